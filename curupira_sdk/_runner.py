@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ._base.redaction import redact
 from ._ledger import LedgerError
-from ._secret import redact
 from .errors import RetryLater, RpcError, SerializationError, ValidationError
 from .framing import log
 

@@ -1,18 +1,15 @@
-"""Secrets, and keeping their values out of whatever this process says."""
+"""The type of a setting that must not be shown."""
 
 from __future__ import annotations
 
 import os
 
+from ._base.redaction import MASK, remember
 from .errors import ValidationError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-MASK = "**********"
-_SHORTEST = 4  # blanking every "a" would ruin a message and give the secret away
-_seen: set[str] = set()
 
 
 class Secret:
@@ -69,21 +66,3 @@ class Secret:
             core.union_schema([core.is_instance_schema(cls), read]),
             serialization=core.to_string_ser_schema(),
         )
-
-
-def remember(value: object) -> None:
-    """Have `redact` hide this value from now on."""
-    if isinstance(value, str) and len(value) >= _SHORTEST:
-        _seen.add(value)
-
-
-def redact(text: str) -> str:
-    """Hide every secret seen so far. Libraries quote URLs and headers in their errors."""
-    for secret in sorted(_seen, key=len, reverse=True):
-        from urllib.parse import quote, quote_plus
-
-        raw = secret.encode(errors="replace")
-        spellings = (repr(secret)[1:-1], repr(raw)[2:-1], quote(raw), quote_plus(raw))
-        for spelling in (secret, *spellings, quote(raw, safe="")):
-            text = text.replace(spelling, MASK)
-    return text

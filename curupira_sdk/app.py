@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from . import _stdio
-from ._rules import MANIFEST_FLAG, did_you_mean
+from ._base.rules import MANIFEST_FLAG, did_you_mean
 from ._triggers.service import Service
 from ._triggers.spec import TriggerSpec
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
@@ -207,7 +207,7 @@ class Curupira:
     def _manifest(self) -> str:
         import re
 
-        from ._rules import NAME_CHARACTERS, PROTOCOL_VERSION
+        from ._base.rules import NAME_CHARACTERS, PROTOCOL_VERSION
         from ._toml.write import dumps
 
         if not self._triggers:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._rules import to_seconds
+from ._base.rules import to_seconds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

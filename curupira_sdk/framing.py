@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 
-from ._secret import redact
+from ._base.redaction import redact
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from . import _stdio
-from ._codec import decode, encode
-from ._rules import PROTOCOL_VERSION, valid_unicode
+from ._base.codec import decode, encode
+from ._base.redaction import redact
+from ._base.rules import PROTOCOL_VERSION, valid_unicode
 from ._runner import Runner, explain
-from ._secret import redact
 from .errors import RpcError
 from .framing import DEFAULT_MAX_FRAME_BYTES, log, read_frame, write_frame
 

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from curupira_sdk._rules import valid_unicode
+from curupira_sdk._base.rules import valid_unicode
 from tests.support import items
 from tests.support.tools import ROOT, Child, check
 

@@ -12,10 +12,10 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from .. import __version__
+from .._base.redaction import redact
+from .._base.rules import MANIFEST_FILE
+from .._base.schemas import map_strings
 from .._host.plugins import Plugin
-from .._rules import MANIFEST_FILE
-from .._schema import map_strings
-from .._secret import redact
 from .._text import UsageError
 from ..framing import log
 from ..manifest._report import verdict

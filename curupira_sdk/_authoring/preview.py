@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from .._base.rules import HOST_FIELDS, TASK_PAIR
 from .._host.automations import Automation
 from .._host.faults import HostError
 from .._host.host import Offer, agent_fault
 from .._host.plugins import Plugin, find_trigger
 from .._host.prompts import MOST_PROMPT_BYTES, placeholders
-from .._rules import HOST_FIELDS, TASK_PAIR
 from .._text import printable
 from . import registry
 

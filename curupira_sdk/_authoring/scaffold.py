@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import url2pathname
 
-from .._rules import MANIFEST_FILE
+from .._base.rules import MANIFEST_FILE
 from .._text import UsageError
 from .._toml import write
 from ..app import Curupira

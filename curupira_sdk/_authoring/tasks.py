@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from .._base.rules import SCOPE_KEY
 from .._ledger import Scope, open_store
 from .._ledger.ledger import Ledger
 from .._ledger.store import Store, Task
-from .._rules import SCOPE_KEY
 from .._terminal import console, table
 from .._text import UsageError, count, printable
 

@@ -6,7 +6,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
-from .._rules import DEFAULT_TIMEOUT
+from .._base.rules import DEFAULT_TIMEOUT
 from .._text import UsageError
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from typing import Any
 
 import tomli
 
-from .._rules import TOML_DATE
-from .._schema import replace_secrets, schemas_at
-from .._secret import remember
+from .._base.redaction import remember
+from .._base.rules import TOML_DATE
+from .._base.schemas import replace_secrets, schemas_at
 from .._text import UsageError
 from .prompts import prompt_using
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from .._rules import branch_fault, did_you_mean, key_fault
+from .._base.rules import branch_fault, did_you_mean, key_fault
 from ..protocol import Pair, Party, task_hash
 from . import prompts
 from .automations import Automation, on_the_wire

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._rules import MANIFEST_FILE, did_you_mean
-from .._secret import remember
+from .._base.redaction import remember
+from .._base.rules import MANIFEST_FILE, did_you_mean
 from .._text import UsageError
 from .automations import Automation
 from .host import DEFAULT_BATCH, Host

@@ -10,7 +10,7 @@ from typing import Any
 
 import minijinja
 
-from .._rules import HOST_FIELDS, did_you_mean
+from .._base.rules import HOST_FIELDS, did_you_mean
 from .faults import HostError
 
 MOST_PROMPT_BYTES = 131_071  # one argument of a command, on Linux

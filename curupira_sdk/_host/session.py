@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from .._codec import canonical
-from .._rules import PROTOCOL_VERSION
+from .._base.codec import canonical
+from .._base.rules import PROTOCOL_VERSION
 from ..protocol import InitializeResult, Party, Response
 from ..protocol._messages import METHODS
 from .faults import HANG, HostError

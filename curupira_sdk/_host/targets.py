@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .._rules import MANIFEST_FILE, did_you_mean
+from .._base.rules import MANIFEST_FILE, did_you_mean
 from .._text import UsageError
 from .._toml.read import Document
 from .plugins import Plugin

@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from .._rules import CLOCK_VARIABLE, STATE_VARIABLE
+from .._base.rules import CLOCK_VARIABLE, STATE_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from .._rules import STATE_VARIABLE
-from .._secret import redact, remember
+from .._base.redaction import redact, remember
+from .._base.rules import STATE_VARIABLE
 from . import LedgerBusy, LedgerError
 from .store import FORMAT, SCHEMA, Store
 

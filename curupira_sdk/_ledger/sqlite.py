@@ -7,7 +7,7 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 
-from .._rules import STATE_VARIABLE
+from .._base.rules import STATE_VARIABLE
 from . import LedgerBusy, LedgerError
 from .store import FORMAT, SCHEMA, Store
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from .._rules import valid_unicode
+from .._base.rules import valid_unicode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

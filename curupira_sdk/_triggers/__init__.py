@@ -1,1 +1,1 @@
-"""From an author's functions to the protocol: settings, items, rounds and hooks."""
+"""What an author declares: triggers, their settings, their items and their hooks."""

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 from hashlib import blake2s
 
-from .._codec import canonical
+from .._base.codec import canonical
+from .._base.rules import SCOPE_KEY, TASK_PAIR
 from .._ledger import Scope
-from .._rules import SCOPE_KEY, TASK_PAIR
 from ..errors import SerializationError
 from ..framing import log
 from .hooks import read_task

@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 import json
 
-from .._rules import TASK_PAIR, did_you_mean
+from .._base.rules import TASK_PAIR, did_you_mean
 from .._secret import Secret
 from ..errors import RegistrationError, RpcError
 from .annotations import read_callable

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Mapping
 from enum import Enum
 
-from .._codec import canonical, quote
-from .._rules import key_fault, valid_unicode
+from .._base.codec import canonical, quote
+from .._base.rules import key_fault, valid_unicode
 from ..errors import SerializationError
 from ..framing import DEFAULT_MAX_FRAME_BYTES
 from .annotations import is_model, record_fields

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import abc
 
-from .._codec import canonical
+from .._base.codec import canonical
 from ..errors import SerializationError
 from .items import plain
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .._base.redaction import redact
+from .._base.rules import SCOPE_KEY, did_you_mean
 from .._ledger import State
-from .._rules import SCOPE_KEY, did_you_mean
-from .._secret import redact
 from ..errors import RegistrationError, RpcError, ValidationError
 from ..framing import log
 from .rounds import Cursor

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from .._rules import CORE_KEYS, TOML_DATE
-from .._secret import Secret, remember
+from .._base.redaction import remember
+from .._base.rules import CORE_KEYS, TOML_DATE
+from .._secret import Secret
 from ..errors import RegistrationError, ValidationError
 from .annotations import is_model, special_name
 from .shapes import ABSENT, Compiler, Table
@@ -89,7 +90,7 @@ class Settings:
         written = {name: value for name, value in table.items() if name in self.table.shapes}
         if not self._compiler.may_hold_secrets:
             return written
-        from .._schema import replace_secrets
+        from .._base.schemas import replace_secrets
 
         return dict(replace_secrets(self.schema(), written, lambda *_: None))
 

@@ -10,8 +10,8 @@ from collections import abc
 from enum import Enum
 from types import NoneType, UnionType
 
-from .._codec import decode, encode
-from .._rules import did_you_mean
+from .._base.codec import decode, encode
+from .._base.rules import did_you_mean
 from .._secret import Secret
 from ..errors import SerializationError
 from .annotations import is_alias, special_name

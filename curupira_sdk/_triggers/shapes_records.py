@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from .._codec import encode
-from .._rules import did_you_mean
+from .._base.codec import encode
+from .._base.rules import did_you_mean
 from .._runner import summarize
 from ..errors import ValidationError
 from .annotations import is_model, own_annotations, record_fields, special_name
@@ -184,8 +184,8 @@ def pydantic_shape(compiler: Compiler, annotation: Any) -> Shape:
         try:
             return adapter.validate_json(encode(value))
         except pydantic.ValidationError as error:
-            from .._schema import replace_secrets
-            from .._secret import remember
+            from .._base.redaction import remember
+            from .._base.schemas import replace_secrets
 
             # A validator's own message may quote the value that it refuses.
             replace_secrets(schema | {"$defs": own}, value, lambda _, secret: remember(secret))
@@ -196,7 +196,7 @@ def pydantic_shape(compiler: Compiler, annotation: Any) -> Shape:
 
 
 def _problem(schema: Any, definitions: Any, fault: Any) -> tuple[tuple[str | int, ...], str]:
-    from .._schema import schemas_at
+    from .._base.schemas import schemas_at
 
     hint = ""
     if fault["type"] == "extra_forbidden":

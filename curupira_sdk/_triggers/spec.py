@@ -6,7 +6,7 @@ import inspect
 from collections import abc
 from types import NoneType, UnionType
 
-from .._rules import SCOPE_KEY, TASK_PAIR, did_you_mean, key_fault, to_seconds
+from .._base.rules import SCOPE_KEY, TASK_PAIR, did_you_mean, key_fault, to_seconds
 from ..errors import RegistrationError
 from .annotations import read_callable
 from .items import declared_fields

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from .._rules import did_you_mean
+from .._base.rules import did_you_mean
 from .._text import UsageError
 from .._toml.read import Document, TomlError
 

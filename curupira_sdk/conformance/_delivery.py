@@ -11,9 +11,9 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
+from .._base.rules import TASK_PAIR
 from .._host.faults import HostError
 from .._host.host import Offer
-from .._rules import TASK_PAIR
 from .._text import count
 
 Item = tuple[tuple[str, str], ...]

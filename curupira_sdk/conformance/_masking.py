@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._rules import CORE_KEYS
-from .._schema import map_strings, replace_secrets
+from .._base.rules import CORE_KEYS
+from .._base.schemas import map_strings, replace_secrets
 
 MARKER = re.compile(r"<masked:([^<>]+)>")
 _TABLES = ("configuration", "automation")

@@ -10,11 +10,11 @@ from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
 
 from .. import manifest
+from .._base.rules import MANIFEST_FILE
+from .._base.schemas import resolve
 from .._host.faults import HostError
 from .._host.process import Process
 from .._host.session import raw_session
-from .._rules import MANIFEST_FILE
-from .._schema import resolve
 from ._cases import Case
 
 _PATIENCE = 3.0  # these need no work, and a silence must not cost a whole timeout each

@@ -10,13 +10,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from .._base.redaction import remember
+from .._base.schemas import map_strings
 from .._host.automations import on_the_wire, typed_value
 from .._host.faults import HANG, HostError
 from .._host.plugins import Plugin
 from .._host.process import Process, launcher
 from .._host.session import raw_session
-from .._schema import map_strings
-from .._secret import remember
 from .._text import UsageError, printable
 from ._cases import Case
 from ._masking import MARKER

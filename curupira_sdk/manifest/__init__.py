@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from .._rules import MANIFEST_FILE
+from .._base.rules import MANIFEST_FILE
 from .._toml import write as _write
 from .._toml.read import Document, TomlError
 from ._checks import Problem, review

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from .._rules import MANIFEST_FILE, branch_fault, did_you_mean
+from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean
 from .._toml import write
 from .._toml.positions import KeyPath
 from .._toml.read import Document, Overflow, dotted

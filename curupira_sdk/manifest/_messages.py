@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
-from .._rules import did_you_mean
+from .._base.rules import did_you_mean
 from .._toml import write
 from .._toml.positions import KeyPath
 from .._toml.read import explain_type, kind_of

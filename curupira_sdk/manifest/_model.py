@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from .._rules import NAME_CHARACTERS
+from .._base.rules import NAME_CHARACTERS
 
 
 def _about(description: str, example: Any, **rules: Any) -> Any:

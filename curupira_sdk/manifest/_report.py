@@ -6,7 +6,7 @@ import json
 import os
 from typing import Any
 
-from .._rules import MANIFEST_FILE
+from .._base.rules import MANIFEST_FILE
 from .._text import count, github_annotation, printable
 from . import check
 

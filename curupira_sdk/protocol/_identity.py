@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 
-from .._codec import encode
+from .._base.codec import encode
 
 
 def task_hash(pairs: Iterable[tuple[str, str]]) -> str:

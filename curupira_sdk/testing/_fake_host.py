@@ -12,12 +12,12 @@ from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
 from typing import Any
 
+from .._base.rules import CLOCK_VARIABLE, DEFAULT_TIMEOUT, STATE_VARIABLE, TASK_PAIR, to_seconds
 from .._host.automations import Automation
 from .._host.faults import HostError
 from .._host.host import DEFAULT_BATCH, Host, Offer
 from .._host.process import launcher
 from .._host.targets import find_plugins, only
-from .._rules import CLOCK_VARIABLE, DEFAULT_TIMEOUT, STATE_VARIABLE, TASK_PAIR, to_seconds
 from .._triggers.items import fields_of, plain
 from ..app import Curupira
 from ._in_process import InProcess, typed_item

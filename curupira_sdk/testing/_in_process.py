@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 from unittest import mock
 
-from .._rules import TASK_PAIR
+from .._base.rules import TASK_PAIR
 from .._triggers.hooks import restore_item
 from .._triggers.shapes import Compiler
 from .._triggers.spec import TriggerSpec, item_type

@@ -1,0 +1,1 @@
+"""How the tools show text to people and to CI runners."""

@@ -1,0 +1,1 @@
+"""Running an author's code in a process, and answering the host from it."""

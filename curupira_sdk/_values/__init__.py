@@ -1,0 +1,1 @@
+"""Python values and their types: loading a setting, dumping an item, and restoring it."""
