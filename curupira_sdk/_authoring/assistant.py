@@ -15,8 +15,8 @@ from .. import __version__
 from .._base.redaction import redact
 from .._base.rules import MANIFEST_FILE
 from .._base.schemas import map_strings
+from .._display.text import UsageError
 from .._host.plugins import Plugin
-from .._text import UsageError
 from ..framing import log
 from ..manifest._report import verdict
 from . import preview, registry

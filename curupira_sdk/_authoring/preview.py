@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._base.rules import HOST_FIELDS, TASK_PAIR
+from .._display.text import printable
 from .._host.automations import Automation
 from .._host.faults import HostError
 from .._host.host import Offer, agent_fault
 from .._host.plugins import Plugin, find_trigger
 from .._host.prompts import MOST_PROMPT_BYTES, placeholders
-from .._text import printable
 from . import registry
 
 Entry = dict[str, Any]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from .._base.schemas import replace_secrets, resolve, schemas_at
+from .._display.text import UsageError, printable
 from .._host.faults import HostError
 from .._host.plugins import Plugin, find_trigger
-from .._text import UsageError, printable
 
 Entry = dict[str, Any]
 

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 from urllib.request import url2pathname
 
 from .._base.rules import MANIFEST_FILE
-from .._text import UsageError
+from .._display.text import UsageError
 from .._toml import write
 from ..app import Curupira
 

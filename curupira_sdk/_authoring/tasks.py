@@ -11,11 +11,11 @@ from itertools import islice
 from typing import Any
 
 from .._base.rules import SCOPE_KEY
+from .._display.terminal import console, table
+from .._display.text import UsageError, count, printable
 from .._ledger import Scope, open_store
 from .._ledger.ledger import Ledger
 from .._ledger.store import Store, Task
-from .._terminal import console, table
-from .._text import UsageError, count, printable
 
 _MOST_ROWS = 500  # of one scope, in a terminal
 

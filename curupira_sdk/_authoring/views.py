@@ -7,8 +7,8 @@ from typing import Any
 
 from rich.text import Text
 
-from .._terminal import console, quoted, table
-from .._text import count, printable
+from .._display.terminal import console, quoted, table
+from .._display.text import count, printable
 
 _MOST_COLUMNS = 6  # with more fields, each item gets a table of its own
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+from .._display.text import UsageError, printable
 from .._host.plugins import Plugin
-from .._text import UsageError, printable
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".toml", "package.json")
 _NOT_SOURCE = ("node_modules", "__pycache__", "venv", "site-packages")

@@ -7,7 +7,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING
 
 from .._base.rules import DEFAULT_TIMEOUT
-from .._text import UsageError
+from .._display.text import UsageError
 
 if TYPE_CHECKING:
     from .._host.plugins import Plugin

@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from .._text import UsageError
+from .._display.text import UsageError
 from . import _options
 
 

@@ -14,7 +14,7 @@ import tomli
 from .._base.redaction import remember
 from .._base.rules import TOML_DATE
 from .._base.schemas import replace_secrets, schemas_at
-from .._text import UsageError
+from .._display.text import UsageError
 from .prompts import prompt_using
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._base.redaction import remember
 from .._base.rules import MANIFEST_FILE, did_you_mean
-from .._text import UsageError
+from .._display.text import UsageError
 from .automations import Automation
 from .host import DEFAULT_BATCH, Host
 from .process import launcher

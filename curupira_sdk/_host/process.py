@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._text import UsageError, printable
+from .._display.text import UsageError, printable
 from ..framing import read_frame, write_frame
 from .faults import HANG, HostError
 

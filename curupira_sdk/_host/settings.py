@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .._base.rules import NAME_CHARACTERS, did_you_mean
-from .._text import UsageError
+from .._display.text import UsageError
 from .._toml.positions import KeyPath
 from .._toml.read import Document, TomlError, dotted, explain_type
 from .automations import Automation

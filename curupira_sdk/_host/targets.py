@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.rules import MANIFEST_FILE, did_you_mean
-from .._text import UsageError
+from .._display.text import UsageError
 from .._toml.read import Document
 from .plugins import Plugin
 from .settings import read_plugins

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .._base.rules import did_you_mean
-from .._text import UsageError
+from .._display.text import UsageError
 from .._toml.read import Document, TomlError
 
 _KNOWN_FAILURES_FORMAT = 1

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .._base.rules import TASK_PAIR
+from .._display.text import count
 from .._host.faults import HostError
 from .._host.host import Offer
-from .._text import count
 
 Item = tuple[tuple[str, str], ...]
 _LONGEST = 500

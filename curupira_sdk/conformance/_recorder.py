@@ -13,7 +13,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from .._text import UsageError
+from .._display.text import UsageError
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker

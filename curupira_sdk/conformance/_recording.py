@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .._text import UsageError
+from .._display.text import UsageError
 
 _HEADER = {"format": "curupira-sdk-recording", "version": 1}
 

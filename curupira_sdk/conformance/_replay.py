@@ -12,12 +12,12 @@ from typing import Any
 
 from .._base.redaction import remember
 from .._base.schemas import map_strings
+from .._display.text import UsageError, printable
 from .._host.automations import on_the_wire, typed_value
 from .._host.faults import HANG, HostError
 from .._host.plugins import Plugin
 from .._host.process import Process, launcher
 from .._host.session import raw_session
-from .._text import UsageError, printable
 from ._cases import Case
 from ._masking import MARKER
 from ._recording import read_entries

@@ -14,8 +14,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from .._terminal import console, quoted
-from .._text import UsageError, count, github_annotation
+from .._display.terminal import console, quoted
+from .._display.text import UsageError, count, github_annotation
 from ._cases import all_cases
 from ._results import STATUSES, Report, Result
 

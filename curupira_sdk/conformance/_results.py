@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .._display.text import count
 from .._host.faults import HostError
-from .._text import count
 from ._cases import Case
 
 # A status that fails the run is "failed" or "fixed": a known failure that now passes.

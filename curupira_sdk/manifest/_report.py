@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 from .._base.rules import MANIFEST_FILE
-from .._text import count, github_annotation, printable
+from .._display.text import count, github_annotation, printable
 from . import check
 
 Verdict = dict[str, Any]

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ._text import printable
+from .text import printable
 
 
 def console(*, stderr: bool = False) -> Console:
