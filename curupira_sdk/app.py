@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from . import _stdio
 from ._base.rules import MANIFEST_FLAG, did_you_mean
+from ._runtime import stdio
 from ._triggers.service import Service
 from ._triggers.spec import TriggerSpec
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
@@ -188,7 +188,7 @@ class Curupira:
         if MANIFEST_FLAG not in sys.argv[1:]:
             serve_stdio(self._server())
             return
-        _, wire = _stdio.take_wire()  # the host wants the manifest and nothing else
+        _, wire = stdio.take_wire()  # the host wants the manifest and nothing else
         wire.write(self._manifest().encode())
         wire.flush()
 
@@ -245,7 +245,7 @@ def serve(target: str) -> None:
     from importlib import import_module
 
     module, _, attribute = target.partition(":")
-    _stdio.take_wire()
+    stdio.take_wire()
     app = getattr(import_module(module), attribute or "app", None)
     if not isinstance(app, Curupira):
         raise RegistrationError(

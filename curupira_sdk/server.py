@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from . import _stdio
 from ._base.codec import decode, encode
 from ._base.redaction import redact
 from ._base.rules import PROTOCOL_VERSION, valid_unicode
-from ._runner import Runner, explain
+from ._runtime import stdio
+from ._runtime.runner import Runner, explain
 from .errors import RpcError
 from .framing import DEFAULT_MAX_FRAME_BYTES, log, read_frame, write_frame
 
@@ -136,4 +136,4 @@ def _is_finite(value: object) -> bool:
 
 def serve_stdio(server: ExtensionServer) -> None:
     """Serve on stdin and stdout until `shutdown`, the end of input or a closed pipe."""
-    _stdio.serve(server)
+    stdio.serve(server)

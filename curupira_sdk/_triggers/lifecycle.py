@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from .._ledger import LedgerError
-from .._runner import explain, summarize
+from .._runtime.runner import explain, summarize
 from ..errors import RetryLater, RpcError
 from ..framing import log
 from .hooks import read_task
@@ -102,7 +102,7 @@ class Lifecycle:
         if hook := self._trigger._hooks.get(event):
             runner = self._service.runner
             if self._trigger._timeout:
-                from .._deadline import Deadline
+                from .._runtime.deadline import Deadline
 
                 deadline = Deadline(self._trigger._timeout, runner)
                 deadline.spend(lambda: runner.settle(hook.call(self._pairs)), instead)

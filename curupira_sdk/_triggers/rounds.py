@@ -7,7 +7,7 @@ is sent stops every automation, so an error that will pass ends only the round.
 from __future__ import annotations
 
 from .._ledger import LedgerBusy
-from .._runner import summarize
+from .._runtime.runner import summarize
 from ..errors import RetryLater, SerializationError
 from ..framing import log
 from ..server import _Encoded
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Generator, Iterator, Mapping
     from typing import Any
 
-    from .._deadline import Deadline
+    from .._runtime.deadline import Deadline
     from .delivery import Delivery
     from .service import Service
     from .spec import TriggerSpec
@@ -45,7 +45,7 @@ class Cursor:
         self._delivery: Delivery | None = None
         self._deadline: Deadline | None = None
         if trigger._timeout:
-            from .._deadline import Deadline
+            from .._runtime.deadline import Deadline
 
             self._deadline = Deadline(trigger._timeout, service.runner)
 
@@ -170,7 +170,7 @@ class Cursor:
         if isinstance(error, BaseExceptionGroup):  # from a task group
             waits = [self._pause_for(part) for part in error.exceptions]
             return None if None in waits else max(wait or 0 for wait in waits)
-        from .._deadline import TimedOut
+        from .._runtime.deadline import TimedOut
 
         return _DEFAULT_PAUSE if isinstance(error, TimedOut) else None
 

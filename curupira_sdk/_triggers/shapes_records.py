@@ -6,7 +6,7 @@ import sys
 
 from .._base.codec import encode
 from .._base.rules import did_you_mean
-from .._runner import summarize
+from .._runtime.runner import summarize
 from ..errors import ValidationError
 from .annotations import is_model, own_annotations, record_fields, special_name
 from .shapes import ABSENT, KINDS, Invalid, Shape, Table, mismatch

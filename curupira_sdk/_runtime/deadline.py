@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ._runner import Runner
+    from .runner import Runner
 
 _GRACE_SECONDS = 2
 

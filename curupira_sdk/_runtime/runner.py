@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from ._base.redaction import redact
-from ._ledger import LedgerError
-from .errors import RetryLater, RpcError, SerializationError, ValidationError
-from .framing import log
+from .._base.redaction import redact
+from .._ledger import LedgerError
+from ..errors import RetryLater, RpcError, SerializationError, ValidationError
+from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ._async import Loop
+    from .loop import Loop
 
 _LONGEST_MESSAGE = 500
 
@@ -30,7 +30,7 @@ class Runner:
     @property
     def loop(self) -> Loop:
         if self._loop is None:
-            from ._async import Loop
+            from .loop import Loop
 
             self._loop = Loop()
         return self._loop

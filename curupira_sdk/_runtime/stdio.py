@@ -7,14 +7,14 @@ import os
 import sys
 import time
 
-from .framing import log, read_frame, write_frame
+from ..framing import log, read_frame, write_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import IO, Any, NoReturn
 
-    from .server import ExtensionServer
+    from ..server import ExtensionServer
 
 _ORPHAN_SECONDS = 5  # how long one call may go on once the host has hung up
 _THREAD_SECONDS = 2  # how long the author's threads may delay the exit
