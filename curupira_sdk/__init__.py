@@ -1,7 +1,7 @@
 """Write extensions for Curupira, the host that hands tasks to coding agents."""
 
-from ._secret import Secret
 from ._triggers.spec import Poll
+from ._values.secret import Secret
 from .app import Curupira, serve
 from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError
 from .framing import read_frame, write_frame

@@ -8,10 +8,11 @@ from hashlib import blake2s
 from .._base.codec import canonical
 from .._base.rules import SCOPE_KEY, TASK_PAIR
 from .._ledger import Scope
+from .._values.dumping import as_text, clean, plain
 from ..errors import SerializationError
 from ..framing import log
 from .hooks import read_task
-from .items import as_text, clean, plain, poll_result, to_pairs
+from .items import poll_result, to_pairs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

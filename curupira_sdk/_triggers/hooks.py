@@ -14,21 +14,19 @@ import inspect
 import json
 
 from .._base.rules import TASK_PAIR, did_you_mean
-from .._secret import Secret
+from .._values.annotations import declared_fields, item_type, read_callable
+from .._values.secret import Secret
+from .._values.shapes import Compiler
 from ..errors import RegistrationError, RpcError
-from .annotations import read_callable
-from .items import declared_fields
 from .settings import unreadable_secrets
-from .shapes import Compiler
-from .spec import item_type
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from .annotations import Namespace
-    from .shapes import Problem
+    from .._values.annotations import Namespace
+    from .._values.shapes import Problem
     from .spec import TriggerSpec
 
 

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from .._ledger import LedgerBusy
 from .._runtime.runner import summarize
+from .._values.dumping import fields_of
 from ..errors import RetryLater, SerializationError
 from ..framing import log
 from ..server import _Encoded
-from .items import fields_of, poll_result, to_pairs
+from .items import poll_result, to_pairs
 from .spec import Poll
 
 TYPE_CHECKING = False

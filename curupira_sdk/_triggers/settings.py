@@ -6,10 +6,10 @@ import sys
 
 from .._base.redaction import remember
 from .._base.rules import CORE_KEYS, TOML_DATE
-from .._secret import Secret
+from .._values.annotations import is_model, special_name
+from .._values.secret import Secret
+from .._values.shapes import ABSENT, Compiler, Table
 from ..errors import RegistrationError, ValidationError
-from .annotations import is_model, special_name
-from .shapes import ABSENT, Compiler, Table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from inspect import Parameter
     from typing import Any
 
-    from .annotations import Namespace
-    from .shapes import Problem
+    from .._values.annotations import Namespace
+    from .._values.shapes import Problem
 
 _IMMUTABLE = (str, int, float, bool, type(None), Secret)
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections import abc
-from types import NoneType, UnionType
+from types import NoneType
 
 from .._base.rules import SCOPE_KEY, TASK_PAIR, did_you_mean, key_fault, to_seconds
+from .._values.annotations import declared_fields, item_type, read_callable
 from ..errors import RegistrationError
-from .annotations import read_callable
-from .items import declared_fields
 from .settings import Settings
 
 TYPE_CHECKING = False
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from datetime import timedelta
     from typing import Any
 
-    from .annotations import Namespace
     from .hooks import Hook
     from .settings import ParameterSpec
 
@@ -190,20 +188,6 @@ class TriggerSpec:
 
     def _error(self, text: str) -> RegistrationError:
         return RegistrationError(f"trigger {self.name!r}: {text}.")
-
-
-def item_type(annotation: Any, names: Namespace, *, unpack: bool = True) -> Any:
-    """The one class under `| None` and, with `unpack`, under lists and generators; else None."""
-    origin, arguments, _ = names.parts(annotation)
-    if origin is UnionType:
-        members = {item_type(member, names, unpack=unpack) for member in arguments} - {NoneType}
-        return members.pop() if len(members) == 1 else None
-    if unpack and arguments and isinstance(origin, type) and not issubclass(origin, abc.Mapping):
-        if issubclass(origin, abc.Awaitable):
-            return item_type(arguments[-1], names)
-        if issubclass(origin, (abc.Iterable, abc.AsyncIterable)):
-            return item_type(arguments[0], names)
-    return origin
 
 
 def _trigger_name(alias: str | None, func: Any, inner: Any) -> str:

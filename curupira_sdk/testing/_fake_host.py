@@ -18,7 +18,7 @@ from .._host.faults import HostError
 from .._host.host import DEFAULT_BATCH, Host, Offer
 from .._host.process import launcher
 from .._host.targets import find_plugins, only
-from .._triggers.items import fields_of, plain
+from .._values.dumping import fields_of, plain
 from ..app import Curupira
 from ._in_process import InProcess, typed_item
 

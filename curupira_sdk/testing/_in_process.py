@@ -12,8 +12,9 @@ from unittest import mock
 
 from .._base.rules import TASK_PAIR
 from .._triggers.hooks import restore_item
-from .._triggers.shapes import Compiler
-from .._triggers.spec import TriggerSpec, item_type
+from .._triggers.spec import TriggerSpec
+from .._values.annotations import item_type
+from .._values.shapes import Compiler
 from ..app import Curupira
 
 

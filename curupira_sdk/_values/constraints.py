@@ -47,7 +47,7 @@ def annotated_shape(
     notes = list(_flatten(metadata))
     checks: list[Check] = []
     if any(map(_needs_pydantic, notes)) and "pydantic" in sys.modules:
-        from .shapes_records import pydantic_shape
+        from .records import pydantic_shape
 
         inner = pydantic_shape(compiler, annotation)
         schema = dict(inner.schema)

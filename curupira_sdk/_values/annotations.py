@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import inspect
 import sys
+from collections import abc
 from functools import partial
 from types import NoneType, UnionType
 
@@ -121,6 +122,32 @@ def record_fields(cls: Any) -> list[str] | None:
     if hasattr(cls, "__required_keys__"):
         return list(own_annotations(cls))
     return list(cls._fields) if issubclass(cls, tuple) and hasattr(cls, "_fields") else None
+
+
+def declared_fields(cls: Any) -> list[str]:
+    """The fields that an item of this type promises."""
+    if not is_model(cls):
+        return record_fields(cls) or []
+    if issubclass(cls, sys.modules["pydantic"].RootModel):
+        return []
+    by_alias = cls.model_config.get("serialize_by_alias")
+    fields = {k: v.serialization_alias for k, v in cls.model_fields.items() if not v.exclude}
+    fields |= {name: field.alias for name, field in cls.model_computed_fields.items()}
+    return [alias if by_alias and alias else name for name, alias in fields.items()]
+
+
+def item_type(annotation: Any, names: Namespace, *, unpack: bool = True) -> Any:
+    """The one class under `| None` and, with `unpack`, under lists and generators; else None."""
+    origin, arguments, _ = names.parts(annotation)
+    if origin is UnionType:
+        members = {item_type(member, names, unpack=unpack) for member in arguments} - {NoneType}
+        return members.pop() if len(members) == 1 else None
+    if unpack and arguments and isinstance(origin, type) and not issubclass(origin, abc.Mapping):
+        if issubclass(origin, abc.Awaitable):
+            return item_type(arguments[-1], names)
+        if issubclass(origin, (abc.Iterable, abc.AsyncIterable)):
+            return item_type(arguments[0], names)
+    return origin
 
 
 def own_annotations(cls: type) -> dict[str, Any]:

@@ -25,7 +25,7 @@ def class_shape(compiler: Compiler, cls: Any, names: Namespace) -> Shape:
         return pydantic_shape(compiler, cls)
     if record_fields(cls) is not None:
         return _recursive(compiler, cls, [dict, list], lambda: _record(compiler, cls, names))
-    from .shapes_text import text_shape
+    from .text_types import text_shape
 
     if shape := text_shape(cls, restoring=compiler.restoring):
         return shape

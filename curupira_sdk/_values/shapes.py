@@ -12,10 +12,10 @@ from types import NoneType, UnionType
 
 from .._base.codec import decode, encode
 from .._base.rules import did_you_mean
-from .._secret import Secret
 from ..errors import SerializationError
 from .annotations import is_alias, special_name
-from .items import plain
+from .dumping import plain
+from .secret import Secret
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,12 +97,12 @@ class Compiler:
         try:
             annotation = names.evaluate(annotation)
             if is_alias(annotation):
-                from .shapes_records import alias_shape
+                from .records import alias_shape
 
                 return alias_shape(self, annotation, names)
             origin, arguments, metadata = names.parts(annotation)
             if metadata and not self.restoring:
-                from .shapes_constraints import annotated_shape
+                from .constraints import annotated_shape
 
                 return annotated_shape(self, annotation, metadata, names)
             return self.bare(origin, arguments, names)
@@ -131,7 +131,7 @@ class Compiler:
             return _ANYTHING
         if isinstance(origin, type) and issubclass(origin, Enum):
             return _choice(origin)
-        from .shapes_records import class_shape
+        from .records import class_shape
 
         return class_shape(self, origin, names)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
-from ._base.redaction import MASK, remember
-from .errors import ValidationError
+from .._base.redaction import MASK, remember
+from ..errors import ValidationError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
