@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from ._base.rules import MANIFEST_FLAG, did_you_mean
+from ._rounds.methods import Service
 from ._runtime import stdio
-from ._triggers.service import Service
 from ._triggers.spec import TriggerSpec
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
 from .server import ExtensionServer, serve_stdio

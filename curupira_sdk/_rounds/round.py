@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from .._ledger import LedgerBusy
 from .._runtime.runner import summarize
+from .._triggers.items import poll_result, to_pairs
+from .._triggers.spec import Poll
 from .._values.dumping import fields_of
 from ..errors import RetryLater, SerializationError
 from ..framing import log
 from ..server import _Encoded
-from .items import poll_result, to_pairs
-from .spec import Poll
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._runtime.deadline import Deadline
+    from .._triggers.spec import TriggerSpec
     from .delivery import Delivery
-    from .service import Service
-    from .spec import TriggerSpec
+    from .methods import Service
 
     Found = tuple[Any, Mapping[Any, Any]]  # an item, and its fields
 

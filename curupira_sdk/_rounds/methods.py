@@ -7,15 +7,15 @@ from .._base.rules import SCOPE_KEY, did_you_mean
 from .._ledger import State
 from ..errors import RegistrationError, RpcError, ValidationError
 from ..framing import log
-from .rounds import Cursor
+from .round import Cursor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .._triggers.spec import TriggerSpec
     from ..app import Curupira
     from ..server import ExtensionServer
-    from .spec import TriggerSpec
 
 _STARTED, _FINISHED = "trigger/onStarted", "trigger/onFinished"
 

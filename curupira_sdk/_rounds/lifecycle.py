@@ -6,9 +6,9 @@ import json
 
 from .._ledger import LedgerError
 from .._runtime.runner import explain, summarize
+from .._triggers.hooks import read_task
 from ..errors import RetryLater, RpcError
 from ..framing import log
-from .hooks import read_task
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from .._ledger.ledger import Ledger
-    from .service import Service
-    from .spec import TriggerSpec
+    from .._triggers.spec import TriggerSpec
+    from .methods import Service
 
 
 class Lifecycle:

@@ -8,11 +8,11 @@ from hashlib import blake2s
 from .._base.codec import canonical
 from .._base.rules import SCOPE_KEY, TASK_PAIR
 from .._ledger import Scope
+from .._triggers.hooks import read_task
+from .._triggers.items import poll_result, to_pairs
 from .._values.dumping import as_text, clean, plain
 from ..errors import SerializationError
 from ..framing import log
-from .hooks import read_task
-from .items import poll_result, to_pairs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._ledger.ledger import Ledger
-    from .rounds import Cursor, Found
-    from .spec import TriggerSpec
+    from .._triggers.spec import TriggerSpec
+    from .round import Cursor, Found
 
 _RESERVED_OFFERS = 4
 _MOST_REPEATS = 1000
