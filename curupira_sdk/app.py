@@ -7,6 +7,7 @@ import sys
 from ._base.rules import MANIFEST_FLAG, did_you_mean
 from ._rounds.methods import Service
 from ._runtime import stdio
+from ._runtime.dispatch import Dispatcher
 from ._triggers.spec import TriggerSpec
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
 from .server import ExtensionServer, serve_stdio
@@ -186,23 +187,21 @@ class Curupira:
     def run(self) -> None:
         """Serve the host on stdin and stdout, or answer `--curupira-print-manifest`."""
         if MANIFEST_FLAG not in sys.argv[1:]:
-            serve_stdio(self._server())
+            stdio.serve(self._dispatcher())
             return
         _, wire = stdio.take_wire()  # the host wants the manifest and nothing else
         wire.write(self._manifest().encode())
         wire.flush()
 
-    def _server(self) -> ExtensionServer:
+    def _dispatcher(self) -> Dispatcher:
         """A server with no memory of any other, as in a new process."""
         described = [
             {"trigger_type": spec.name, "prompt_fields": list(spec.prompt_fields)}
             for spec in self._triggers.values()
         ]
-        server = ExtensionServer(
-            name=self.name, version=self.version, triggers=described, agents=self.agents
-        )
-        Service(self, server)
-        return server
+        dispatcher = Dispatcher(self.name, self.version, described, self.agents)
+        Service(self, dispatcher)
+        return dispatcher
 
     def _manifest(self) -> str:
         import re

@@ -16,6 +16,10 @@ HOST_FIELDS = ("automation", "repository")
 TOML_DATE = "$__toml_private_datetime"  # the only key of the table that wraps a TOML date
 DEFAULT_TIMEOUT = 30.0  # of our tools, for one reply; the host has none
 
+# Codes of error replies. The host only prints them.
+PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+WRONG_VERSION, FAILED, UNKNOWN_TRIGGER = -32001, -32002, -32003
+
 TASK_PAIR = "_task"  # what the SDK adds to an item, for its hooks to read
 SCOPE_KEY = "task_scope"  # of an automation whose trigger has a key
 STATE_VARIABLE = "CURUPIRA_SDK_STATE"
@@ -48,9 +52,19 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f' Did you mean "{folded[close[0]]}"?' if close else ""
 
 
+def is_finite(number: float) -> bool:
+    """As `math.isfinite`, whose module is a shared library that a round need not load."""
+    return abs(number) < float("inf")
+
+
+def fits_the_host(number: int) -> bool:
+    """The host reads an integer beyond 64 bits as a float."""
+    return -(2**63) <= number < 2**64
+
+
 def to_seconds(duration: float | timedelta) -> float:
     seconds = duration.total_seconds() if hasattr(duration, "total_seconds") else float(duration)
-    if seconds - seconds != 0:
+    if not is_finite(seconds):
         raise ValueError(f"a duration must be finite, not {duration!r}")
     return seconds
 

@@ -13,9 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .._runtime.dispatch import Dispatcher
     from .._triggers.spec import TriggerSpec
     from ..app import Curupira
-    from ..server import ExtensionServer
 
 _STARTED, _FINISHED = "trigger/onStarted", "trigger/onFinished"
 
@@ -23,9 +23,9 @@ _STARTED, _FINISHED = "trigger/onStarted", "trigger/onFinished"
 class Service:
     """Adds its handlers to `server`, and holds what they share."""
 
-    def __init__(self, app: Curupira, server: ExtensionServer) -> None:
+    def __init__(self, app: Curupira, dispatcher: Dispatcher) -> None:
         self._app = app
-        self.runner = server._runner
+        self.runner = dispatcher.runner
         self.state = State(app.name)
         self.cursors: list[Cursor] = []
         self.tables_by_scope: dict[str, dict[str, Any]] = {}
@@ -38,8 +38,7 @@ class Service:
             _STARTED: lambda params: self._hook(_STARTED, params),
             _FINISHED: lambda params: self._hook(_FINISHED, params),
         }
-        for method, handler in handlers.items():
-            server.on(method, handler)
+        dispatcher.handlers.update(handlers)
 
     def arguments(
         self, trigger: TriggerSpec, table: dict[str, Any], *, with_hooks: bool = False

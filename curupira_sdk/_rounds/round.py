@@ -7,13 +7,13 @@ is sent stops every automation, so an error that will pass ends only the round.
 from __future__ import annotations
 
 from .._ledger import LedgerBusy
+from .._runtime.dispatch import Encoded
 from .._runtime.runner import summarize
 from .._triggers.items import poll_result, to_pairs
 from .._triggers.spec import Poll
 from .._values.dumping import fields_of
 from ..errors import RetryLater, SerializationError
 from ..framing import log
-from ..server import _Encoded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     Found = tuple[Any, Mapping[Any, Any]]  # an item, and its fields
 
-_NO_ITEM = _Encoded('{"values":null}')
+_NO_ITEM = Encoded('{"values":null}')
 _DEFAULT_PAUSE = 60.0
 
 
@@ -54,7 +54,7 @@ class Cursor:
         self.table = params.get("automation") or {}  # equal, though 1 may have become true
         try:
             pairs = next(self._pairs, None)
-            result = _NO_ITEM if pairs is None else _Encoded(poll_result(pairs))
+            result = _NO_ITEM if pairs is None else Encoded(poll_result(pairs))
         except BaseException as error:
             return self._fail(error)
         self._sent += 1

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import IO, Any, NoReturn
 
-    from ..server import ExtensionServer
+    from .dispatch import Dispatcher
 
 _ORPHAN_SECONDS = 5  # how long one call may go on once the host has hung up
 _THREAD_SECONDS = 2  # how long the author's threads may delay the exit
@@ -50,46 +50,45 @@ def _on_descriptor_zero() -> bool:
         return False
 
 
-def serve(server: ExtensionServer) -> None:
+def serve(dispatcher: Dispatcher) -> None:
     reader, writer = take_wire()
     if reader.isatty():
-        log(_introduction(server))
+        log(_introduction(dispatcher))
         return
-    session = _Session(server, reader, writer)
+    session = _Session(dispatcher, reader, writer)
     if _wire is not None:
-        server._runner.take_over = session.take_over
+        dispatcher.runner.take_over = session.take_over
         _thread.start_new_thread(session.end_if_orphaned, ())
     try:
         session.run()
     except KeyboardInterrupt:
         raise SystemExit(130) from None  # Ctrl-C reaches the host's whole process group
     finally:
-        server._runner.close()
+        dispatcher.close()
         session.over = True
         if _wire is not None:
             _end_despite_threads()
 
 
 class _Session:
-    def __init__(self, server: ExtensionServer, reader: IO[bytes], writer: IO[bytes]) -> None:
-        self._server, self._reader, self._writer = server, reader, writer
+    def __init__(self, dispatcher: Dispatcher, reader: IO[bytes], writer: IO[bytes]) -> None:
+        self._dispatcher, self._reader, self._writer = dispatcher, reader, writer
         self._answered = 0
         self.over = False
-        server._stopped = False
+        self._broken = False
 
     def run(self) -> None:
-        server = self._server
-        while not server._stopped:
+        dispatcher = self._dispatcher
+        while not (dispatcher.stopped or self._broken):
             try:
                 body = read_frame(self._reader)
             except (EOFError, OSError):
                 return
             except ValueError as error:
-                log(f"{server.name}: {error}. No later frame can be found, so it stops here.")
-                server._request_id = None
-                self._send(server._refuse(-32700, f"parse error: {error}"))
+                log(f"{dispatcher.name}: {error}. No later frame can be found, so it stops here.")
+                self._send(dispatcher.unreadable(error))
                 return
-            if (reply := server._answer(body)) is not None:
+            if (reply := dispatcher.answer(body)) is not None:
                 self._send(reply)
             self._answered += 1
 
@@ -97,14 +96,14 @@ class _Session:
         try:
             write_frame(self._writer, reply)
         except OSError:
-            self._server._stopped = True
+            self._broken = True
             # Give what is left in the buffer somewhere to go, or Python complains at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._writer.fileno())
 
     def take_over(self, result: Callable[[], Any]) -> None:
-        self._send(self._server._reply(lambda _: result(), None))
+        self._send(self._dispatcher.reply(lambda _: result(), None))
         self.run()
-        self._server._runner.close()
+        self._dispatcher.close()
         _exit(0)
 
     def end_if_orphaned(self) -> None:
@@ -149,13 +148,13 @@ def _exit(status: int) -> NoReturn:
         os._exit(status)
 
 
-def _introduction(server: ExtensionServer) -> str:
+def _introduction(dispatcher: Dispatcher) -> str:
     import shlex
 
-    names = ", ".join(str(trigger.get("trigger_type")) for trigger in server.triggers)
+    names = ", ".join(str(trigger.get("trigger_type")) for trigger in dispatcher.triggers)
     command = shlex.join([sys.executable, *sys.orig_argv[1:]])
     return (
-        f"{server.name} {server.version} is a Curupira extension. Triggers: {names or 'none'}.\n"
+        f"{dispatcher.name} {dispatcher.version} is a Curupira extension. Triggers: {names or 'none'}.\n"
         "The host starts it and talks to it over pipes. To try it yourself:\n"
         f"  curupira-sdk try -- {command}\n"
         f"  curupira-sdk conformance -- {command}"

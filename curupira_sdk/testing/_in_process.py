@@ -22,18 +22,18 @@ class InProcess:
     """Each has a new server, so the SDK itself remembers nothing. The author's globals stay."""
 
     def __init__(self, app: Curupira, variables: Mapping[str, str]) -> None:
-        self._server, self._variables = app._server(), variables
+        self._dispatcher, self._variables = app._dispatcher(), variables
 
     def exchange(self, request: bytes) -> bytes:
         with mock.patch.dict(os.environ, self._variables):
-            return self._server._answer(request) or b""
+            return self._dispatcher.answer(request) or b""
 
     def stderr_tail(self) -> str:
         return ""  # it went to the test's own
 
     def close(self) -> None:
         with mock.patch.dict(os.environ, self._variables):
-            self._server._runner.close()
+            self._dispatcher.close()
 
 
 def typed_item(trigger: TriggerSpec, values: dict[str, str]) -> Any:

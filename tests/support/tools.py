@@ -78,8 +78,8 @@ class Served(Calls):
     """An app in this process, for tests that make hundreds of calls."""
 
     def __init__(self, app):
-        server = app._server()
-        self.exchange, self.close = server._answer, server._runner.close
+        dispatcher = app._dispatcher()
+        self.exchange, self.close = dispatcher.answer, dispatcher.close
 
 
 class Child(Calls):
