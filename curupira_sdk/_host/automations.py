@@ -12,7 +12,7 @@ from typing import Any
 import tomli
 
 from .._base.redaction import remember
-from .._base.rules import TOML_DATE
+from .._base.rules import TOML_DATE, fits_the_host
 from .._base.schemas import replace_secrets, schemas_at
 from .._display.text import UsageError
 from .prompts import prompt_using
@@ -87,4 +87,4 @@ def on_the_wire(value: Any) -> Any:
         return {TOML_DATE: value.isoformat().replace("+00:00", "Z")}
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return float(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value
+    return float(value) if isinstance(value, int) and not fits_the_host(value) else value

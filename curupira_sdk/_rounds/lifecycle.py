@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from .._base.rules import FAILED, INVALID_PARAMS
 from .._ledger import LedgerError
 from .._runtime.runner import explain, summarize
 from .._triggers.hooks import read_task
@@ -40,7 +41,7 @@ class Lifecycle:
         try:
             pairs = {pair["key"]: pair["value"] for pair in params["values"]}
         except (TypeError, KeyError):
-            raise RpcError(-32602, "values must be a list of {key, value}") from None
+            raise RpcError(INVALID_PARAMS, "values must be a list of {key, value}") from None
         return cls(service, trigger, pairs)
 
     def start(self, then: Callable[[], dict[str, Any]]) -> dict[str, Any]:
@@ -50,7 +51,7 @@ class Lifecycle:
             ledger = self._service.state.ledger()
             pairs, lease = json.dumps(self._pairs), self._trigger._lease
             if not (previous := ledger.claim(*self._id, self._offer, pairs, lease)):
-                raise RpcError(-32002, f"{self._label} is already claimed, so it runs only there")
+                raise RpcError(FAILED, f"{self._label} is already claimed, so it runs only there")
 
         def veto(error: BaseException) -> NoReturn:
             if previous:
@@ -121,4 +122,4 @@ def _wait(error: BaseException) -> float | None:
 
 
 def _refuse(reason: str) -> NoReturn:
-    raise RpcError(-32002, reason)
+    raise RpcError(FAILED, reason)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._base.redaction import redact
-from .._base.rules import SCOPE_KEY, did_you_mean
+from .._base.rules import INVALID_PARAMS, SCOPE_KEY, UNKNOWN_TRIGGER, did_you_mean
 from .._ledger import State
 from ..errors import RegistrationError, RpcError, ValidationError
 from ..framing import log
@@ -59,10 +59,10 @@ class Service:
     def _find(self, params: Any) -> TriggerSpec:
         name, triggers = _trigger_name(params), self._app._triggers
         if name is None:
-            raise RpcError(-32602, "trigger_type is required")
+            raise RpcError(INVALID_PARAMS, "trigger_type is required")
         if name not in triggers:
             raise RpcError(
-                -32003,
+                UNKNOWN_TRIGGER,
                 f"unsupported trigger_type {name!r}.{did_you_mean(name, triggers)} "
                 f"This extension has: {', '.join(triggers) or 'none'}.",
             )
@@ -74,7 +74,7 @@ class Service:
 
     def _validate(self, params: Any) -> dict[str, Any]:
         if _trigger_name(params) is None:
-            raise RpcError(-32602, "trigger_type is required")
+            raise RpcError(INVALID_PARAMS, "trigger_type is required")
         table = _table(params, "configuration")
         for name in self._app._checks.keys() - self._app._triggers.keys():
             hint = did_you_mean(name, self._app._triggers)
@@ -123,5 +123,5 @@ def _trigger_name(params: Any) -> str | None:
 def _table(params: dict[str, Any], member: str) -> dict[str, Any]:
     table = params.get(member) or {}
     if not isinstance(table, dict):
-        raise RpcError(-32602, f"{member} must be an object")
+        raise RpcError(INVALID_PARAMS, f"{member} must be an object")
     return table

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from .._base.codec import decode, encode
 from .._base.redaction import redact
-from .._base.rules import PROTOCOL_VERSION, is_finite, valid_unicode
+from .._base.rules import (
+    FAILED,
+    INVALID_REQUEST,
+    METHOD_NOT_FOUND,
+    PARSE_ERROR,
+    PROTOCOL_VERSION,
+    WRONG_VERSION,
+    is_finite,
+    valid_unicode,
+)
 from ..errors import RpcError
 from ..framing import DEFAULT_MAX_FRAME_BYTES
 from .runner import Runner, explain
@@ -43,13 +52,13 @@ class Dispatcher:
     def unreadable(self, error: ValueError) -> bytes:
         """The reply to a frame that could not be read, and so has no id."""
         self._request_id = None
-        return self._refuse(-32700, f"parse error: {error}")
+        return self._refuse(PARSE_ERROR, f"parse error: {error}")
 
     def _initialize(self, params: Any) -> dict[str, Any]:
         asked = params.get("protocol_version") if isinstance(params, dict) else None
         if str(asked) != str(PROTOCOL_VERSION):
             raise RpcError(
-                -32001,
+                WRONG_VERSION,
                 f"incompatible protocol version {asked}: {self.name} speaks {PROTOCOL_VERSION}",
             )
         about = {"name": str(self.name), "version": str(self.version)}
@@ -61,18 +70,20 @@ class Dispatcher:
         try:
             request = decode(body.decode())
         except (ValueError, RecursionError) as error:
-            return self._refuse(-32700, f"invalid JSON: {error}")
+            return self._refuse(PARSE_ERROR, f"invalid JSON: {error}")
         if type(request) is not dict:
-            return self._refuse(-32600, "invalid request: it is not an object")
+            return self._refuse(INVALID_REQUEST, "invalid request: it is not an object")
         if _is_id(request.get("id")):
             self._request_id = request["id"]
         method = request.get("method")
         if type(method) is not str or request.get("jsonrpc") != "2.0":
-            return self._refuse(-32600, 'invalid request: it needs "jsonrpc": "2.0" and a method')
+            return self._refuse(
+                INVALID_REQUEST, 'invalid request: it needs "jsonrpc": "2.0" and a method'
+            )
         if handler := self.handlers.get(method):
             reply = self.reply(handler, request.get("params"))
         else:
-            reply = self._refuse(-32601, f"method not found: {method[:200]}")
+            reply = self._refuse(METHOD_NOT_FOUND, f"method not found: {method[:200]}")
         if method == "shutdown":
             self.stopped = True
             self.runner.close()  # now: the host kills this process once it has the reply
@@ -90,10 +101,10 @@ class Dispatcher:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # sys.exit() and CancelledError too
-            return self._refuse(-32002, explain(error))
+            return self._refuse(FAILED, explain(error))
 
     def _refuse(self, code: int, message: str, data: Any = None) -> bytes:
-        error = {"code": code if isinstance(code, int) else -32002, "message": redact(message)}
+        error = {"code": code if isinstance(code, int) else FAILED, "message": redact(message)}
         try:
             extra = {} if data is None else {"data": decode(redact(encode(data)))}
             return self._envelope("error", encode(error | extra))

@@ -13,7 +13,7 @@ from __future__ import annotations
 import inspect
 import json
 
-from .._base.rules import TASK_PAIR, did_you_mean
+from .._base.rules import INVALID_PARAMS, TASK_PAIR, did_you_mean
 from .._values.annotations import declared_fields, item_type, read_callable
 from .._values.secret import Secret
 from .._values.shapes import Compiler
@@ -34,7 +34,7 @@ def read_task(pairs: dict[str, str]) -> dict[str, Any]:
     try:
         return dict(json.loads(pairs.get(TASK_PAIR, "{}")))
     except (ValueError, TypeError):
-        raise RpcError(-32602, f"the {TASK_PAIR} pair is not as the poll sent it") from None
+        raise RpcError(INVALID_PARAMS, f"the {TASK_PAIR} pair is not as the poll sent it") from None
 
 
 class Hook:

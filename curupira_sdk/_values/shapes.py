@@ -11,7 +11,7 @@ from enum import Enum
 from types import NoneType, UnionType
 
 from .._base.codec import decode, encode
-from .._base.rules import did_you_mean
+from .._base.rules import did_you_mean, fits_the_host
 from ..errors import SerializationError
 from .annotations import is_alias, special_name
 from .dumping import plain
@@ -311,4 +311,4 @@ def _through_host(value: Any) -> Any:
         return [_through_host(part) for part in value]
     if type(value) is dict:
         return {name: _through_host(part) for name, part in value.items()}
-    return None if type(value) is int and not -(2**63) <= value < 2**64 else value
+    return None if type(value) is int and not fits_the_host(value) else value
