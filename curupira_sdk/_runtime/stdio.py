@@ -154,7 +154,8 @@ def _introduction(dispatcher: Dispatcher) -> str:
     names = ", ".join(str(trigger.get("trigger_type")) for trigger in dispatcher.triggers)
     command = shlex.join([sys.executable, *sys.orig_argv[1:]])
     return (
-        f"{dispatcher.name} {dispatcher.version} is a Curupira extension. Triggers: {names or 'none'}.\n"
+        f"{dispatcher.name} {dispatcher.version} is a Curupira extension. "
+        f"Triggers: {names or 'none'}.\n"
         "The host starts it and talks to it over pipes. To try it yourself:\n"
         f"  curupira-sdk try -- {command}\n"
         f"  curupira-sdk conformance -- {command}"

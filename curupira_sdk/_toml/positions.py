@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import tomli
 
-KeyPath = tuple[str | int, ...]
+from .._base.words import KeyPath
 
 # An unclosed string runs to the end of its line or of the text, so scanning is always linear.
 _TOKEN = re.compile(

@@ -9,8 +9,8 @@ from typing import Any
 
 import tomli
 
-from . import write
-from .positions import KeyPath, key_lines, tokens, too_deep_at
+from .._base.words import KeyPath, kind_of
+from .positions import key_lines, tokens, too_deep_at
 
 MOST_BYTES = 1024 * 1024
 MOST_DEPTH = 80  # the host's own limit
@@ -91,24 +91,6 @@ def _float(text: str) -> float:
 
 def _too_large() -> TomlError:
     return TomlError("the file is larger than 1 MiB, so it was not read. Is it the right one?")
-
-
-def dotted(path: KeyPath) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{write.key(step)}" for step in path)
-    return "".join(steps).removeprefix(".")
-
-
-def kind_of(value: object) -> str:
-    """A value's type, in TOML's words."""
-    kinds = {
-        bool: "a boolean",
-        str: "a string",
-        int: "an integer",
-        float: "a float",
-        list: "an array",
-        dict: "a table",
-    }
-    return next((word for cls, word in kinds.items() if isinstance(value, cls)), "a date or time")
 
 
 def explain_type(fault: Any) -> str:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
-import re
-
-from .._base.rules import valid_unicode
+from .._base.words import toml_key, toml_string
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,17 +15,13 @@ def dumps(document: Mapping[str, Any]) -> str:
     tables = {name: part for name, part in document.items() if isinstance(part, dict)}
     lines = [_entry(name, part) for name, part in document.items() if name not in tables]
     for name, table in tables.items():
-        lines += ["", f"[{key(name)}]", *(_entry(*entry) for entry in table.items())]
+        lines += ["", f"[{toml_key(name)}]", *(_entry(*entry) for entry in table.items())]
     return "\n".join(lines) + "\n"
 
 
-def key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else value(name)
-
-
 def value(data: Any) -> str:
-    if isinstance(data, str):  # JSON's escapes are TOML's, but TOML also refuses a bare DEL
-        return json.dumps(valid_unicode(data), ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(data, str):
+        return toml_string(data)
     if isinstance(data, bool):
         return str(data).lower()
     if isinstance(data, (int, float)):
@@ -41,4 +34,4 @@ def value(data: Any) -> str:
 
 
 def _entry(name: str, data: Any) -> str:
-    return f"{key(name)} = {value(data)}"
+    return f"{toml_key(name)} = {value(data)}"

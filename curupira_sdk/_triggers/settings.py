@@ -6,6 +6,7 @@ import sys
 
 from .._base.redaction import remember
 from .._base.rules import CORE_KEYS, TOML_DATE
+from .._base.words import dotted
 from .._values.annotations import is_model, special_name
 from .._values.secret import Secret
 from .._values.shapes import ABSENT, Compiler, Table
@@ -95,10 +96,7 @@ class Settings:
         return dict(replace_secrets(self.schema(), written, lambda *_: None))
 
     def refusal(self, problems: Iterable[Problem]) -> ValidationError:
-        lines = []
-        for path, text in problems:
-            key = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-            lines.append(f"{key[1:]}: {text}")
+        lines = [f"{dotted(path)}: {text}" for path, text in problems]
         if len(lines) == 1:
             return ValidationError(f"trigger {self._trigger!r}: {lines[0]}")
         heading = f"trigger {self._trigger!r} has {len(lines)} problems:"

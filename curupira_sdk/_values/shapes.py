@@ -12,6 +12,7 @@ from types import NoneType, UnionType
 
 from .._base.codec import decode, encode
 from .._base.rules import did_you_mean, fits_the_host
+from .._base.words import TYPE_WORDS
 from ..errors import SerializationError
 from .annotations import is_alias, special_name
 from .dumping import plain
@@ -36,15 +37,7 @@ KINDS: dict[type, str] = {
     list: "array",
     dict: "object",
 }
-_WORDS: dict[type, str] = {
-    str: "a string",
-    int: "an integer",
-    float: "a number",
-    bool: "a boolean",
-    NoneType: "null",
-    list: "an array",
-    dict: "a table",
-}
+_WORDS = TYPE_WORDS | {float: "a number"}  # a float setting takes an integer too
 _ARRAYS: dict[Any, type] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
     **dict.fromkeys((set, abc.Set, abc.MutableSet), set),

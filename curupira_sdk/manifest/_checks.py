@@ -12,9 +12,9 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean
+from .._base.words import KeyPath, dotted
 from .._toml import write
-from .._toml.positions import KeyPath
-from .._toml.read import Document, Overflow, dotted
+from .._toml.read import Document, Overflow
 from ._messages import explain
 from ._model import Manifest, model_of
 
