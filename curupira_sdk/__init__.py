@@ -1,6 +1,6 @@
 """Write extensions for Curupira, the host that hands tasks to coding agents."""
 
-from ._triggers.spec import Poll
+from ._triggers.context import Poll
 from ._values.secret import Secret
 from .app import Curupira, serve
 from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import sys
 
-from ._base.rules import MANIFEST_FLAG, did_you_mean
-from ._rounds.methods import Service
+from ._base.rules import MANIFEST_FLAG
+from ._rounds.methods import Methods
 from ._runtime import stdio
 from ._runtime.dispatch import Dispatcher
-from ._triggers.spec import TriggerSpec
+from ._triggers.registry import Registry, TriggerSpec
+from ._triggers.trigger import Trigger
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
 from .server import ExtensionServer, serve_stdio
 
@@ -58,10 +59,7 @@ class Curupira:
         self.agents = agents or []
         self._package = package
         self._executable = executable
-        self._triggers: dict[str, TriggerSpec] = {}
-        self._checks: dict[str, Callable[[dict[str, Any]], Any]] = {}
-        self._handlers: dict[str, Callable[[Any], Any]] = {}
-        self._closers: list[Callable[[], Any]] = []
+        self._registry = Registry()
 
     if TYPE_CHECKING:
 
@@ -108,14 +106,8 @@ class Curupira:
         """
 
         def register(function: _F) -> _F:
-            spec = TriggerSpec(
-                function, _local_names(), alias, key, lease, repeat_after, retry_on, timeout
-            )
-            if spec.name in self._triggers:
-                raise RegistrationError(
-                    f"duplicate trigger name {spec.name!r}: give one of them another alias="
-                )
-            self._triggers[spec.name] = spec
+            options = (alias, key, lease, repeat_after, retry_on, timeout)
+            self._registry.add(Trigger(function, _local_names(), *options))
             return function
 
         return register if func is None else register(func)
@@ -136,38 +128,30 @@ class Curupira:
         return self._hook("on_finished", trigger)
 
     def _hook(self, event: str, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]:
-        from ._triggers.hooks import Hook
-
-        specs = [spec for spec in self._triggers.values() if trigger in (spec.func, spec.name)]
-        if not specs:
-            name = getattr(trigger, "__name__", str(trigger))
-            raise RegistrationError(
-                f"{name!r} is not a trigger of this app.{did_you_mean(name, self._triggers)} "
-                f"Write @app.{event}(the_trigger), below the trigger."
-            )
+        triggers = self._registry.hooked_by(event, trigger)
 
         def register(function: _F) -> _F:
-            for spec in specs:
-                spec._add_hook(event, Hook(spec, event, function, _local_names()))
+            for one in triggers:
+                one.add_hook(event, function, _local_names())
             return function
 
         return register
 
     def on_shutdown(self, func: _F) -> _F:
         """Register `func()` to run as each process ends, before the host can kill it."""
-        self._closers.append(func)
+        self._registry.closers.append(func)
         return func
 
     def param_check(
         self, trigger_name: str, fn: Callable[[dict[str, Any]], Any]
     ) -> Callable[[dict[str, Any]], Any]:
         """Have `fn(settings)` check a trigger's settings, by raising `ValidationError`."""
-        self._checks[trigger_name] = fn
+        self._registry.checks[trigger_name] = fn
         return fn
 
     def on(self, method: str, handler: Callable[[Any], Any]) -> None:
         """Answer a JSON-RPC method with `handler(params)`. Prefer the typed hooks."""
-        self._handlers[method] = handler
+        self._registry.handlers[method] = handler
 
     def triggers(self) -> list[TriggerSpec]:
         """The triggers, in the order of their registration.
@@ -175,7 +159,7 @@ class Curupira:
         Each has `name`, `func`, `is_async`, `parameters`, `return_annotation`,
         `prompt_fields` and `schema`.
         """
-        return list(self._triggers.values())
+        return [TriggerSpec(one) for one in self._registry.triggers.values()]
 
     def print_manifest(self, manifest_template: str | None = None) -> None:
         """Print the manifest, or a template with `{version}` and `{python}` filled in."""
@@ -197,10 +181,10 @@ class Curupira:
         """A server with no memory of any other, as in a new process."""
         described = [
             {"trigger_type": spec.name, "prompt_fields": list(spec.prompt_fields)}
-            for spec in self._triggers.values()
+            for spec in self._registry.triggers.values()
         ]
         dispatcher = Dispatcher(self.name, self.version, described, self.agents)
-        Service(self, dispatcher)
+        dispatcher.handlers.update(Methods(self.name, self._registry, dispatcher.runner).handlers)
         return dispatcher
 
     def _manifest(self) -> str:
@@ -209,7 +193,7 @@ class Curupira:
         from ._base.rules import NAME_CHARACTERS, PROTOCOL_VERSION
         from ._toml.write import dumps
 
-        if not self._triggers:
+        if not self._registry.triggers:
             raise RegistrationError("a manifest needs a trigger: register one with @app.trigger")
         package, version = self._package or self.name, str(self.version)
         launch = {"package": package, "version": version}
@@ -221,7 +205,7 @@ class Curupira:
                 "protocol_version": PROTOCOL_VERSION,
                 "runtime": "python",
                 "kind": "trigger",
-                "trigger_types": list(self._triggers),
+                "trigger_types": list(self._registry.triggers),
                 "launch": {"type": "uvx", **launch, "executable": self._executable or self.name},
                 "package": {"source": "pip", "name": package, "version": version},
             }

@@ -25,7 +25,7 @@ from hypothesis.stateful import (
 )
 
 from curupira_sdk import Curupira, Secret
-from curupira_sdk._ledger import open_store
+from curupira_sdk._ledger.location import open_database
 from curupira_sdk.testing import FakeHost, HostError
 from tests.support.tools import HEADER, ROOT, Served, cli
 
@@ -134,7 +134,7 @@ class Hosts(RuleBasedStateMachine):
 
 
 def rows():
-    with closing(open_store(create=False)) as store:
+    with closing(open_database(create=False)) as store:
         return store.execute("SELECT * FROM curupira_tasks")[0] if store.exists else None
 
 
@@ -157,7 +157,7 @@ def host(app, state):
 
 
 def change(sql):
-    with closing(open_store(create=True)) as store:
+    with closing(open_database(create=True)) as store:
         store.execute(sql)
 
 

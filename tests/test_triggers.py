@@ -84,8 +84,8 @@ def field_default(size: int = pydantic.Field(1)): ...
     ("function", "options", "says"),
     [
         ("name", {}, "alias="),
-        (lambda: None, {}, "kebab-case"),
-        (search, {"alias": "a/b"}, "kebab-case"),
+        (lambda: None, {}, "single hyphens"),
+        (search, {"alias": "a/b"}, "single hyphens"),
         (core_key, {}, "'prompt': it conflicts"),
         (scope_key, {"key": "id"}, "'task_scope': it conflicts"),
         (untyped, {}, "'size': it requires a type annotation"),
@@ -109,7 +109,7 @@ def test_mistakes_fail_at_registration(function, options, says, app):
 
 def test_a_name_is_registered_once(app):
     app.trigger(search)
-    with pytest.raises(RegistrationError, match="duplicate"):
+    with pytest.raises(RegistrationError, match="two triggers are called"):
         app.trigger(search)
 
 

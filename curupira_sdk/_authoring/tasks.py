@@ -10,12 +10,14 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
+from .._base.clock import now
 from .._base.rules import SCOPE_KEY
 from .._display.terminal import console, table
 from .._display.text import UsageError, count, printable
-from .._ledger import Scope, open_store
-from .._ledger.ledger import Ledger
-from .._ledger.store import Store, Task
+from .._ledger import transitions
+from .._ledger.location import open_database
+from .._ledger.row import Row, Scope
+from .._ledger.store import Store
 
 _MOST_ROWS = 500  # of one scope, in a terminal
 
@@ -35,14 +37,14 @@ class Filter:
             if matches and self.trigger in (None, scope.trigger):
                 yield scope
 
-    def tasks(self, store: Store, scope: Scope) -> Iterator[Task]:
+    def tasks(self, store: Store, scope: Scope) -> Iterator[Row]:
         named = (store.get(scope.id, key) for key in dict.fromkeys(self.keys))
         tasks = named if self.keys else store.tasks(scope.id)
         return (task for task in tasks if task.revision and self.state in (None, task.state))
 
 
 def show(wanted: Filter, format: str) -> None:
-    with closing(open_store(create=False)) as store:
+    with closing(Store(open_database(create=False))) as store:
         scopes = list(wanted.scopes(store))
         if format == "json":
             return _print_json(_entry(s, task) for s in scopes for task in wanted.tasks(store, s))
@@ -65,7 +67,7 @@ def change(action: str, wanted: Filter, everything: bool, format: str) -> None:
     """Nothing is changed unless the request is unambiguous."""
     if not wanted.keys and not everything:
         raise UsageError(f"name a KEY, or add --all to {action} every task that the filters match.")
-    with closing(open_store(create=False)) as store:
+    with closing(Store(open_database(create=False))) as store:
         found = [(s, task) for s in wanted.scopes(store) for task in wanted.tasks(store, s)]
         if missing := set(wanted.keys) - {task.key for _, task in found}:
             raise UsageError(
@@ -75,10 +77,9 @@ def change(action: str, wanted: Filter, everything: bool, format: str) -> None:
         if not everything and len(found) > len(set(wanted.keys)):
             scopes = "\n".join(dict.fromkeys(f"  {_describe(scope)}" for scope, _ in found))
             raise UsageError(f"several scopes have that key. Add --scope, or --all:\n{scopes}")
-        ledger = Ledger(store)
         for _, task in found:
             if action == "retry":
-                ledger.retry(task.scope, task.key)
+                store.change(task.scope, task.key, lambda row: transitions.retry(row, now()))
             else:
                 store.delete(task)
     if format == "json":
@@ -94,7 +95,7 @@ def _describe(scope: Scope) -> str:
     return printable(f"{name} in {scope.repository}, with {scope.settings} (scope {scope.id})")
 
 
-def _entry(scope: Scope, task: Task) -> dict[str, Any]:
+def _entry(scope: Scope, task: Row) -> dict[str, Any]:
     waits = task.state in ("started", "vetoed", "finishing")
     return {
         "extension": scope.extension,

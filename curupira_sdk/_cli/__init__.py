@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
+from .._base.faults import LedgerError
 from .._display.text import UsageError, printable
-from .._ledger import LedgerError
 from . import conformance, inspect, manifest, mcp, new, record, tasks, try_
 
 _COMMANDS = {

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from .._ledger import STATES
+from .._ledger.row import STATES
 from . import _options
 
 _ACTIONS = {

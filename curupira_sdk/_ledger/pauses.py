@@ -10,14 +10,14 @@ import json
 import os
 from contextlib import suppress
 
+from .._base.clock import now
 from ..framing import log
-from . import State, now, state_folder
+from .location import state_folder
 
 _FORMAT = 1
 
 
-def begin(state: State, trigger: str, scope: str, seconds: float) -> None:
-    folder = state.pause_folder(trigger)
+def begin(folder: str, scope: str, seconds: float) -> None:
     try:
         os.makedirs(state_folder(), 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
@@ -27,9 +27,8 @@ def begin(state: State, trigger: str, scope: str, seconds: float) -> None:
         log(f"The wait could not be saved, so the next round asks at once: {error}")
 
 
-def remaining(state: State, trigger: str, scope: str) -> float:
+def remaining(folder: str, scope: str) -> float:
     """Seconds left. A pause that is over or unreadable is removed: asking early loses nothing."""
-    folder = state.pause_folder(trigger)
     path = os.path.join(folder, scope)
     with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
         if (seconds := float(json.load(file)["until"]) - now()) > 0:

@@ -9,16 +9,16 @@ from urllib.parse import unquote, urlsplit
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from .._base.faults import LedgerBusy, LedgerError
 from .._base.redaction import redact, remember
 from .._base.rules import STATE_VARIABLE
-from . import LedgerBusy, LedgerError
-from .store import FORMAT, SCHEMA, Store
+from .database import FORMAT, SCHEMA, Database
 
 _WAIT_SECONDS = 5
-_CREATION_LOCK = 0x63757275
+_WRITERS_LOCK = 0x63757275
 
 
-class PostgresStore(Store):
+class Postgres(Database):
     def __init__(self, url: str, *, create: bool) -> None:
         try:
             options: dict[str, Any] = conninfo_to_dict(url)
@@ -39,7 +39,7 @@ class PostgresStore(Store):
         try:
             self.execute(f"SET statement_timeout = '{_WAIT_SECONDS}s'")
             if create and not self._is_there():
-                self._create()
+                self.atomically(self._create)
             self.exists = self._is_there()
             if self.exists:
                 self.check_format(self.execute("SELECT max(version) FROM curupira_format")[0][0][0])
@@ -48,20 +48,21 @@ class PostgresStore(Store):
             raise
 
     def _is_there(self) -> bool:
-        names = "('curupira_format', 'curupira_scopes', 'curupira_tasks')"
-        visible = f"SELECT 1 FROM pg_class WHERE relname IN {names} AND pg_table_is_visible(oid)"
-        return bool(self.execute(visible)[0])
+        return any(self.has_table(f"curupira_{name}") for name in ("format", "scopes", "tasks"))
 
     def _create(self) -> None:
-        self.execute("BEGIN")
-        self.execute(f"SELECT pg_advisory_xact_lock({_CREATION_LOCK})")
         if not self._is_there():
-            for statement in (
-                *SCHEMA,
-                f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version",
-            ):
+            for statement in SCHEMA:
                 self.execute(statement)
-        self.execute("COMMIT")
+            self.execute(f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version")
+
+    def has_table(self, name: str) -> bool:
+        visible = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
+        return bool(self.execute(visible, [name])[0])
+
+    def begin(self) -> None:
+        self.execute("BEGIN")
+        self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
         try:

@@ -7,9 +7,9 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 
+from .._base.faults import LedgerBusy, LedgerError
 from .._base.rules import STATE_VARIABLE
-from . import LedgerBusy, LedgerError
-from .store import FORMAT, SCHEMA, Store
+from .database import FORMAT, SCHEMA, Database
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ _PASSING = {
 _NO_ACCESS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM}
 
 
-class SQLiteStore(Store):
+class SQLite(Database):
     def __init__(self, folder: str, *, create: bool) -> None:
         self.where = os.path.join(folder, "ledger.sqlite3")
         try:
@@ -72,6 +72,12 @@ class SQLiteStore(Store):
             return cursor.fetchall(), cursor.rowcount
         except sqlite3.Error as error:
             raise self._explain(error) from None
+
+    def has_table(self, name: str) -> bool:
+        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name])[0])
+
+    def begin(self) -> None:
+        self.execute("BEGIN IMMEDIATE")
 
     def close(self) -> None:
         if self.exists:

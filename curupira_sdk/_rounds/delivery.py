@@ -2,44 +2,50 @@
 
 from __future__ import annotations
 
-import json
+import os
+from functools import partial
 from hashlib import blake2s
 
-from .._base.codec import canonical
-from .._base.rules import SCOPE_KEY, TASK_PAIR
-from .._ledger import Scope
-from .._triggers.hooks import read_task
+from .._base.clock import DAY, now
+from .._base.codec import spaced, spaced_sorted
+from .._base.rules import SCOPE_KEY
+from .._ledger import transitions
+from .._ledger.row import Row, Scope
 from .._triggers.items import poll_result, to_pairs
+from .._triggers.task_pair import Stamped
 from .._values.dumping import as_text, clean, plain
+from .._values.restoring import hints_for
 from ..errors import SerializationError
 from ..framing import log
+from .lifecycle import retry_finished
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
     from typing import Any
 
-    from .._ledger.ledger import Ledger
-    from .._triggers.spec import TriggerSpec
-    from .round import Cursor, Found
+    from .._ledger.store import Store
+    from .._triggers.trigger import Trigger
+    from .process import Process
+    from .source import Found, Source
 
 _RESERVED_OFFERS = 4
 _MOST_REPEATS = 1000
 _LONGEST_KEY = 200  # an index entry in PostgreSQL has a limit
 
 
-def scope_of(extension: str, trigger: TriggerSpec, table: dict[str, Any]) -> Scope:
+def scope_of(extension: str, trigger: Trigger, table: dict[str, Any]) -> Scope:
     """Changing how this is computed would repeat every task of every user."""
-    if trigger._key and SCOPE_KEY in table:
+    if trigger.key and SCOPE_KEY in table:
         settings = {SCOPE_KEY: table[SCOPE_KEY]}
     else:
         # `validate` has added the defaults. Leaving them out lets a new version add a setting.
-        defaults = trigger._settings.table.defaults
-        written = trigger._settings.without_secrets(table).items()
+        defaults = trigger.settings.table.defaults
+        written = trigger.settings.without_secrets(table).items()
         settings = {k: v for k, v in written if k not in defaults or defaults[k] != v}
     parts = [extension, trigger.name, str(table.get("repository", ""))]
-    parts.append(json.dumps(settings, sort_keys=True))
-    return Scope(_digest(json.dumps(parts)), *parts)
+    parts.append(spaced_sorted(settings))
+    return Scope(_digest(spaced(parts)), *parts)
 
 
 def _digest(text: str) -> str:
@@ -47,86 +53,86 @@ def _digest(text: str) -> str:
 
 
 class Delivery:
-    def __init__(self, cursor: Cursor) -> None:
-        self._cursor, self._trigger = cursor, cursor.trigger
-        self._scope = scope_of(cursor.service.state.extension, cursor.trigger, cursor.table)
-        safe = self._trigger._settings.without_secrets(cursor.table)
-        asked = {name for hook in self._trigger._hooks.values() for name in hook.settings}
+    def __init__(
+        self, process: Process, trigger: Trigger, table: dict[str, Any], preview: bool
+    ) -> None:
+        self._process, self._trigger, self._table, self._preview = process, trigger, table, preview
+        self._scope = scope_of(process.extension, trigger, table)
+        safe = trigger.settings.without_secrets(table)
+        asked = {name for hook in trigger.hooks.values() for name in hook.settings}
         self._settings = {name: value for name, value in safe.items() if name in asked}
-        self._ledger: Ledger | None = None
+        machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
+        self._host = ascii(f"{machine}:{os.path.expanduser('~')}")
+        self._store: Store | None = None
         self._offered = 0
 
-    def offers(self, found: Iterator[Found]) -> Iterator[dict[str, str]]:
-        if self._trigger._key is None:
-            for _, fields in found:
-                yield self._stamp(self._pairs(fields))
+    def offers(self, found: Iterator[Found], source: Source) -> Iterator[dict[str, str]]:
+        if self._trigger.key is None:
+            for item, fields in found:
+                yield self._stamp(self._dump(item, fields))
             return
-        cursor = self._cursor
         self._warn_of_shared_scope()
-        self._ledger = ledger = cursor.service.state.ledger(read_only=cursor.preview)
-        ledger.register(self._scope)
-        if not cursor.preview and "on_finished" in self._trigger._hooks:
-            from .lifecycle import retry_finished
-
-            retry_finished(cursor.service, self._trigger, ledger)
+        self._store = store = self._process.store(read_only=self._preview)
+        store.add_scope(self._scope)
+        if not self._preview and "on_finished" in self._trigger.hooks:
+            retry_finished(self._process, self._trigger, store)
         # First what a killed host left: `on_started` may have hidden it from the source.
-        owed = {task.key: json.loads(task.pairs or "") for task in ledger.owed(self._scope.id)}
-        for key in owed:
-            yield from self._offer(ledger, key, lambda key=key: owed[key])  # type: ignore[misc]
+        due = sorted(store.due(transitions.WAITING, now()), key=lambda row: row.since)
+        owed = {row.key: row.pairs for row in due if row.scope == self._scope.id}
+        for key, pairs in owed.items():
+            yield from self._offer(store, key, partial(Stamped.from_stored, pairs))
         seen: set[str] = set()
         repeats = 0
         for item, fields in found:
             key = self._key(item, fields)
             repeats = repeats + 1 if key in seen else 0
-            if repeats and cursor.one_at_a_time:
+            if repeats and source.one_at_a_time:
                 return
             if repeats == _MOST_REPEATS:
                 log(f"{self._trigger.name}: {repeats} repeated keys in a row end this round.")
                 return
             seen.add(key)
             if not repeats and key not in owed:
-                yield from self._offer(ledger, key, lambda f=fields: self._pairs(f))  # type: ignore[misc]
+                yield from self._offer(store, key, partial(self._dump, item, fields))
 
     def close(self) -> None:
-        if self._ledger and not self._cursor.preview:
-            self._ledger.drop_old_snapshots(self._scope.id)
+        """Another scope's round may be about to renew its snapshots, so those get a day's grace."""
+        if self._store and not self._preview:
+            self._store.drop_snapshots(self._scope.id, now(), now() - DAY)
 
     def _offer(
-        self, ledger: Ledger, key: str, fresh: Callable[[], dict[str, str]]
+        self, store: Store, key: str, fresh: Callable[[], Stamped]
     ) -> Iterator[dict[str, str]]:
-        def snapshot() -> str:
-            poll_result(pairs := fresh())  # an item that cannot be sent must not be kept
-            return json.dumps(pairs)
+        def offer(row: Row) -> Row | None:
+            moment = now()
+            if not transitions.is_due(row, moment, self._host, self._trigger.repeat_after):
+                return None
+            if transitions.needs_snapshot(row, moment):
+                item = fresh()
+                poll_result(item.pairs())  # an item that cannot be sent must not be kept
+                row = transitions.snapshot(row, moment, item.stored())
+            reserves = self._offered < _RESERVED_OFFERS
+            return transitions.reserve(row, moment, self._host) if reserves else row
 
-        reserve = self._offered < _RESERVED_OFFERS
-        task = ledger.offer(self._scope.id, key, snapshot, self._trigger._repeat_after, reserve)
-        if task:
+        if row := store.change(self._scope.id, key, offer):
             self._offered += 1
-            pairs = json.loads(task.pairs or "")
-            yield self._stamp(pairs, key=key, attempt=task.attempt, offer=task.offer)
+            item = Stamped.from_stored(row.pairs)
+            yield self._stamp(item, key=key, attempt=row.attempt, offer=row.offer)
 
-    def _pairs(self, fields: Mapping[Any, Any]) -> dict[str, str]:
-        pairs = to_pairs(fields, self._trigger.prompt_fields)
-        if TASK_PAIR in pairs:
-            raise SerializationError(f"the SDK needs the field name {TASK_PAIR!r}, so rename it.")
-        text = {clean(plain(name)) for name, value in fields.items() if type(plain(value)) is str}
-        return pairs | {TASK_PAIR: canonical({"json": [k for k in pairs if clean(k) not in text]})}
+    def _dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:
+        trigger = self._trigger
+        texts = to_pairs(fields, trigger.prompt_fields)
+        return Stamped(texts, hints_for(item, fields, texts, (trigger.returns, trigger.names)))
 
-    def _stamp(self, pairs: dict[str, str], **identity: object) -> dict[str, str]:
-        """Bring a snapshot up to date with the settings, and with fields declared since."""
-        task: dict[str, Any] = (
-            read_task(pairs) | {"scope": self._scope.id, "settings": self._settings} | identity
-        )
-        added = [name for name in self._trigger.prompt_fields if name not in pairs]
-        task["json"] += added
-        del pairs[TASK_PAIR]
-        return pairs | dict.fromkeys(added, "null") | {TASK_PAIR: clean(canonical(task))}
+    def _stamp(self, item: Stamped, **identity: object) -> dict[str, str]:
+        declared, scope = self._trigger.prompt_fields, self._scope.id
+        return item.stamp(declared, scope=scope, settings=self._settings, **identity).pairs()
 
     def _key(self, item: Any, fields: Mapping[Any, Any]) -> str:
-        spec = self._trigger._key
+        spec = self._trigger.key
         assert spec is not None
         if callable(spec):
-            data = plain(self._cursor.service.runner.settle(spec(item)))
+            data = plain(self._process.runner.settle(spec(item)))
         elif missing := [name for name in spec if name not in fields]:
             raise SerializationError(f"an item lacks its key field {missing[0]!r}.")
         else:
@@ -135,13 +141,12 @@ class Delivery:
             raise SerializationError(f"an item's key is {data!r}; each item needs its own.")
         key = as_text(data)
         if len(key) > _LONGEST_KEY or clean(key) != key:
-            return f"{clean(key[:100])}#{_digest(json.dumps(key))}"
+            return f"{clean(key[:100])}#{_digest(spaced(key))}"
         return key
 
     def _warn_of_shared_scope(self) -> None:
-        cursor = self._cursor
-        first = cursor.service.tables_by_scope.setdefault(self._scope.id, cursor.table)
-        if first != cursor.table:
+        first = self._process.tables_by_scope.setdefault(self._scope.id, self._table)
+        if first != self._table:
             log(
                 f"{self._scope.extension}/{self._trigger.name}: two automations share one record "
                 "of what has run, so each item goes to only one of them. To run it in both, "

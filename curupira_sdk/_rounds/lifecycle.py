@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import json
+from functools import partial
 
-from .._base.rules import FAILED, INVALID_PARAMS
-from .._ledger import LedgerError
+from .._base.clock import now
+from .._base.faults import LedgerError
+from .._base.rules import FAILED
+from .._ledger import transitions
 from .._runtime.runner import explain, summarize
-from .._triggers.hooks import read_task
+from .._triggers.task_pair import Stamped
 from ..errors import RetryLater, RpcError
 from ..framing import log
 
@@ -16,46 +18,39 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
-    from .._ledger.ledger import Ledger
-    from .._triggers.spec import TriggerSpec
-    from .methods import Service
+    from .._ledger.row import Row
+    from .._ledger.store import Store
+    from .._triggers.trigger import Trigger
+    from .process import Process
 
 
 class Lifecycle:
     """One task, as a hook's process sees it."""
 
-    def __init__(self, service: Service, trigger: TriggerSpec, pairs: dict[str, str]) -> None:
-        self._service, self._trigger, self._pairs = service, trigger, pairs
-        task = read_task(pairs)
-        self._keyed = trigger._key is not None and "key" in task
-        self._id: tuple[str, str, int] = (
-            task.get("scope", ""),
-            task.get("key", ""),
-            task.get("attempt", 1),
-        )
-        self._offer: int = task.get("offer", 0)
-        self._label = f"{service.state.extension}/{trigger.name} {self._id[1]}".rstrip()
+    def __init__(self, process: Process, trigger: Trigger, task: Stamped) -> None:
+        self._process, self._trigger, self._task = process, trigger, task
+        self._keyed = trigger.key is not None and bool(task.key)
+        self._label = f"{process.extension}/{trigger.name} {task.key}".rstrip()
 
-    @classmethod
-    def from_params(cls, service: Service, trigger: TriggerSpec, params: Any) -> Lifecycle:
-        try:
-            pairs = {pair["key"]: pair["value"] for pair in params["values"]}
-        except (TypeError, KeyError):
-            raise RpcError(INVALID_PARAMS, "values must be a list of {key, value}") from None
-        return cls(service, trigger, pairs)
+    def _change(self, rule: Callable[[Row], Row | None]) -> Row | None:
+        return self._process.store().change(self._task.scope, self._task.key, rule)
 
     def start(self, then: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """An error reply is the only veto that the host knows."""
-        previous = None
-        if self._keyed:
-            ledger = self._service.state.ledger()
-            pairs, lease = json.dumps(self._pairs), self._trigger._lease
-            if not (previous := ledger.claim(*self._id, self._offer, pairs, lease)):
-                raise RpcError(FAILED, f"{self._label} is already claimed, so it runs only there")
+        task, lease = self._task, self._trigger.lease
+        read: list[Row] = []
+
+        def claim(row: Row) -> Row | None:
+            read.append(row)
+            return transitions.claim(row, now(), task.attempt, task.offer, task.stored(), lease)
+
+        if self._keyed and not self._change(claim):
+            raise RpcError(FAILED, f"{self._label} is already claimed, so it runs only there")
 
         def veto(error: BaseException) -> NoReturn:
-            if previous:
-                ledger.veto(*self._id, previous, _wait(error), summarize(error))
+            if read:
+                why = (read[-1], _wait(error), summarize(error))
+                self._change(lambda row: transitions.veto(row, now(), task.attempt, *why))
             raise error
 
         try:
@@ -65,11 +60,11 @@ class Lifecycle:
             veto(error)
 
     def finish(self, then: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        hooked = "on_finished" in self._trigger._hooks
+        hooked = "on_finished" in self._trigger.hooks
         if self._keyed:
             try:  # before the hook, so that a kill inside it does not rerun the agent
-                pairs = json.dumps(self._pairs) if hooked else None
-                self._service.state.ledger().finish(*self._id, pairs)
+                pairs = self._task.stored() if hooked else None
+                self._change(lambda row: transitions.finish(row, now(), self._task.attempt, pairs))
             except LedgerError as error:
                 log(f"{self._label}: {error} The task will run again when its lease ends.")
                 self._keyed = False
@@ -79,12 +74,15 @@ class Lifecycle:
 
     def notify(self, instead: Callable[[str], Any]) -> str | None:
         """Run `on_finished`, and return why it failed. The host shows nothing, so we log it."""
+        attempt = self._task.attempt
 
         def failed(error: BaseException) -> str:
             reason = explain(error)
             outlook = ""
             if self._keyed:
-                again = self._service.state.ledger().not_notified(*self._id, _wait(error), reason)
+                why = (_wait(error), reason)
+                row = self._change(lambda row: transitions.not_notified(row, now(), attempt, *why))
+                again = row is not None and row.state == "finishing"
                 outlook = " It will be tried again." if again else " It will not be tried again."
             log(f"{self._label}: on_finished failed: {reason}.{outlook}")
             return reason
@@ -96,25 +94,31 @@ class Lifecycle:
         except BaseException as error:
             return failed(error)
         if self._keyed:
-            self._service.state.ledger().notified(*self._id)
+            self._change(lambda row: transitions.notified(row, attempt))
         return None
 
     def _call(self, event: str, instead: Callable[[BaseException], Any]) -> None:
-        if hook := self._trigger._hooks.get(event):
-            runner = self._service.runner
-            if self._trigger._timeout:
+        if hook := self._trigger.hooks.get(event):
+            runner = self._process.runner
+            if self._trigger.timeout:
                 from .._runtime.deadline import Deadline
 
-                deadline = Deadline(self._trigger._timeout, runner)
-                deadline.spend(lambda: runner.settle(hook.call(self._pairs)), instead)
+                deadline = Deadline(self._trigger.timeout, runner)
+                deadline.spend(lambda: runner.settle(hook.call(self._task)), instead)
             else:
-                runner.settle(hook.call(self._pairs))
+                runner.settle(hook.call(self._task))
 
 
-def retry_finished(service: Service, trigger: TriggerSpec, ledger: Ledger) -> None:
+def retry_finished(process: Process, trigger: Trigger, store: Store) -> None:
     """Try again each `on_finished` whose time has come."""
-    for task in ledger.take_unnotified(service.state.extension, trigger.name):
-        Lifecycle(service, trigger, json.loads(task.pairs or "")).notify(lambda _: {"values": None})
+    due = store.due(["finishing"], now())
+    scopes = store.scopes() if due else []
+    ours = {s.id for s in scopes if (s.extension, s.trigger) == (process.extension, trigger.name)}
+    for row in (row for row in due if row.scope in ours):
+        taken = store.change(row.scope, row.key, partial(transitions.notify_again, now=now()))
+        if taken and taken.state == "finishing":
+            task = Stamped.from_stored(taken.pairs)
+            Lifecycle(process, trigger, task).notify(lambda _: {"values": None})
 
 
 def _wait(error: BaseException) -> float | None:

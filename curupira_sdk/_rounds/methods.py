@@ -2,62 +2,61 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from .._base.redaction import redact
 from .._base.rules import INVALID_PARAMS, SCOPE_KEY, UNKNOWN_TRIGGER, did_you_mean
-from .._ledger import State
+from .._triggers.context import Poll
 from ..errors import RegistrationError, RpcError, ValidationError
 from ..framing import log
-from .round import Cursor
+from .process import Process
+from .round import Round
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
-    from .._runtime.dispatch import Dispatcher
-    from .._triggers.spec import TriggerSpec
-    from ..app import Curupira
+    from .._runtime.runner import Runner
+    from .._triggers.registry import Registry
+    from .._triggers.trigger import Trigger
 
 _STARTED, _FINISHED = "trigger/onStarted", "trigger/onFinished"
 
 
-class Service:
-    """Adds its handlers to `server`, and holds what they share."""
-
-    def __init__(self, app: Curupira, dispatcher: Dispatcher) -> None:
-        self._app = app
-        self.runner = dispatcher.runner
-        self.state = State(app.name)
-        self.cursors: list[Cursor] = []
-        self.tables_by_scope: dict[str, dict[str, Any]] = {}
-        self.runner.closers += [self._close_cursors, *app._closers, self.state.close]
-        handlers = {
+class Methods:
+    def __init__(self, extension: str, registry: Registry, runner: Runner) -> None:
+        self._registry, self._runner = registry, runner
+        self._process = Process(extension, runner)
+        self._rounds: list[tuple[Any, Round]] = []  # each with the params that ask for it
+        runner.closers += [self._close_rounds, *registry.closers, self._process.close]
+        self.handlers: dict[str, Callable[[Any], Any]] = {
             "trigger/schema": self._schema,
             "trigger/validate": self._validate,
             "trigger/poll": self._poll,
-            **app._handlers,
+            **registry.handlers,
             _STARTED: lambda params: self._hook(_STARTED, params),
             _FINISHED: lambda params: self._hook(_FINISHED, params),
         }
-        dispatcher.handlers.update(handlers)
 
-    def arguments(
-        self, trigger: TriggerSpec, table: dict[str, Any], *, with_hooks: bool = False
+    def _arguments(
+        self, trigger: Trigger, table: dict[str, Any], *, with_hooks: bool = False
     ) -> dict[str, Any]:
         """A table as the trigger's arguments. Raises ValidationError with every problem."""
-        arguments, problems = trigger._settings.load(table)
-        if trigger._key and not (type(scope := table.get(SCOPE_KEY, "-")) is str and scope):
+        arguments, problems = trigger.settings.load(table)
+        if trigger.key and not (type(scope := table.get(SCOPE_KEY, "-")) is str and scope):
             problems.append(((SCOPE_KEY,), "expected a string that is not empty."))
         if with_hooks:
-            for hook in trigger._hooks.values():
+            for hook in trigger.hooks.values():
                 problems += [new for new in hook.problems(table) if new not in problems]
         if problems:
-            raise trigger._settings.refusal(problems)
-        if check := self._app._checks.get(trigger.name):
-            self.runner.settle(check(arguments))
+            raise trigger.settings.refusal(problems)
+        if check := self._registry.checks.get(trigger.name):
+            self._runner.settle(check(arguments))
         return arguments
 
-    def _find(self, params: Any) -> TriggerSpec:
-        name, triggers = _trigger_name(params), self._app._triggers
+    def _find(self, params: Any) -> Trigger:
+        name, triggers = _trigger_name(params), self._registry.triggers
         if name is None:
             raise RpcError(INVALID_PARAMS, "trigger_type is required")
         if name not in triggers:
@@ -76,48 +75,65 @@ class Service:
         if _trigger_name(params) is None:
             raise RpcError(INVALID_PARAMS, "trigger_type is required")
         table = _table(params, "configuration")
-        for name in self._app._checks.keys() - self._app._triggers.keys():
-            hint = did_you_mean(name, self._app._triggers)
-            log(f"{self._app.name}: param_check({name!r}) names no trigger and never runs.{hint}")
+        for name in self._registry.checks.keys() - self._registry.triggers.keys():
+            hint = did_you_mean(name, self._registry.triggers)
+            where = f"{self._process.extension}: param_check({name!r})"
+            log(f"{where} names no trigger and never runs.{hint}")
         try:
             trigger = self._find(params)
-            self.arguments(trigger, table, with_hooks=True)
+            self._arguments(trigger, table, with_hooks=True)
         except (ValidationError, RegistrationError, RpcError) as error:
             return {"ok": False, "error": redact(str(error))}
         # The host polls with what comes back, so what the user wrote goes back untouched.
-        defaults = trigger._settings.table.defaults
-        return {"ok": True, "configuration": table | (defaults | table)}
+        defaults = trigger.settings.table.defaults
+        added = {name: value for name, value in defaults.items() if name not in table}
+        return {"ok": True, "configuration": table | added}
 
     def _poll(self, params: Any) -> Any:
-        for cursor in self.cursors:
-            if cursor.params == params:
-                return cursor.poll(params)
-        cursor = Cursor(self, self._find(params), _table(params, "automation"), params)
-        self.cursors.append(cursor)
-        return cursor.poll(params)
+        for asked, round in self._rounds:
+            if asked == params and not round.over:
+                return round.next_reply(params.get("automation") or {})
+        trigger, table = self._find(params), _table(params, "automation")
+        poll = Poll(
+            preview=bool(params.get("preview")),
+            limit=params["limit"] if type(params.get("limit")) is int else 0,
+            repository=str(table.get("repository", "")),
+        )
+        round = Round(self._process, trigger, table, poll, partial(self._arguments, trigger))
+        self._rounds = [*(one for one in self._rounds if not one[1].over), (params, round)]
+        return round.next_reply(table)
 
     def _hook(self, method: str, params: Any) -> dict[str, Any]:
         def call_handler() -> dict[str, Any]:
-            handler = self._app._handlers.get(method)
-            result = self.runner.settle(handler(params)) if handler else None
+            handler = self._registry.handlers.get(method)
+            result = self._runner.settle(handler(params)) if handler else None
             return result if isinstance(result, dict) else {}
 
-        trigger = self._app._triggers.get(_trigger_name(params) or "")
-        if trigger is None or not trigger._tracked:
+        trigger = self._registry.triggers.get(_trigger_name(params) or "")
+        if trigger is None or not trigger.tracked:
             return call_handler()
+        from .._triggers.task_pair import Stamped
         from .lifecycle import Lifecycle
 
-        task = Lifecycle.from_params(self, trigger, params)
+        task = Lifecycle(self._process, trigger, Stamped.from_pairs(_pairs(params)))
         return task.start(call_handler) if method == _STARTED else task.finish(call_handler)
 
-    def _close_cursors(self) -> None:
-        for cursor in list(self.cursors):
-            cursor.close()
+    def _close_rounds(self) -> None:
+        for _, round in self._rounds:
+            if not round.over:
+                round.close()
 
 
 def _trigger_name(params: Any) -> str | None:
     name = params.get("trigger_type") if isinstance(params, dict) else None
     return name.rpartition("/")[2] if isinstance(name, str) else None
+
+
+def _pairs(params: Any) -> dict[str, str]:
+    try:
+        return {pair["key"]: pair["value"] for pair in params["values"]}
+    except (TypeError, KeyError):
+        raise RpcError(INVALID_PARAMS, "values must be a list of {key, value}") from None
 
 
 def _table(params: dict[str, Any], member: str) -> dict[str, Any]:

@@ -6,134 +6,117 @@ is sent stops every automation, so an error that will pass ends only the round.
 
 from __future__ import annotations
 
-from .._ledger import LedgerBusy
+import os
+
+from .._base.faults import LedgerBusy
+from .._ledger.location import pause_folder
 from .._runtime.dispatch import Encoded
 from .._runtime.runner import summarize
+from .._triggers.context import Poll
 from .._triggers.items import poll_result, to_pairs
-from .._triggers.spec import Poll
-from .._values.dumping import fields_of
 from ..errors import RetryLater, SerializationError
 from ..framing import log
+from .source import Source
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Generator, Iterator, Mapping
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from .._runtime.deadline import Deadline
-    from .._triggers.spec import TriggerSpec
+    from .._triggers.trigger import Trigger
     from .delivery import Delivery
-    from .methods import Service
-
-    Found = tuple[Any, Mapping[Any, Any]]  # an item, and its fields
+    from .process import Process
+    from .source import Found
 
 _NO_ITEM = Encoded('{"values":null}')
 _DEFAULT_PAUSE = 60.0
 
 
-class Cursor:
+class Round:
     def __init__(
-        self, service: Service, trigger: TriggerSpec, table: dict[str, Any], params: dict[str, Any]
+        self,
+        process: Process,
+        trigger: Trigger,
+        table: dict[str, Any],
+        poll: Poll,
+        arguments: Callable[[dict[str, Any]], dict[str, Any]],
     ) -> None:
-        self.service, self.trigger, self.table, self.params = service, trigger, table, params
-        self.preview = bool(params.get("preview"))
-        self.limit = params["limit"] if type(params.get("limit")) is int else 0
-        self.one_at_a_time = False  # the trigger returns a single item from each call
-        self._label = f"{service.state.extension}/{trigger.name}"
+        self._process, self._trigger, self._table, self._poll = process, trigger, table, poll
+        self._arguments = arguments
+        self.over = False
+        self._label = f"{process.extension}/{trigger.name}"
         self._sent = 0
-        self._source = self._read_source()
+        self._source = Source(self._call, process.runner)
         self._pairs: Iterator[dict[str, str]] = self._offers()
         self._delivery: Delivery | None = None
-        self._deadline: Deadline | None = None
-        if trigger._timeout:
-            from .._runtime.deadline import Deadline
+        self._deadline = self._new_deadline()
 
-            self._deadline = Deadline(trigger._timeout, service.runner)
+    def _new_deadline(self) -> Deadline | None:
+        if not self._trigger.timeout:
+            return None
+        from .._runtime.deadline import Deadline
 
-    def poll(self, params: dict[str, Any]) -> str:
-        self.table = params.get("automation") or {}  # equal, though 1 may have become true
+        return Deadline(self._trigger.timeout, self._process.runner)
+
+    def _call(self) -> Any:
+        polls = dict.fromkeys(self._trigger.poll_parameters, self._poll)
+        return self._trigger.func(**self._arguments(self._table), **polls)
+
+    def next_reply(self, table: dict[str, Any]) -> str:
+        self._table = table  # equal, though 1 may have become true
         try:
             pairs = next(self._pairs, None)
             result = _NO_ITEM if pairs is None else Encoded(poll_result(pairs))
         except BaseException as error:
             return self._fail(error)
         self._sent += 1
-        # With nothing held open, there is nothing to restart when the host moves on.
-        stateless = self.one_at_a_time and not self._delivery and not self._deadline
-        if pairs is None or (self._sent == self.limit and not stateless):
+        if self._sent == self._poll.limit:
+            self._sent = 0
+            # With nothing held open, there is nothing to restart when the host moves on.
+            if not self._source.one_at_a_time or self._delivery or self._deadline:
+                self.close(result)
+        if pairs is None and not self.over:
             self.close(result)
         return result
 
     def close(self, result: str = _NO_ITEM) -> None:
         """Finish the author's generator. `result` is sent anyway if that hangs."""
-        self._forget()
-        attempt = self.service.runner.attempt
-        if self._deadline:
-            fresh = type(self._deadline)(self.trigger._timeout or 0, self.service.runner)
-            attempt(lambda: fresh.spend(self._source.close, lambda _: result))
+        self.over = True
+        attempt, close = self._process.runner.attempt, self._source.items.close
+        if deadline := self._new_deadline():
+            attempt(lambda: deadline.spend(close, lambda _: result))
         else:
-            attempt(self._source.close)
+            attempt(close)
         if self._delivery:
             attempt(self._delivery.close)
 
-    def _forget(self) -> None:
-        if self in self.service.cursors:
-            self.service.cursors.remove(self)
-
     def _offers(self) -> Iterator[dict[str, str]]:
-        if not self.preview and self.service.state.may_be_paused(self.trigger.name):
+        if not self._poll.preview and os.path.isdir(self._pause_folder()):
             from .._ledger import pauses
 
-            if seconds := pauses.remaining(self.service.state, self.trigger.name, self._scope()):
+            if seconds := pauses.remaining(self._pause_folder(), self._scope()):
                 log(f"{self._label}: not asking the source for another {seconds:.0f} s.")
                 return
-        found = iter(self._next_in_time, None) if self._deadline else self._source
-        if self.trigger._tracked:
+        found = iter(self._next_in_time, None) if self._deadline else self._source.items
+        if self._trigger.tracked:
             from .delivery import Delivery
 
-            self._delivery = Delivery(self)
-            yield from self._delivery.offers(found)
+            self._delivery = Delivery(self._process, self._trigger, self._table, self._poll.preview)
+            yield from self._delivery.offers(found, self._source)
         else:
-            declared = self.trigger.prompt_fields
+            declared = self._trigger.prompt_fields
             for _, fields in found:
                 yield to_pairs(fields, declared)
 
     def _next_in_time(self) -> Found | None:
         assert self._deadline
-        found: Found | None = self._deadline.spend(lambda: next(self._source, None), self._abandon)
+        items = self._source.items
+        found: Found | None = self._deadline.spend(lambda: next(items, None), self._abandon)
         return found
 
-    def _read_source(self) -> Generator[Found, None, None]:
-        trigger, runner = self.trigger, self.service.runner
-        while True:
-            arguments = self.service.arguments(trigger, self.table)
-            for name in trigger._poll_parameters:
-                repository = str(self.table.get("repository", ""))
-                arguments[name] = Poll(
-                    preview=self.preview, limit=self.limit, repository=repository
-                )
-            result = runner.settle(trigger.func(**arguments))
-            if result is None:
-                return
-            if (fields := fields_of(result)) is None:
-                break
-            self.one_at_a_time = True
-            yield result, fields
-        self.one_at_a_time, self._sent = False, self._sent % (self.limit or self._sent + 1)
-        if hasattr(result, "__aiter__"):
-            result = runner.loop.iterate(result)
-        elif isinstance(result, (str, bytes)) or not hasattr(result, "__iter__"):
-            raise _not_an_item(result)
-        items = iter(result)
-        try:
-            for item in items:
-                if item is not None:
-                    if (fields := fields_of(item)) is None:
-                        raise _not_an_item(item)
-                    yield item, fields
-        finally:
-            if close := getattr(items, "close", None):
-                close()
+    def _pause_folder(self) -> str:
+        return pause_folder(self._process.extension, self._trigger.name)
 
     def _fail(self, error: BaseException) -> str:
         try:
@@ -143,14 +126,14 @@ class Cursor:
 
     def _abandon(self, error: BaseException) -> str:
         """The source is stuck on another thread, so it cannot be closed."""
-        self._forget()
+        self.over = True
         return self._end_quietly(error)
 
     def _end_quietly(self, error: BaseException) -> str:
         """Raise `error`, unless it is one that will pass."""
         if isinstance(error, SerializationError):
-            raise SerializationError(f"trigger {self.trigger.name!r}: {error}") from None
-        if self.preview:
+            raise SerializationError(f"trigger {self._trigger.name!r}: {error}") from None
+        if self._poll.preview:
             raise error
         if isinstance(error, LedgerBusy):
             log(f"{self._label}: {error} This round ends here; no task is lost.")
@@ -160,13 +143,13 @@ class Cursor:
         from .._ledger import pauses
 
         log(f"{self._label}: {summarize(error)}. Asking the source again in {seconds:g} s.")
-        pauses.begin(self.service.state, self.trigger.name, self._scope(), seconds)
+        pauses.begin(self._pause_folder(), self._scope(), seconds)
         return _NO_ITEM
 
     def _pause_for(self, error: BaseException) -> float | None:
         if isinstance(error, RetryLater):
             return error.seconds
-        if isinstance(error, self.trigger._retry_on):
+        if isinstance(error, self._trigger.retry_on):
             return _DEFAULT_PAUSE
         if isinstance(error, BaseExceptionGroup):  # from a task group
             waits = [self._pause_for(part) for part in error.exceptions]
@@ -178,10 +161,4 @@ class Cursor:
     def _scope(self) -> str:
         from .delivery import scope_of
 
-        return scope_of(self.service.state.extension, self.trigger, self.table).id
-
-
-def _not_an_item(value: object) -> SerializationError:
-    return SerializationError(
-        f"an item must be a mapping, dataclass or pydantic model, not {type(value).__name__}."
-    )
+        return scope_of(self._process.extension, self._trigger, self._table).id

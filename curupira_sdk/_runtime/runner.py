@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from .._base.faults import LedgerError
 from .._base.redaction import redact
-from .._ledger import LedgerError
 from ..errors import RetryLater, RpcError, SerializationError, ValidationError
 from ..framing import log
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._values.annotations import Namespace
-    from .._values.shapes import Problem
+    from .._values.shapes import Problem, Shape
 
 _IMMUTABLE = (str, int, float, bool, type(None), Secret)
 
@@ -58,7 +58,7 @@ class Settings:
             if special_name(annotation) == "Any":
                 raise TypeError("Any says nothing of what to write, so name a type")
             shape = self._compiler.compile(annotation, names)
-            if isinstance(default, Secret) and "writeOnly" not in str(shape.schema):
+            if isinstance(default, Secret) and not self._takes_secret(shape):
                 raise TypeError("its default is a Secret, so annotate it as Secret")
         except Exception as error:
             hint = ". Define or import it above the trigger" * isinstance(error, NameError)
@@ -70,14 +70,19 @@ class Settings:
         if default is not ABSENT:
             self._defaults[name] = default
 
+    def _takes_secret(self, shape: Shape) -> bool:
+        from .._base.schemas import schemas_at
+
+        schema = shape.schema | {"$defs": self._compiler.definitions}
+        return any(one.get("writeOnly") is True for one in schemas_at(schema, ()))
+
     def schema(self) -> dict[str, Any]:
         definitions = self._compiler.definitions
         return self.table.schema() | ({"$defs": definitions} if definitions else {})
 
     def load(self, table: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """New objects on every call, so that what one poll changes no other sees."""
-        if TOML_DATE in repr(table):  # much quicker than the walk, and nearly always false
-            table = {name: _unwrap_dates(value) for name, value in table.items()}
+        table = {k: v if type(v) is str else _unwrap_dates(v) for k, v in table.items()}
         arguments, problems = self.table.load(table, self.host_keys)
         for name, default in self._defaults.items():
             if name not in table:

@@ -191,7 +191,7 @@ class FakeHost:
 
     def _task(self, offer: Offer) -> Task:
         values = {key: text for key, text in offer.values.items() if key != TASK_PAIR}
-        trigger = self._app._triggers[offer.automation.trigger] if self._app else None
+        trigger = self._app._registry.triggers[offer.automation.trigger] if self._app else None
         item = typed_item(trigger, offer.values) if trigger else dict(values)
         return Task(offer.automation.name, item, values, offer.prompt, offer.id)
 

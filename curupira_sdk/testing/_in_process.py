@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any
 from unittest import mock
 
-from .._base.rules import TASK_PAIR
-from .._triggers.hooks import restore_item
-from .._triggers.spec import TriggerSpec
+from .._triggers.task_pair import Stamped
+from .._triggers.trigger import Trigger
 from .._values.annotations import item_type
+from .._values.restoring import restore
 from .._values.shapes import Compiler
 from ..app import Curupira
 
@@ -36,17 +36,18 @@ class InProcess:
             self._dispatcher.close()
 
 
-def typed_item(trigger: TriggerSpec, values: dict[str, str]) -> Any:
+def typed_item(trigger: Trigger, values: dict[str, str]) -> Any:
     """The item as a hook would get it."""
-    if TASK_PAIR not in values:  # then only the annotations say which texts are JSON
+    task = Stamped.from_pairs(values)
+    if not task.members:  # then only the annotations say which texts are JSON
         hints: dict[str, Any] = {}
         with suppress(Exception):
-            hints = typing.get_type_hints(item_type(trigger._returns, trigger._names))
+            hints = typing.get_type_hints(item_type(trigger.returns, trigger.names))
         decoded = []
         for name in hints.keys() & values.keys():
-            takes = Compiler(restoring=True).compile(hints[name], trigger._names).takes
+            takes = Compiler(restoring=True).compile(hints[name], trigger.names).takes
             with suppress(ValueError):
                 if type(json.loads(values[name])) in takes - {str}:
                     decoded.append(name)
-        values = values | {TASK_PAIR: json.dumps({"json": decoded})}
-    return restore_item(values, [(trigger._returns, trigger._names)])
+        task.members["json"] = decoded
+    return restore(task.texts, task.members, [(trigger.returns, trigger.names)])

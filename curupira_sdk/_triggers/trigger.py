@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections import abc
-from types import NoneType
 
 from .._base.rules import SCOPE_KEY, TASK_PAIR, did_you_mean, key_fault, to_seconds
 from .._values.annotations import declared_fields, item_type, read_callable
 from ..errors import RegistrationError
+from .context import Poll
 from .settings import Settings
 
 TYPE_CHECKING = False
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .hooks import Hook
-    from .settings import ParameterSpec
 
 _DEFAULT_LEASE = 2 * 60 * 60.0
 _SCOPE_SCHEMA = {
@@ -28,28 +27,8 @@ _SCOPE_SCHEMA = {
 }
 
 
-class Poll:
-    """Annotate a trigger's parameter with this to learn about the round. It is no setting.
-
-    Attributes:
-        preview: True in a dry run, which must change nothing.
-        limit: The most items that the host takes in this round.
-        repository: The automation's `repository`, an alias from the host's settings.
-    """
-
-    __slots__ = ("limit", "preview", "repository")
-
-    def __init__(self, *, preview: bool = False, limit: int = 100, repository: str = "") -> None:
-        self.preview = preview
-        self.limit = limit
-        self.repository = repository
-
-    def __repr__(self) -> str:
-        return f"Poll(preview={self.preview}, limit={self.limit}, repository={self.repository!r})"
-
-
-class TriggerSpec:
-    """A registered trigger. The attributes with no underscore are those of SDK 0.1.0."""
+class Trigger:
+    """A registered trigger, as the SDK works with it. Authors see a `TriggerSpec`."""
 
     def __init__(
         self,
@@ -67,55 +46,34 @@ class TriggerSpec:
                 f"a trigger must be callable, and {func!r} is not. "
                 'To name one, write @app.trigger(alias="name").'
             )
-        parameters, self._returns, inner, self._names = read_callable(func, local_names)
+        parameters, self.returns, inner, self.names = read_callable(func, local_names)
         self.func = func
         self.name = _trigger_name(alias, func, inner)
-        self._inner = inner
-        self._key = self._read_key(key)
+        self.inner = inner
+        self.key = self._read_key(key)
         if key is None and (lease is not None or repeat_after is not None):
             raise self._error("lease= and repeat_after= need key=, to tell its items apart")
-        self._lease = self._duration("lease", lease) or _DEFAULT_LEASE
-        self._repeat_after = self._duration("repeat_after", repeat_after)
-        self._timeout = self._duration("timeout", timeout)
-        self._retry_on = tuple(retry_on) if isinstance(retry_on, abc.Sequence) else (retry_on,)
-        if not all(isinstance(t, type) and issubclass(t, BaseException) for t in self._retry_on):
+        self.lease = self._duration("lease", lease) or _DEFAULT_LEASE
+        self.repeat_after = self._duration("repeat_after", repeat_after)
+        self.timeout = self._duration("timeout", timeout)
+        self.retry_on = tuple(retry_on) if isinstance(retry_on, abc.Sequence) else (retry_on,)
+        if not all(isinstance(t, type) and issubclass(t, BaseException) for t in self.retry_on):
             raise self._error("retry_on= takes an exception class, or a tuple of them")
-        self._hooks: dict[str, Hook] = {}
-        self._settings = Settings(self.name)
-        self._poll_parameters: list[str] = []
+        self.hooks: dict[str, Hook] = {}
+        self.settings = Settings(self.name)
+        self.poll_parameters: list[str] = []
         if key is not None:
-            self._settings.host_keys |= {SCOPE_KEY}
+            self.settings.host_keys |= {SCOPE_KEY}
         for parameter in parameters:
             self._add(parameter)
         self._fields: tuple[str, ...] | None = None
         self._check_fields(self.prompt_fields)
 
     @property
-    def is_async(self) -> bool:
-        return any(
-            inspect.iscoroutinefunction(code) or inspect.isasyncgenfunction(code)
-            for code in (self.func, self._inner, type(self._inner).__call__)
-        )
-
-    @property
-    def parameters(self) -> tuple[ParameterSpec, ...]:
-        return tuple(self._settings.parameters)
-
-    @property
-    def return_annotation(self) -> Any:
-        from typing import Any
-
-        try:
-            annotation = self._names.evaluate(self._returns)
-        except Exception:
-            return Any
-        return {inspect.Signature.empty: Any, None: NoneType}.get(annotation, annotation)
-
-    @property
     def prompt_fields(self) -> tuple[str, ...]:
         if self._fields is None:
             try:
-                self._fields = tuple(declared_fields(item_type(self._returns, self._names)))
+                self._fields = tuple(declared_fields(item_type(self.returns, self.names)))
             except Exception:  # imported only for type checkers, or defined further down
                 return ()
             self._check_fields(self._fields)
@@ -123,10 +81,10 @@ class TriggerSpec:
 
     @property
     def schema(self) -> dict[str, Any]:
-        schema = self._settings.schema()
-        if self._key is not None:
+        schema = self.settings.schema()
+        if self.key is not None:
             schema["properties"][SCOPE_KEY] = _SCOPE_SCHEMA
-        if description := inspect.cleandoc(self._inner.__doc__ or ""):
+        if description := inspect.cleandoc(self.inner.__doc__ or ""):
             schema["description"] = description
         return schema
 
@@ -138,32 +96,36 @@ class TriggerSpec:
                 "trigger needs functools.wraps"
             )
         try:
-            wants_poll = item_type(parameter.annotation, self._names, unpack=False) is Poll
+            wants_poll = item_type(parameter.annotation, self.names, unpack=False) is Poll
         except Exception:
             wants_poll = False  # as a setting it gets the error that says why
         if wants_poll:
-            self._poll_parameters.append(parameter.name)
+            self.poll_parameters.append(parameter.name)
         else:
-            self._settings.add(parameter, self._names)
+            self.settings.add(parameter, self.names)
 
-    def _add_hook(self, event: str, hook: Hook) -> None:
-        if event in self._hooks:
+    def add_hook(self, event: str, func: Callable[..., Any], local: dict[str, Any]) -> None:
+        from .hooks import Hook
+
+        where = f"{event} hook of trigger {self.name!r}"
+        hook = Hook(where, func, local, self.settings, (self.returns, self.names))
+        if event in self.hooks:
             raise self._error(f"it has an {event} hook already; call both from one function")
-        self._hooks[event] = hook
+        self.hooks[event] = hook
         self._check_fields(self.prompt_fields)
 
     @property
-    def _tracked(self) -> bool:
+    def tracked(self) -> bool:
         """Whether its items carry the `_task` pair."""
-        return self._key is not None or bool(self._hooks)
+        return self.key is not None or bool(self.hooks)
 
     def _check_fields(self, fields: tuple[str, ...]) -> None:
         for name in fields:
             if fault := key_fault(name):
                 raise self._error(f"the item's field {name!r} {fault}, so rename it")
-            if name == TASK_PAIR and self._tracked:
+            if name == TASK_PAIR and self.tracked:
                 raise self._error(f"the SDK needs the field name {name!r}, so rename it")
-        for name in self._key if isinstance(self._key, tuple) and fields else ():
+        for name in self.key if isinstance(self.key, tuple) and fields else ():
             if name not in fields:
                 hint = did_you_mean(name, fields)
                 raise self._error(
@@ -198,7 +160,7 @@ def _trigger_name(alias: str | None, func: Any, inner: Any) -> str:
         name = "-".join(own.replace("_", " ").lower().split())
     if not all(word.isalnum() for word in name.split("-")) or not any(map(str.isalpha, name)):
         raise RegistrationError(
-            f"trigger name {name!r} is not valid kebab-case. Give alias= letters and digits with "
+            f"trigger name {name!r} cannot be used. Give alias= letters and digits with "
             "single hyphens and no '/': the host adds the alias of [plugins.<alias>] itself."
         )
     return name

@@ -1,0 +1,12 @@
+"""The SDK's time, which tests can move."""
+
+import os
+import time
+
+from .rules import CLOCK_VARIABLE
+
+MINUTE, HOUR, DAY = 60.0, 60 * 60.0, 24 * 60 * 60.0
+
+
+def now() -> float:
+    return time.time() + float(os.environ.get(CLOCK_VARIABLE, 0))

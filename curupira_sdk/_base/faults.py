@@ -1,0 +1,9 @@
+"""The SDK's own errors. They are not the author's, so no option of a trigger hides them."""
+
+
+class LedgerError(Exception):
+    """The ledger cannot be used. The message gives the remedy."""
+
+
+class LedgerBusy(LedgerError):
+    """The ledger cannot be used just now: it is locked, full or out of reach."""
