@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import gc
 import os
 import sys
 import time
@@ -68,6 +69,7 @@ def serve(dispatcher: Dispatcher) -> None:
         session.over = True
         if _wire is not None:
             _end_despite_threads()
+            gc.freeze()  # the collections at exit cost a tenth of a round, and free nothing needed
 
 
 class _Session:
