@@ -214,7 +214,7 @@ class Curupira:
 
 def _local_names() -> dict[str, Any]:
     """The locals of the code that is registering: a postponed annotation may name one."""
-    frame = sys._getframe(1)
+    frame = sys._getframe(1)  # noqa: SLF001
     while frame.f_back and frame.f_globals is globals():
         frame = frame.f_back
     return {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
