@@ -21,8 +21,10 @@ PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600,
 WRONG_VERSION, FAILED, UNKNOWN_TRIGGER = -32001, -32002, -32003
 
 TASK_PAIR = "_task"  # what the SDK adds to an item, for its hooks to read
+DEFAULTS_KEY = "_defaults"  # added by `validate`: the settings that the user did not write
 SCOPE_KEY = "task_scope"  # of an automation whose trigger has a key
 STATE_VARIABLE = "CURUPIRA_SDK_STATE"
+NOTES_VARIABLE = "_CURUPIRA_SDK_NOTES"  # set where agents' outcomes are noted: their folder
 CLOCK_VARIABLE = "_CURUPIRA_SDK_CLOCK"  # seconds to add to the time; only FakeHost sets it
 
 
