@@ -6,7 +6,7 @@ from .._base.faults import LedgerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any, TypeVar
 
     _T = TypeVar("_T")
@@ -35,6 +35,10 @@ class Database:
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
         """The rows that a statement returns, and how many it changed."""
+        raise NotImplementedError
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
+        """How many rows a write changed, run once for each row. Call it inside `atomically`."""
         raise NotImplementedError
 
     def has_table(self, name: str) -> bool:

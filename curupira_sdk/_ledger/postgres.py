@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -68,6 +68,14 @@ class Postgres(Database):
         try:
             cursor = self._db.execute(sql.replace("?", "%s").encode(), values)
             return cursor.fetchall() if cursor.description else [], cursor.rowcount
+        except psycopg.Error as error:
+            raise self._explain(error) from None
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
+        try:
+            cursor = self._db.cursor()
+            cursor.executemany(sql.replace("?", "%s").encode(), rows)
+            return max(cursor.rowcount, 0)
         except psycopg.Error as error:
             raise self._explain(error) from None
 

@@ -13,7 +13,7 @@ from .database import FORMAT, SCHEMA, Database
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable, Sequence
     from typing import Any
 
 _LOCK_SECONDS = 5
@@ -70,6 +70,12 @@ class SQLite(Database):
         try:
             cursor = self._db.execute(sql, values)
             return cursor.fetchall(), cursor.rowcount
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
+        try:
+            return self._db.executemany(sql, rows).rowcount
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
