@@ -16,6 +16,7 @@ theme:
       toggle: { icon: material/weather-sunny, name: Switch to light }
 
 extra_css: [site.css]
+hooks: [docs/hooks.py]
 
 exclude_docs: |
   *.py
