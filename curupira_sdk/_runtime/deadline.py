@@ -4,14 +4,21 @@ The author's code stays on the main thread, where its connections were made. Whe
 is up a signal raises inside it, so `finally` blocks run. If that does not bring it back (a C
 library, a bare `except`, or Windows, which has no such signal), the watching thread answers
 in its place and serves the rest of the process.
+
+The signal has two senders. The watching thread wakes code that waits. A timer of CPU time
+reaches code that lets no other thread run, as a backtracking regular expression does. That
+timer's signal also leaves SIGALRM to the author.
 """
 
 from __future__ import annotations
 
+import atexit
 import signal
 import sys
 import threading
-import time
+from time import monotonic, sleep
+
+from .descendants import Descendants
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,6 +28,10 @@ if TYPE_CHECKING:
     from .runner import Runner
 
 _GRACE_SECONDS = 2
+_TICK_SECONDS = 0.05
+
+_on_main_thread: set[Deadline] = set()  # those that the signal is for
+_replaced: dict[int, Deadline] = {}  # stuck threads, and which deadline answered for each
 
 
 class TimedOut(TimeoutError):
@@ -32,69 +43,109 @@ class _Interrupt(BaseException):
 
 
 class Deadline:
-    """A budget of time that several calls draw on."""
+    """A budget of time that several calls draw on.
+
+    A round makes a call for every item, so a call only notes when it is due. One thread
+    watches for as long as calls keep coming.
+    """
 
     def __init__(self, seconds: float, runner: Runner) -> None:
         self._seconds = self._left = seconds
         self._runner = runner
+        self._watched = False
+        self._due: float | None = None  # set during a call
+        self._instead: Callable[[TimedOut], Any]
+        self._lock = threading.Lock()  # a call cannot begin or end while the watcher holds it
+        self._armed = self._interrupted = False
+        # Under FakeHost(app) the process is the test's, and so may its children be.
+        self._children = Descendants() if runner.take_over else None
 
     def spend(self, call: Callable[[], Any], instead: Callable[[TimedOut], Any]) -> Any:
         """Return `call()`, or raise TimedOut. If the call never comes back, the pending
         request is answered with `instead(error)`."""
-        error = TimedOut(f"no answer within the timeout of {self._seconds:g} s")
         if self._left <= 0:
-            raise error
-        done, reply_owner = threading.Event(), threading.Lock()
-        interrupt = _Interrupter()
-
-        def watch() -> None:
-            if done.wait(self._left):
-                return
-            interrupt.send()
-            take_over = self._runner.take_over
-            if not done.wait(_GRACE_SECONDS) and take_over and reply_owner.acquire(False):
-                self._runner.abandon_loop()
-                take_over(lambda: instead(error))
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        started = time.monotonic()
+            raise self._error()
+        if self._due is not None:  # inside another call, which is timed already
+            return call()
+        self._instead = instead
+        with self._lock:
+            self._due = due = monotonic() + self._left
         try:
             try:
-                watcher.start()
+                if not self._watched:
+                    self._start_watching()
+                self._armed = True
                 return call()
             finally:
-                interrupt.armed = False
-        except _Interrupt:
-            raise error from None
-        except BaseExceptionGroup as group:
-            raise (error if group.subgroup(_Interrupt) else group) from None
+                self._armed = False
+        except BaseException as error:
+            # After the interrupt, whatever the clean-up raises is the timeout's doing.
+            if self._interrupted and not isinstance(error, KeyboardInterrupt):
+                raise self._error() from None
+            raise
         finally:
-            done.set()
-            reply_owner.acquire()  # for ever, if the watcher has answered
-            watcher.join()
-            interrupt.restore()
-            self._left -= time.monotonic() - started
+            with self._lock:
+                self._due = None
+            self._left = due - monotonic()
+            if self._interrupted and self._children:
+                self._children.kill()
 
+    def _error(self) -> TimedOut:
+        return TimedOut(f"no answer within the timeout of {self._seconds:g} s")
 
-class _Interrupter:
-    """Raises in the calling thread on request, where the platform allows it."""
-
-    def __init__(self) -> None:
-        self._thread = threading.get_ident()
-        self.armed = self._installed = (
-            sys.platform != "win32" and threading.current_thread() is threading.main_thread()
-        )
-        if self._installed:
-            self._previous = signal.signal(signal.SIGALRM, self._raise)
-
-    def _raise(self, *_: object) -> None:
-        if self.armed:
+    def interrupt_if_overdue(self) -> None:
+        """Runs in the signal handler, on top of the code that hangs."""
+        if self._armed and self._overdue_by(0):
+            self._armed, self._interrupted = False, True
+            if self._children:  # now: once a shell has been killed, its pipeline cannot be found
+                self._children.terminate()
             raise _Interrupt
 
-    def send(self) -> None:
-        if self._installed:
-            signal.pthread_kill(self._thread, signal.SIGALRM)
+    def _overdue_by(self, seconds: float) -> bool:
+        due = self._due
+        return due is not None and monotonic() >= due + seconds
 
-    def restore(self) -> None:
-        if self._installed:
-            signal.signal(signal.SIGALRM, self._previous or signal.SIG_DFL)
+    def _start_watching(self) -> None:
+        self._watched = True
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            _on_main_thread.add(self)
+            signal.signal(signal.SIGVTALRM, _on_signal)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)
+        threading.Thread(target=self._watch, args=[threading.get_ident()], daemon=True).start()
+
+    def _watch(self, thread: int) -> None:
+        while True:
+            sleep(_TICK_SECONDS)
+            with self._lock:
+                if self._due is None:
+                    _on_main_thread.discard(self)
+                    self._watched = False
+                    return
+                take_over = self._runner.take_over
+                if take_over and self._overdue_by(_GRACE_SECONDS):
+                    self._answer_for(thread, take_over)
+            if self in _on_main_thread and self._armed and self._overdue_by(0):
+                signal.pthread_kill(thread, signal.SIGVTALRM)
+
+    def _answer_for(self, thread: int, take_over: Callable[[Callable[[], Any]], None]) -> None:
+        """Never returns the lock, so the stuck thread can never answer as well."""
+        if _replaced.setdefault(thread, self) is self:  # deadlines may be nested
+            self._left = 0
+            if self._children:
+                self._children.terminate()
+                self._children.kill()
+            self._runner.abandon_loop()
+            take_over(lambda: self._instead(self._error()))
+
+
+def _on_signal(*_: object) -> None:
+    if not _on_main_thread:
+        _stop_timer()
+    for deadline in list(_on_main_thread):
+        deadline.interrupt_if_overdue()
+
+
+@atexit.register  # as Python ends it removes the handler, and the signal would then kill it
+def _stop_timer() -> None:
+    if sys.platform != "win32":
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _WELL_KNOWN = {
     "collections.abc": "AsyncGenerator AsyncIterable AsyncIterator Awaitable Collection "
     "Generator Iterable Iterator Mapping Sequence",
-    "curupira_sdk": "Poll Secret",
+    "curupira_sdk": "Attempt Cursor Poll Secret",
     "datetime": "date datetime time timedelta",
     "decimal": "Decimal",
     "pathlib": "Path",
