@@ -25,6 +25,7 @@ DEFAULTS_KEY = "_defaults"  # added by `validate`: the settings that the user di
 SCOPE_KEY = "task_scope"  # of an automation whose trigger has a key
 STATE_VARIABLE = "CURUPIRA_SDK_STATE"
 NOTES_VARIABLE = "_CURUPIRA_SDK_NOTES"  # set where agents' outcomes are noted: their folder
+RUN_VARIABLE = "_CURUPIRA_SDK_RUN"  # set with it: the folder of this run of the host
 CLOCK_VARIABLE = "_CURUPIRA_SDK_CLOCK"  # seconds to add to the time; only FakeHost sets it
 
 

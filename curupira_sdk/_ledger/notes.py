@@ -1,0 +1,186 @@
+"""How each agent ended, which the host never says.
+
+A note is a file named `<worktree's suffix>.<writer>`. The launcher's stand-in writes one line of
+JSON as the agent starts and another as it ends, and holds a lock on the file in between. The
+members of the lines add up. In version 1 they are:
+
+    version, run        the format, and the folder of the host's run; no run if the SDK left it
+    worktree, branch    where the agent worked
+    started, ended      in seconds; real time if `real_time`, and otherwise the SDK's clock
+    outcome, exit_code  missing until the agent has ended
+    stopped             the stand-in was sent SIGTERM or SIGHUP
+    orphan              the host was gone when the agent ended
+
+`task_id` is always the host's hash of the task's pairs. Nothing here raises for a bad file.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import suppress
+
+from .._base.clock import DAY, now
+from .._base.codec import decode, spaced
+from .._base.identity import worktree_suffix
+from .._base.rules import NOTES_VARIABLE
+from . import runs
+from .location import state_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
+
+    Outcome = Literal["succeeded", "failed", "interrupted", "unknown"]
+
+_FORMAT = 1
+KEPT = 30 * DAY  # a note that nobody has come for
+
+
+class Note:
+    """What cannot be known is None. An agent that a signal ended has a negative `exit_code`."""
+
+    def __init__(
+        self,
+        outcome: Outcome = "unknown",
+        exit_code: int | None = None,
+        started: float | None = None,
+        ended: float | None = None,
+        branch: str | None = None,
+        worktree: str | None = None,
+    ) -> None:
+        self.outcome: Outcome = outcome
+        self.exit_code, self.started, self.ended = exit_code, started, ended
+        self.branch, self.worktree = branch, worktree
+
+    def __repr__(self) -> str:
+        return f"Note({vars(self)})"
+
+
+def folder() -> str:
+    return os.environ.get(NOTES_VARIABLE) or os.path.join(state_folder(), "notes")
+
+
+def read(task_id: str, *, shared_checkout: bool) -> Note:
+    """For `onFinished`, by which time the stand-in has gone."""
+    if shared_checkout or not runs.current():
+        return Note()
+    ours = [file for file in _files(task_id) if file.run == runs.current()]
+    if not ours:
+        branch, worktree = place(task_id)
+        outcome: Outcome = "failed" if runs.saw_every_agent() else "unknown"
+        return Note(outcome, branch=branch, worktree=worktree)
+    if len(ours) > 1:  # automations with the very same pairs, whose hooks cannot be told apart
+        ours = [file for file in ours if not file.in_use() and not file.worktree_is_gone()]
+    notes = [file.note() for file in ours]
+    if len(notes) == 1:
+        return notes[0]
+    return Note(notes[0].outcome) if len({note.outcome for note in notes}) == 1 else Note()
+
+
+def place(task_id: str) -> tuple[str | None, str | None]:
+    """The task's branch and worktree, before there is a note."""
+    found = runs.worktrees(worktree_suffix(task_id)) if runs.current() else []
+    return (_branch(found[0]), found[0]) if len(found) == 1 else (None, None)
+
+
+def any_left() -> bool:
+    return bool(runs.names_in(folder()))
+
+
+def left_behind(task_id: str, *, lease_over: bool) -> Note | None:
+    """The note of an agent that has ended, and for which no `onFinished` is to come: its host
+    is gone, or has let the lease run out. An agent that died with its host has none."""
+    ended = [
+        file
+        for file in _files(task_id)
+        if "outcome" in file.members and (lease_over or not runs.is_alive(file.run))
+    ]
+    if not ended:
+        return None
+    file = max(ended, key=lambda file: (not file.run, file.members.get("ended") or 0))
+    note = file.note()
+    if file.members.get("stopped") and not runs.is_alive(file.run):
+        note.outcome = "interrupted"  # with its host, as when a service is stopped
+    return note
+
+
+def leave(task_id: str, note: Note, *, run: str = "") -> bool:
+    """Keep a note for a later round, and return whether that worked. With `run`, it is the note
+    that a stand-in of that run would write."""
+    writer = os.urandom(4).hex() if run else "left"
+    path = os.path.join(folder(), f"{worktree_suffix(task_id)}.{writer}")
+    try:
+        os.makedirs(os.path.dirname(folder()), 0o700, exist_ok=True)
+        os.makedirs(folder(), 0o700, exist_ok=True)
+        with open(path, "w", encoding="ascii") as file:
+            file.write(spaced({"version": _FORMAT, "run": run, **vars(note)}) + "\n")
+    except OSError:
+        return False
+    sweep(folder())
+    return True
+
+
+def discard(task_id: str) -> None:
+    """Spares what another task with the very same pairs may still need."""
+    for file in _files(task_id):
+        if file.run and file.run == runs.current():
+            needed = len(runs.worktrees(worktree_suffix(task_id))) > 1
+        else:
+            needed = runs.is_alive(file.run)
+        if not needed and not file.in_use():
+            file.remove()
+
+
+def sweep(notes: str) -> None:
+    """Remove the notes that nobody will read. The host removes a worktree after `onFinished`."""
+    for name in runs.names_in(notes):
+        file = _File(os.path.join(notes, name))
+        with suppress(OSError):
+            done = file.run and not file.members.get("orphan") and file.worktree_is_gone()
+            if (done or time.time() - os.path.getmtime(file.path) > KEPT) and not file.in_use():
+                file.remove()
+
+
+class _File:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.members: dict[str, Any] = {}
+        with suppress(OSError, ValueError, TypeError), open(path, encoding="utf-8") as file:
+            for line in file:
+                self.members.update(decode(line.rstrip()))
+        self.run: str = self.members.get("run", "")
+        if self.members.get("version") != _FORMAT:  # a newer launcher's: there, but unreadable
+            self.members = {"outcome": "unknown"} if self.run else {}
+
+    def in_use(self) -> bool:
+        return runs.is_locked(self.path)
+
+    def worktree_is_gone(self) -> bool:
+        worktree = self.members.get("worktree")
+        return worktree is not None and not os.path.exists(worktree)
+
+    def note(self) -> Note:
+        get = self.members.get
+        ahead = round(now() - time.time(), 1) if get("real_time") else 0
+        started, ended = (None if at is None else at + ahead for at in map(get, _TIMES))
+        outcome = get("outcome", "failed")  # the stand-in was killed, as at the time limit
+        return Note(outcome, get("exit_code"), started, ended, get("branch"), get("worktree"))
+
+    def remove(self) -> None:
+        with suppress(OSError):
+            os.remove(self.path)
+
+
+_TIMES = ("started", "ended")
+
+
+def _files(task_id: str) -> list[_File]:
+    names = runs.names_in(notes := folder())
+    suffix = worktree_suffix(task_id) if names else ""
+    return [_File(os.path.join(notes, name)) for name in names if name.startswith(suffix)]
+
+
+def _branch(worktree: str) -> str:
+    automation, name = os.path.split(worktree)
+    return f"curupira/{os.path.basename(automation)}/{name}"

@@ -1,0 +1,89 @@
+"""What the launcher tells extensions about one run of the host. Each run has a folder:
+
+alive      locked by the host's process, so the lock ends exactly when the host does
+run.json   version 1: where worktrees are made, and which agents have no stand-in
+complete   exists for as long as every agent that a stand-in has started has a note
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .._base.codec import decode, spaced
+from .._base.rules import RUN_VARIABLE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+_FORMAT = 1
+ALIVE, COMPLETE = "alive", "complete"
+
+
+def current() -> str:
+    """The folder of the run that started this process; empty under the bare host."""
+    return os.environ.get(RUN_VARIABLE, "")
+
+
+def describe(run: str, roots: Iterable[str], unwatched: Iterable[str], *, complete: bool) -> None:
+    """`roots` are the `<checkout>.worktrees` folders. `unwatched` are the paths at which an
+    agent could be installed later, and then run with no stand-in."""
+    with open(os.path.join(run, "run.json"), "w", encoding="ascii") as file:
+        file.write(spaced({"version": _FORMAT, "roots": [*roots], "unwatched": [*unwatched]}))
+    if complete:
+        open(os.path.join(run, COMPLETE), "w").close()
+
+
+def is_locked(path: str) -> bool:
+    """Unlike a process id, a lock is not reused after a reboot or in another container."""
+    if sys.platform == "win32":
+        return False
+    try:
+        with open(path, "rb") as file:
+            os.lockf(file.fileno(), os.F_TEST, 0)
+    except OSError as error:
+        return isinstance(error, (BlockingIOError, PermissionError))
+    return False
+
+
+def is_alive(run: str) -> bool:
+    return bool(run) and (run == current() or is_locked(os.path.join(run, ALIVE)))
+
+
+def saw_every_agent() -> bool:
+    """Whether a task of this run that has no note can only be one whose agent never started."""
+    facts = _facts()
+    if not facts or not os.path.exists(os.path.join(current(), COMPLETE)):
+        return False
+    return not any(os.access(path, os.X_OK) for path in facts["unwatched"])
+
+
+def worktrees(suffix: str) -> list[str]:
+    """There are several if several automations were given the very same pairs."""
+    return [
+        os.path.join(root, automation, name)
+        for root in _facts().get("roots", ())
+        for automation in names_in(root)
+        for name in names_in(os.path.join(root, automation))
+        if name.endswith(suffix)
+    ]
+
+
+def names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _facts() -> dict[str, Any]:
+    if not current():
+        return {}
+    try:
+        with open(os.path.join(current(), "run.json"), encoding="ascii") as file:
+            facts: dict[str, Any] = decode(file.read())
+    except (OSError, ValueError):
+        return {}
+    return facts if facts.get("version") == _FORMAT else {}
