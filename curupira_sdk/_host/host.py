@@ -147,6 +147,15 @@ class Host:
         identity = f"{automation.name}:{automation.remote}:{trigger}:{task_hash(values.items())}"
         return Offer(automation, values, prompts.render(automation.prompt, values | own), identity)
 
+    def admit(self, offers: Iterator[Offer], room: int) -> list[Offer]:
+        """The first new offers of a round, for `room` free workers. The surplus is discarded."""
+        new: list[Offer] = []
+        for offer in offers:
+            if len(new) < room and offer.id not in self.seen:
+                self.seen.add(offer.id)
+                new.append(offer)
+        return new
+
     def checkout_fault(self, automation: Automation) -> HostError | None:
         """Why this automation's tasks fail before any hook is sent."""
         fault = branch_fault(automation.trigger, self.alias)
@@ -200,11 +209,7 @@ class Host:
         admitted = 0
         while True:
             room = min(workers - len(running), workers if size is None else size - admitted)
-            new: list[Offer] = []
-            for offer in watch(self.poll_round(preview=False)) if room > 0 else ():
-                if len(new) < room and offer.id not in self.seen:  # the surplus is discarded
-                    self.seen.add(offer.id)
-                    new.append(offer)
+            new = self.admit(watch(self.poll_round(preview=False)), room) if room > 0 else []
             admitted += len(new)
             for offer in new:
                 if fault := self.start_task(offer):
