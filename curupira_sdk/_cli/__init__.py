@@ -1,5 +1,5 @@
-"""The `curupira-sdk` command. Each module declares one command's arguments, and imports what
-does the work only when it runs: `record` starts once for each of the host's processes."""
+"""The `curupira-sdk` command. Each module declares one command's arguments, and only the one that
+runs is imported: some commands start once for each of the host's processes."""
 
 from __future__ import annotations
 
@@ -8,31 +8,24 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from .. import __version__
 from .._base.faults import LedgerError
 from .._display.text import UsageError, printable
-from . import conformance, inspect, manifest, mcp, new, record, tasks, try_
 
-_COMMANDS = {
-    "new": new,
-    "inspect": inspect,
-    "try": try_,
-    "conformance": conformance,
-    "record": record,
-    "manifest": manifest,
-    "tasks": tasks,
-    "mcp": mcp,
-}
+# In the order of the help. Each is the module of that name here, but for `try`.
+_COMMANDS = ("new", "inspect", "try", "conformance", "record", "manifest", "tasks", "mcp")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "curupira-sdk", description="Make and check Curupira extensions.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"curupira-sdk {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, module in _COMMANDS.items():
+    for name in names:
+        module = import_module(".try_" if name == "try" else f".{name}", __name__)
         about = module.__doc__
         command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         command.set_defaults(run=module.run, parser=command)
@@ -42,7 +35,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    parser, command = build_parser(), []
+    parser = build_parser(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
+    command: list[str] = []
     if "--" in words and words[0] not in ("manifest", "tasks", "new"):
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
     args, extra = parser.parse_known_args(words)
@@ -58,8 +52,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         reconfigure(errors="backslashreplace")
     # Extensions run in sessions of their own, so any way of ending must unwind to kill them.
     for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
     try:
         return int(args.run(args))
     except (UsageError, LedgerError) as error:
