@@ -1,6 +1,20 @@
-"""Test an extension against a model of the host, with no host, agent or git."""
+"""Test an extension against a model of the host, with no host or agent."""
+
+from typing import TYPE_CHECKING
 
 from .._host.faults import HostError
-from ._fake_host import FakeHost, Task
+
+if TYPE_CHECKING:
+    from ._fake_host import FakeHost, Task
+else:
+
+    def __getattr__(name: str) -> object:
+        """On first use, since every pytest run imports this package for its plugin."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib import import_module
+
+        return getattr(import_module("._fake_host", __name__), name)
+
 
 __all__ = ["FakeHost", "HostError", "Task"]
