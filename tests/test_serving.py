@@ -235,5 +235,5 @@ def test_a_plain_round_imports_next_to_nothing(tmp_path):
 
 def test_a_keyed_round_imports_no_heavy_module(tmp_path):
     modules = imported(tmp_path, "(key='id', timeout=9)")
-    assert "sqlite3" in modules
+    assert "_sqlite3" in modules
     assert modules.isdisjoint({"typing", "asyncio", "pathlib", "logging", "importlib.metadata"})

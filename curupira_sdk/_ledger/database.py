@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     _T = TypeVar("_T")
 
 FORMAT = 1
+WAIT_SECONDS = 5  # for a lock or a server, before the ledger counts as busy
 SCHEMA = (
     """CREATE TABLE curupira_scopes (
         scope TEXT PRIMARY KEY, extension TEXT NOT NULL, trigger_name TEXT NOT NULL,

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import errno
+import _sqlite3 as sqlite3  # the package around it loads `datetime`, for adapters that we never use
 import os
-import sqlite3
-from contextlib import closing, suppress
 
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.rules import STATE_VARIABLE
-from .database import FORMAT, SCHEMA, Database
+from .database import WAIT_SECONDS, Database
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
     from typing import Any
 
-_LOCK_SECONDS = 5
 _PASSING = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_LOCKED,
@@ -37,10 +34,12 @@ class SQLite(Database):
                 self.exists = create
                 if not create:
                     return
-                self._create(folder)
+                from .sqlite_file import create_file
+
+                create_file(self.where)
             # Any thread: one that takes over from a stuck trigger carries on with it.
             self._db = sqlite3.connect(
-                self.where, timeout=_LOCK_SECONDS, isolation_level=None, check_same_thread=False
+                self.where, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from None
@@ -51,20 +50,6 @@ class SQLite(Database):
         except LedgerError:
             self.close()
             raise
-
-    def _create(self, folder: str) -> None:
-        """Build it aside and link it in, so that an empty or partial file is always damage."""
-        os.makedirs(folder, 0o700, exist_ok=True)
-        draft = os.path.join(folder, f"new-{os.urandom(8).hex()}")
-        os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
-        try:
-            with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-                steps = ["BEGIN", *SCHEMA, f"PRAGMA user_version = {FORMAT}", "COMMIT"]
-                db.executescript(";".join([*steps, "PRAGMA journal_mode = WAL"]))
-            with suppress(FileExistsError):  # another process was quicker
-                os.link(draft, self.where)
-        finally:
-            os.remove(draft)
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
         try:
@@ -90,6 +75,8 @@ class SQLite(Database):
             self._db.close()
 
     def _explain(self, error: OSError | sqlite3.Error) -> LedgerError:
+        import errno
+
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         if code in _PASSING or full:

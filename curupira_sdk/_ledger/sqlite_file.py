@@ -1,0 +1,38 @@
+"""Making SQLite's file. It appears whole or not at all, so an empty or partial one is damage."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from contextlib import closing
+
+from .database import FORMAT, SCHEMA, WAIT_SECONDS
+
+
+def create_file(path: str) -> None:
+    """Never replaces a ledger, even one that another process has only just made."""
+    folder = os.path.dirname(path)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    draft = os.path.join(folder, f"new-{os.urandom(8).hex()}")
+    os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
+    try:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            steps = ["BEGIN", *SCHEMA, f"PRAGMA user_version = {FORMAT}", "COMMIT"]
+            db.executescript(";".join([*steps, "PRAGMA journal_mode = WAL"]))
+        try:
+            os.link(draft, path)
+        except FileExistsError:
+            pass  # another process was quicker
+        except OSError:  # FAT, exFAT and some shared folders have no hard links
+            _rename_unless_taken(draft, path)
+    finally:
+        if os.path.exists(draft):
+            os.remove(draft)
+
+
+def _rename_unless_taken(draft: str, path: str) -> None:
+    """A rename replaces, so take turns. SQLite's own lock works wherever the ledger will."""
+    with closing(sqlite3.connect(f"{path}-lock", timeout=WAIT_SECONDS)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        if not os.path.exists(path):
+            os.rename(draft, path)
