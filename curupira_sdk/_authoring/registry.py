@@ -56,7 +56,7 @@ def _extension(plugin: Plugin, timeout: float) -> Entry:
 
 
 def explain_failure(fault: HostError | UsageError) -> str:
-    stderr = fault._stderr if isinstance(fault, HostError) else ""
+    stderr = fault.stderr if isinstance(fault, HostError) else ""
     return printable(f"{fault}\n{stderr}".strip())
 
 

@@ -243,7 +243,7 @@ def agent_fault(offer: Offer) -> HostError | None:
         )
         fault = HostError("prompt/size", detail, "Argument list too long")
     if fault:
-        fault._where = f"an item of {offer.automation.name}"
+        fault.where = f"an item of {offer.automation.name}"
     return fault
 
 

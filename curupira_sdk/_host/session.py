@@ -81,7 +81,7 @@ class Session:
                 raise
 
     def tolerate(self, error: HostError) -> None:
-        error._where = self.where
+        error.where = self.where
         self._note(error)
 
 
@@ -95,7 +95,7 @@ def raw_session(transport: Transport, note: Note) -> Iterator[Session]:
         finally:
             transport.close()
     except HostError as error:
-        error._where, error._stderr = session.where, transport.stderr_tail()
+        error.where, error.stderr = session.where, transport.stderr_tail()
         raise
 
 

@@ -115,7 +115,7 @@ def _replay_process(
                 recorded = exchange.reply or {"result": _ABSENT, "error": None}
                 if lines := list(_differences(recorded, reply, "", ignored)):
                     faults.append(fault := HostError("replay", "\n".join(lines[:10])))
-                    fault._where = printable(session.where)
+                    fault.where = printable(session.where)
     except HostError as error:
         if exchange.reply is not None:  # else it failed at this point in the recording too
             faults.append(error)

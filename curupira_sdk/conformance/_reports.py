@@ -30,8 +30,8 @@ def _rows(result: Result) -> Iterator[tuple[str, str]]:
         yield "fix", _FIXED
         return
     for fault in result.faults:
-        yield "found", f"{fault._where}: {fault.detail}" if fault._where else fault.detail
-        parts = (("sent", fault._sent), ("stderr", fault._stderr), ("host says", fault.host_says))
+        yield "found", f"{fault.where}: {fault.detail}" if fault.where else fault.detail
+        parts = (("sent", fault.sent), ("stderr", fault.stderr), ("host says", fault.host_says))
         yield from ((label, text) for label, text in parts if text)
     yield "fix", result.case.fix
 
@@ -76,10 +76,10 @@ def as_json(report: Report) -> str:
             "why_not_run": result.why_not_run or None,
             "findings": [
                 {
-                    "where": fault._where,
+                    "where": fault.where,
                     "detail": fault.detail,
-                    "sent": fault._sent,
-                    "stderr": fault._stderr,
+                    "sent": fault.sent,
+                    "stderr": fault.stderr,
                     "host_says": fault.host_says,
                 }
                 for fault in result.faults

@@ -175,7 +175,7 @@ class _Trial:
     def _note(self, fault: HostError | None, where: str = "") -> None:
         if fault is None:
             return
-        fault._where = printable(self._prefix + (where or fault._where))
+        fault.where = printable(self._prefix + (where or fault.where))
         faults = self._faults[fault.rule]
         is_new = all(str(fault) != str(other) for other in faults)
         if len(faults) < _MOST_FAULTS and is_new:
