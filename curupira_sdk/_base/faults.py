@@ -1,6 +1,10 @@
 """The SDK's own errors. They are not the author's, so no option of a trigger hides them."""
 
 
+class FrameTooLarge(ValueError):
+    """A frame's header is a length, but one over the limit."""
+
+
 class LedgerError(Exception):
     """The ledger cannot be used. The message gives the remedy."""
 

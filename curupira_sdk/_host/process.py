@@ -14,11 +14,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .._base.faults import FrameTooLarge
 from .._display.text import UsageError, printable
 from ..framing import read_frame, write_frame
 from .faults import HANG, HostError
 
 _T = TypeVar("_T")
+_HEADER_BYTES = 8
 _TAIL_BYTES = 8192
 _MARK = "_CURUPIRA_SDK_RUN"
 
@@ -27,10 +29,16 @@ class _Tap(io.BufferedReader):
     """Keeps the start of the frame being read, to show what was sent in its place."""
 
     start = b""
+    received = 0  # bytes of that frame
+
+    def begin_frame(self) -> None:
+        self.start, self.received = b"", 0
 
     def read(self, size: int | None = -1, /) -> bytes:
         self.start = self.start or self.peek()[:1000]
-        return super().read(size)
+        data = super().read(size)
+        self.received += len(data)
+        return data
 
 
 class Process:
@@ -59,7 +67,7 @@ class Process:
 
     def exchange(self, request: bytes) -> bytes:
         def talk() -> bytes:
-            self._stdout.start = b""
+            self._stdout.begin_frame()
             with suppress(OSError):  # what it wrote before it went, or the EOF, says more
                 write_frame(self._child.stdin, request)
             return read_frame(self._stdout)
@@ -78,15 +86,16 @@ class Process:
             detail = f"It {self._ending()} before the reply was whole."
             if self._child.returncode == 0 and is_first:
                 detail += " Does it serve at all? With this SDK, it must call app.run()."
-            says = str(error) if "header" in str(error) else "failed to fill whole buffer"
+            in_header = self._stdout.received < _HEADER_BYTES
+            says = str(error) if in_header else "failed to fill whole buffer"
             raise HostError("process/stays-alive", detail, says, self._stdout.start) from None
-        except ValueError as error:
-            start = self._stdout.start
-            if "header" in str(error):
-                detail = "What came on stdout does not begin with eight hex digits."
-                raise HostError("frame/header", detail, "invalid frame header", start) from None
+        except FrameTooLarge as error:
             detail = "The header announces more than 16 MiB."
-            raise HostError("frame/size", detail, str(error), start) from None
+            raise HostError("frame/size", detail, str(error), self._stdout.start) from None
+        except ValueError:
+            detail = "What came on stdout does not begin with eight hex digits."
+            says = "invalid frame header"
+            raise HostError("frame/header", detail, says, self._stdout.start) from None
 
     def _ending(self) -> str:
         code = self._child.poll()

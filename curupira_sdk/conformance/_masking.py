@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -35,7 +34,7 @@ class Masker:
             self._schemas[trigger] = result["schema"]
         table = result.get("configuration")
         for key, value in (table if isinstance(table, dict) else _pairs(result)).items():
-            if MARKER.search(json.dumps(value)):
+            if _is_masked(value):
                 self._echoes[trigger, key] = value
 
     def mask(self, trigger: str, message: Any) -> Any:
@@ -61,7 +60,7 @@ class Masker:
         masked = replace_secrets(schema, table, self._marker)
         for key, value in masked.items():
             echo = self._echoes.get((trigger, key)) if is_returned else None
-            if echo is not None and not MARKER.search(json.dumps(value)):
+            if echo is not None and not _is_masked(value):
                 masked[key] = echo
         return masked
 
@@ -83,6 +82,13 @@ class Masker:
         longest_first = map(re.escape, sorted(self.secrets, key=len, reverse=True))
         pattern = "|".join([MARKER.pattern, *longest_first])
         return re.sub(pattern, lambda found: self.secrets.get(found[0], found[0]), text)
+
+
+def _is_masked(value: Any) -> bool:
+    """Whether it has a marker, at any depth."""
+    if isinstance(value, (dict, list)):
+        return any(map(_is_masked, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and MARKER.search(value) is not None
 
 
 def _pairs(body: dict[str, Any]) -> dict[str, Any]:

@@ -177,7 +177,7 @@ class _Trial:
             return
         fault.where = printable(self._prefix + (where or fault.where))
         faults = self._faults[fault.rule]
-        is_new = all(str(fault) != str(other) for other in faults)
+        is_new = all((fault.where, fault.detail) != (other.where, other.detail) for other in faults)
         if len(faults) < _MOST_FAULTS and is_new:
             faults.append(fault.with_traceback(None))  # its frames may hold a 16 MiB reply
 

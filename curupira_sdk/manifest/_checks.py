@@ -16,7 +16,7 @@ from .._base.words import KeyPath, dotted
 from .._toml import write
 from .._toml.read import Document, Overflow
 from ._messages import explain
-from ._model import Manifest, model_of
+from ._model import Manifest, launcher_of, model_of
 
 _Notes = Iterator[tuple[KeyPath, str]]
 _TABLES = ("", "launch", "package", "capabilities")
@@ -114,9 +114,9 @@ def _triggers(data: dict[str, Any]) -> _Notes:
 
 
 def _launch(data: dict[str, Any]) -> _Notes:
-    launch = data.get("launch")
-    if not isinstance(launch, dict) or (launcher := str(launch.get("type"))) not in _RUNTIMES:
+    if (launcher := launcher_of(data)) not in _RUNTIMES:
         return
+    launch = data["launch"]
     if data.get("runtime") != _RUNTIMES[launcher]:
         yield ("runtime",), f'does not fit {launcher}. Write "{_RUNTIMES[launcher]}".'
     package = launch.get("package")

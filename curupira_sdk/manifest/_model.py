@@ -102,11 +102,17 @@ LAUNCHES: dict[str, type[BaseModel]] = {
 }
 
 
+def launcher_of(document: dict[str, Any]) -> str:
+    """The `type` under [launch]; empty if that is missing, or no string."""
+    launch = document.get("launch")
+    launcher = launch.get("type") if isinstance(launch, dict) else None
+    return launcher if isinstance(launcher, str) else ""
+
+
 def model_of(table: str, document: dict[str, Any]) -> type[BaseModel] | None:
     """The model of a top-level table; of the document itself for the empty name."""
     if table == "launch":
-        launch = document.get("launch")
-        return LAUNCHES.get(str(launch.get("type"))) if isinstance(launch, dict) else None
+        return LAUNCHES.get(launcher_of(document))
     models: dict[str, type[BaseModel]] = {
         "": Manifest,
         "package": Package,
