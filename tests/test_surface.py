@@ -132,7 +132,8 @@ def test_who_may_import_whom(module):
         top, _, inner = name.partition(".")
         if top == "curupira_sdk":
             assert layer(name) <= layer(module), name
-            if local.startswith(("_host.", "conformance.")):  # they judge through pipes alone
+            # They judge through pipes alone, on which the `_task` pair travels.
+            if local.startswith(("_host.", "conformance.")) and ".task_pair." not in name:
                 assert inner.split(".")[0] not in ("app", "server", "_triggers", "testing"), name
         elif layer(module) == 0:
             assert top in {*sys.stdlib_module_names, "annotationlib", THIRD_PARTY.get(local)}

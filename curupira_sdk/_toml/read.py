@@ -9,7 +9,7 @@ from typing import Any
 
 import tomli
 
-from .._base.words import KeyPath, kind_of
+from .._base.words import TYPE_WORDS, KeyPath, kind_of
 from .positions import key_lines, tokens, too_deep_at
 
 MOST_BYTES = 1024 * 1024
@@ -96,10 +96,10 @@ def _too_large() -> TomlError:
 def explain_type(fault: Any) -> str:
     """One of pydantic's errors about a table's shape, in TOML's words."""
     expected = {
-        "string_type": "a string, in quotes",
-        "int_type": "an integer, with no quotes or decimal point",
-        "list_type": 'an array, such as ["a", "b"]',
-        **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), "a table"),
+        "string_type": f"{TYPE_WORDS[str]}, in quotes",
+        "int_type": f"{TYPE_WORDS[int]}, with no quotes or decimal point",
+        "list_type": f'{TYPE_WORDS[list]}, such as ["a", "b"]',
+        **dict.fromkeys(("dict_type", "model_type", "model_attributes_type"), TYPE_WORDS[dict]),
     }
     if fault["type"] in expected:
         return f"is {kind_of(fault['input'])}. Write {expected[fault['type']]}."

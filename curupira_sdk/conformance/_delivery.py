@@ -11,10 +11,11 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._base.rules import TASK_PAIR
 from .._display.text import count
 from .._host.faults import HostError
 from .._host.host import Offer
+from .._triggers.task_pair import Stamped
+from ..errors import RpcError
 
 Item = tuple[tuple[str, str], ...]
 _LONGEST = 500
@@ -33,8 +34,8 @@ def fingerprint(offer: Offer) -> Item:
 
 def has_own_key(offer: Offer) -> bool:
     """Such an extension pins an item's pairs in real rounds; a preview may not, as that writes."""
-    with suppress(ValueError, TypeError, RecursionError):
-        return "key" in json.loads(offer.values.get(TASK_PAIR, ""))
+    with suppress(RpcError, RecursionError):  # another SDK may use the name for something else
+        return bool(Stamped.from_pairs(offer.values).key)
     return False
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean
+from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean, fits_the_host
 from .._base.words import KeyPath, dotted
 from .._toml import write
 from .._toml.read import Document, Overflow
@@ -126,11 +126,13 @@ def _launch(data: dict[str, Any]) -> _Notes:
 
 
 def _overflows(value: Any, path: KeyPath) -> _Notes:
-    bits = 64 if path[:1] == ("launch",) else 128  # the host holds [launch] in a narrower form
     if isinstance(value, (dict, list)):
         for step, part in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _overflows(part, (*path, step))
-    elif isinstance(value, Overflow) or (
-        isinstance(value, int) and not -(2 ** (bits - 1)) <= value < 2**bits
-    ):
+    elif isinstance(value, Overflow) or (isinstance(value, int) and not _fits(value, path)):
         yield path, "is a number too large for the host. Put it in quotes."
+
+
+def _fits(number: int, path: KeyPath) -> bool:
+    """The host's TOML parser takes 128 bits, but it holds [launch] as it holds JSON."""
+    return fits_the_host(number) if path[0] == "launch" else -(2**127) <= number < 2**128
