@@ -21,6 +21,16 @@ _KNOWN_FAILURES_FORMAT = 1
 
 
 @dataclass(frozen=True)
+class Step:
+    """A request of a probe, or else the end of its input."""
+
+    method: str = ""
+    params: Any = None
+    expect: list[Literal["result", "error"]] = field(default_factory=list)
+    close_input: bool = False
+
+
+@dataclass(frozen=True)
 class Case:
     id: str
     level: Literal["must", "should"]
@@ -28,7 +38,7 @@ class Case:
     rule: str
     fix: str
     costs_work: bool = False  # the host says nothing, and tasks are lost or repeated
-    step: list[dict[str, Any]] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
 
 
 def _entries(table: str) -> list[dict[str, Any]]:
@@ -38,7 +48,10 @@ def _entries(table: str) -> list[dict[str, Any]]:
 
 @cache
 def all_cases() -> dict[str, Case]:
-    cases = [Case(**entry) for entry in _entries("case")]
+    cases = []
+    for entry in _entries("case"):
+        steps = [Step(**step) for step in entry.pop("step", ())]
+        cases.append(Case(**entry, steps=steps))
     cases.sort(key=lambda case: (case.level != "must", not case.costs_work))
     return {case.id: case for case in cases}
 

@@ -15,6 +15,7 @@ from .._base.schemas import resolve
 from .._host.faults import HostError
 from .._host.process import Process
 from .._host.session import raw_session
+from ..protocol import Response
 from ._cases import Case
 
 _PATIENCE = 3.0  # these need no work, and a silence must not cost a whole timeout each
@@ -23,25 +24,29 @@ _PATIENCE = 3.0  # these need no work, and a silence must not cost a whole timeo
 def probe(case: Case, process: Process) -> HostError | None:
     try:
         with raw_session(process, lambda _: None) as session:
-            if case.step[0].get("send", {}).get("method") != "initialize":
+            if case.steps[0].method != "initialize":
                 session.initialize()
                 process.timeout = min(process.timeout, _PATIENCE)
-            for step in case.step:
-                if "close" in step:
+            for step in case.steps:
+                if step.close_input:
                     session.where = "the end of stdin"
                     process.close_input()
                     if not process.wait(process.timeout):
                         raise HostError(case.id, f"It still ran {process.timeout:g} s later.")
                     continue
-                reply = session.send(step["send"]["method"], step["send"].get("params"))
-                members = {"result": reply.result} if reply.error is None else {"error": {}}
-                if not any(members.get(name) is not None for one in step["expect"] for name in one):
-                    wanted = " or ".join(name for one in step["expect"] for name in one)
+                if _kind(session.send(step.method, step.params)) not in step.expect:
+                    wanted = " or ".join(step.expect)
                     raise HostError(case.id, f"The reply has no {wanted}.", sent=session.body)
     except HostError as error:
         error.rule, error.host_says = case.id, ""
         return error
     return None
+
+
+def _kind(reply: Response) -> str | None:
+    if reply.error is not None:
+        return "error"
+    return None if reply.result is None else "result"
 
 
 def check_schema(schema: Any) -> HostError | None:
