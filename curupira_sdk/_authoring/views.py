@@ -19,7 +19,9 @@ def show_registry(extensions: list[dict[str, Any]], *, in_full: bool) -> None:
         about = " ".join(filter(None, (extension["name"], extension["version"])))
         title = f"{about} ({extension['target']})" if about else extension["target"]
         state = Text(": starts", "green") if extension["starts"] else Text(": fails", "red")
-        out.print(Text("\n" * bool(number) + printable(title), "bold") + state)
+        if number:
+            out.print()
+        out.print(Text(printable(title), "bold") + state)
         if extension["error"]:
             out.print(quoted(extension["error"]))
         if not in_full and extension["triggers"]:
@@ -62,9 +64,9 @@ def show_previews(previews: list[dict[str, Any]]) -> None:
     for index, preview in enumerate(previews):
         items = [item["values"] for item in preview["items"]]
         outcome = "failed" if preview["error"] else count(len(items), "item")
-        out.print(
-            Text("\n" * bool(index) + printable(f"{preview['automation']}: {outcome}"), "bold")
-        )
+        if index:
+            out.print()
+        out.print(Text(printable(f"{preview['automation']}: {outcome}"), "bold"))
         if preview["error"]:
             out.print(quoted(preview["error"]))
         fields = list(dict.fromkeys(name for item in items for name in item))

@@ -74,8 +74,8 @@ def typed_value(text: str, *, only_text: bool = False) -> Any:
 
 def _takes_only_text(schema: Any, path: tuple[str, ...]) -> bool:
     declared = (part.get("type", []) for part in schemas_at(schema, path))
-    kinds = {str(kind) for one in declared for kind in (one if isinstance(one, list) else [one])}
-    return kinds - {"null"} == {"string"}
+    kinds = [kind for one in declared for kind in (one if isinstance(one, list) else [one])]
+    return "string" in kinds and all(kind in ("string", "null") for kind in kinds)
 
 
 def on_the_wire(value: Any) -> Any:

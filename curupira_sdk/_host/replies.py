@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any, NoReturn, TypeVar
 
@@ -84,5 +85,5 @@ def _check_values(value: Any, depth: int) -> None:
             raise RecursionError
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             _check_values(part, depth + 1)
-    elif value is not None and float(value) - float(value) != 0:
+    elif value is not None and not math.isfinite(value):
         raise ValueError("number out of range")

@@ -15,6 +15,7 @@ _TOKEN = re.compile(
     r"""|"(?:[^"\\\n]++|\\[^\n]?)*+"?|'[^'\n]*+'?|#[^\n]*|[\n\[\]{}=,.]|[^\s\[\]{}=,.#"']+""",
     re.DOTALL,
 )
+_OPENING, _CLOSING = ("[", "{"), ("]", "}")
 
 
 def tokens(text: str) -> Iterator[tuple[str, int]]:
@@ -31,8 +32,14 @@ def too_deep_at(text: str, most: int) -> int | None:
     """The line on which brackets, or the parts of one dotted key, first exceed `most`."""
     depth = dots = 0
     for token, line in tokens(text):
-        depth += (token in "[{") - (token in "]}")
-        dots = 0 if token in "\n=,[]{}" else dots + (token == ".")
+        if token in _OPENING:
+            depth += 1
+        elif token in _CLOSING:
+            depth -= 1
+        if token == ".":
+            dots += 1
+        elif token in ("\n", "=", ",", *_OPENING, *_CLOSING):
+            dots = 0
         if depth > most or dots >= most:
             return line
     return None
@@ -59,7 +66,7 @@ def key_lines(text: str) -> dict[KeyPath, int]:
         if token == "\n":
             if inside is None:
                 value, in_header = None, False
-        elif token in "]}" and inside is not None:
+        elif token in _CLOSING and inside is not None:
             value = tuple(open_values.pop())
         elif token == "," and inside is not None:
             if isinstance(inside[-1], int):
@@ -67,7 +74,7 @@ def key_lines(text: str) -> dict[KeyPath, int]:
             value = tuple(inside) if isinstance(inside[-1], int) else None
         elif value is not None:
             lines.setdefault(value, line)
-            if token in "[{":
+            if token in _OPENING:
                 open_values.append([*value, 0 if token == "[" else ""])
                 value = (*value, 0) if token == "[" else None
         elif token == "=":

@@ -65,7 +65,8 @@ def replay(plugin: Plugin, path: Path, options: Options, ignored: Container[str]
             options.progress(case.id)
             faults = _replay_process(start(), exchanges, ignored)
             hung = any(fault.rule == HANG for fault in faults)
-            report.tasks += "trigger/onStarted" in methods
+            if "trigger/onStarted" in methods:
+                report.tasks += 1
             report.results.append(Result(case, "failed" if faults else "passed", faults[:5]))
     return report
 
@@ -123,7 +124,8 @@ def _replay_process(
 
 
 def _differences(was: Any, now: Any, path: str, ignored: Container[str]) -> Iterator[str]:
-    if path == "result.values" and (old := _item(was)) is not None is not (new := _item(now)):
+    old, new = (_item(was), _item(now)) if path == "result.values" else (None, None)
+    if old is not None and new is not None:
         was, now = old, new
         if [name for name in old if name in new] != [name for name in new if name in old]:
             yield f"{path}: the fields were in the order {list(old)}, and are now {list(new)}"

@@ -161,7 +161,8 @@ class _Trial:
 
         def failed(offer: Offer, fault: HostError) -> None:
             served.add(offer.automation.name)
-            self.report.tasks += fault.rule == "started/succeeds"
+            if fault.rule == "started/succeeds":
+                self.report.tasks += 1
             self._note(fault)
 
         # One more than a batch: enough to reach every item, and to see a batch that stays full.
