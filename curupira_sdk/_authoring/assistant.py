@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def build_server(plugins: list[Plugin], timeout: float) -> MCPServer:
     )
     tool = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
-    def answer(context: Context, name: str, work: Callable[[], _Table]) -> _Table:
+    def answer(context: Context, name: str, work: Callable[[], object]) -> _Table:
         client = context.session.client_params
         who = caller(client.client_info.name if client else None)
         log(f"{who} called {name}")
@@ -85,7 +86,9 @@ def build_server(plugins: list[Plugin], timeout: float) -> MCPServer:
     @tool
     def check_manifest(context: Context, path: str | None = None) -> _Table:
         """Check a curupira-extension.toml, or the one in a folder; by default, the extension's."""
-        return answer(context, "check_manifest", lambda: verdict(_manifest(plugins, path), False))
+        return answer(
+            context, "check_manifest", lambda: asdict(verdict(_manifest(plugins, path), False))
+        )
 
     return server
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
 
 from .._base.rules import HOST_FIELDS, TASK_PAIR
 from .._display.text import printable
@@ -14,8 +14,19 @@ from .._host.plugins import Plugin, find_trigger
 from .._host.prompts import MOST_PROMPT_BYTES, placeholders
 from . import registry
 
-Entry = dict[str, Any]
 _LONGEST = 4000  # of a value or a prompt, as shown
+
+
+class Item(TypedDict):
+    values: dict[str, str]
+    prompt: str | None  # None when the user gave no template
+
+
+class Preview(TypedDict):
+    automation: str
+    error: str | None
+    items: list[Item]
+    warnings: list[str]
 
 
 def preview(
@@ -27,7 +38,7 @@ def preview(
     *,
     table: Mapping[str, Any] | None = None,
     poll: bool = True,
-) -> list[Entry]:
+) -> list[Preview]:
     """An entry for each automation. Without `poll`, its settings are only validated."""
     if trigger and len(plugins) > 1:
         entries = registry.read(plugins, timeout, trigger)
@@ -51,8 +62,10 @@ def preview(
     return found
 
 
-def _preview_plugin(plugin: Plugin, choose: Any, timeout: float, poll: bool) -> list[Entry]:
-    entries: dict[str, Entry] = {}
+def _preview_plugin(
+    plugin: Plugin, choose: Callable[[list[str]], list[Automation]], timeout: float, poll: bool
+) -> list[Preview]:
+    entries: dict[str, Preview] = {}
     with plugin.host(timeout) as host:
         try:
             for automation in host.check(choose):
@@ -70,11 +83,11 @@ def _preview_plugin(plugin: Plugin, choose: Any, timeout: float, poll: bool) -> 
     return list(entries.values())
 
 
-def _entry(name: str, error: str | None) -> Entry:
+def _entry(name: str, error: str | None) -> Preview:
     return {"automation": name, "error": error and printable(error), "items": [], "warnings": []}
 
 
-def _add(entry: Entry, offer: Offer) -> None:
+def _add(entry: Preview, offer: Offer) -> None:
     automation, warnings = offer.automation, []
     values = {k: printable(v, _LONGEST) for k, v in offer.values.items() if k != TASK_PAIR}
     has_prompt = "prompt" in automation.table or "prompt" in automation.typed

@@ -2,17 +2,43 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, TypedDict
 
 from .._base.schemas import replace_secrets, resolve, schemas_at
 from .._display.text import UsageError, printable
 from .._host.faults import HostError
 from .._host.plugins import Plugin, find_trigger
+from ..protocol import SchemaResult
 
-Entry = dict[str, Any]
+
+class Setting(TypedDict):
+    name: str
+    type: str
+    required: bool
+    default: Any
+    secret: bool
+    description: str
 
 
-def read(plugins: list[Plugin], timeout: float, trigger: str | None = None) -> list[Entry]:
+class Trigger(TypedDict):
+    id: str
+    name: str
+    description: str
+    settings: list[Setting]
+    prompt_fields: list[str]
+
+
+class Extension(TypedDict):
+    target: str
+    alias: str | None
+    name: str | None
+    version: str | None
+    starts: bool
+    error: str | None
+    triggers: list[Trigger]
+
+
+def read(plugins: list[Plugin], timeout: float, trigger: str | None = None) -> list[Extension]:
     """An entry for each plugin, whether it starts or not."""
     extensions = [_extension(plugin, timeout) for plugin in plugins]
     if trigger is None:
@@ -27,21 +53,17 @@ def read(plugins: list[Plugin], timeout: float, trigger: str | None = None) -> l
     return [one for one in extensions if one["triggers"] or not one["starts"]]
 
 
-def _extension(plugin: Plugin, timeout: float) -> Entry:
+def _extension(plugin: Plugin, timeout: float) -> Extension:
     alias = None if plugin.automations is None else plugin.alias
-    triggers, error = [], None
+    triggers: list[Trigger] = []
+    error = None
     with plugin.host(timeout) as host:
         try:
             names = host.describe()
             with host.process() as session:
                 for name in names:
                     result = session.call("trigger/schema", {"trigger_type": name})
-                    identity = f"{alias or host.about.name}/{name}"
-                    triggers.append(
-                        {"id": identity, "name": name}
-                        | _explain(result.settings_schema)
-                        | {"prompt_fields": result.prompt_fields}
-                    )
+                    triggers.append(_trigger(alias or host.about.name, name, result))
         except (HostError, UsageError) as fault:
             error = explain_failure(fault)
     return {
@@ -60,7 +82,17 @@ def explain_failure(fault: HostError | UsageError) -> str:
     return printable(f"{fault}\n{stderr}".strip())
 
 
-def _explain(schema: Any) -> Entry:
+def _trigger(owner: str, name: str, result: SchemaResult) -> Trigger:
+    return {
+        "id": f"{owner}/{name}",
+        "name": name,
+        "description": _description(schemas_at(result.settings_schema, ())),
+        "settings": _settings(result.settings_schema),
+        "prompt_fields": result.prompt_fields,
+    }
+
+
+def _settings(schema: Any) -> list[Setting]:
     """The schema may be anything at all: the host never looks at it."""
     tables = schemas_at(schema, ())
     properties = {
@@ -70,7 +102,7 @@ def _explain(schema: Any) -> Entry:
         for name, own in table["properties"].items()
     }
     required = [n for t in tables if isinstance(t.get("required"), list) for n in t["required"]]
-    settings = []
+    settings: list[Setting] = []
     for name, own in properties.items():
         parts = schemas_at(schema, (name,))
         default = own.get("default") if isinstance(own, dict) else None
@@ -84,7 +116,7 @@ def _explain(schema: Any) -> Entry:
                 "description": _description(parts),
             }
         )
-    return {"description": _description(tables), "settings": settings}
+    return settings
 
 
 def _description(schemas: list[dict[str, Any]]) -> str:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from rich.text import Text
 
 from .._display.terminal import console, quoted, table
 from .._display.text import count, printable
+from .preview import Preview
+from .registry import Extension, Setting
 
 _MOST_COLUMNS = 6  # with more fields, each item gets a table of its own
 
 
-def show_registry(extensions: list[dict[str, Any]], *, in_full: bool) -> None:
+def show_registry(extensions: list[Extension], *, in_full: bool) -> None:
     out = console()
     for number, extension in enumerate(extensions):
         about = " ".join(filter(None, (extension["name"], extension["version"])))
@@ -44,7 +45,7 @@ def show_registry(extensions: list[dict[str, Any]], *, in_full: bool) -> None:
             out.print(printable(f"\nPrompt fields: {fields}"))
 
 
-def _setting_row(setting: dict[str, Any]) -> tuple[str, ...]:
+def _setting_row(setting: Setting) -> tuple[str, ...]:
     default = (
         "" if setting["default"] is None else json.dumps(setting["default"], ensure_ascii=False)
     )
@@ -57,7 +58,7 @@ def _setting_row(setting: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def show_previews(previews: list[dict[str, Any]]) -> None:
+def show_previews(previews: list[Preview]) -> None:
     out = console()
     if not previews:
         out.print("No automation uses this extension. Name a TRIGGER to try it with --set.")
@@ -76,9 +77,9 @@ def show_previews(previews: list[dict[str, Any]]) -> None:
         elif items:
             rows = ([n, *(item.get(f, "") for f in fields)] for n, item in enumerate(items, 1))
             out.print(table(["#", *fields], rows))
-        for number, item in enumerate(preview["items"], 1):
-            if item["prompt"] is not None:
+        for number, prompt in enumerate((item["prompt"] for item in preview["items"]), 1):
+            if prompt is not None:
                 out.print(Text(f"\nPrompt {number}", "bold"))
-                out.print(quoted(item["prompt"]), soft_wrap=True)
+                out.print(quoted(prompt), soft_wrap=True)
         for warning in preview["warnings"]:
             out.print(Text("warning: ", "yellow") + Text(warning))

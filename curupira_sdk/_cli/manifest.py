@@ -28,4 +28,4 @@ def run(args: Namespace) -> int:
 
     verdicts = [verdict(path, args.strict) for path in args.paths]
     print(WRITERS[args.format](verdicts))
-    return 0 if all(one["ok"] for one in verdicts) else 1
+    return 0 if all(one.ok for one in verdicts) else 1

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._base.rules import CORE_KEYS
 from .._base.schemas import map_strings, replace_secrets
+from ._recording import Entry
 
 MARKER = re.compile(r"<masked:([^<>]+)>")
 _TABLES = ("configuration", "automation")
@@ -18,7 +19,7 @@ class Masker:
     """One process's view. Only one process is sent the schema, and a hook's never sees the
     settings, so each learns what to hide from the entries of those before it."""
 
-    def __init__(self, earlier: Iterable[dict[str, Any]] = ()) -> None:
+    def __init__(self, earlier: Iterable[Entry] = ()) -> None:
         self._schemas: dict[str, Any] = {}
         self._echoes: dict[tuple[str, str], Any] = {}  # a key that has held a secret, masked
         self.secrets: dict[str, str] = {}  # each value's marker

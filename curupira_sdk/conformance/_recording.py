@@ -11,14 +11,25 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from .._display.text import UsageError
 
 _HEADER = {"format": "curupira-sdk-recording", "version": 1}
+
+Entry = TypedDict(
+    "Entry",
+    {
+        "process": str,
+        "from": str,  # "host" or "extension"
+        "trigger": NotRequired[str],
+        "message": NotRequired[Any],
+        "unreadable": NotRequired[int],
+    },
+)
 
 
 def open_to_append(path: Path) -> int:
@@ -33,11 +44,11 @@ def open_to_append(path: Path) -> int:
     return descriptor
 
 
-def append(descriptor: int, entry: dict[str, Any]) -> None:
+def append(descriptor: int, entry: Mapping[str, object]) -> None:
     os.write(descriptor, json.dumps(entry).encode() + b"\n")
 
 
-def read_entries(path: Path, containing: tuple[str, ...] = ("",)) -> Iterator[dict[str, Any]]:
+def read_entries(path: Path, containing: tuple[str, ...] = ("",)) -> Iterator[Entry]:
     """The entries whose line has one of the given texts."""
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -49,7 +60,7 @@ def read_entries(path: Path, containing: tuple[str, ...] = ("",)) -> Iterator[di
                 with suppress(ValueError, RecursionError):
                     entry = json.loads(line)
                 if isinstance(entry, dict) and {"process", "from"} <= entry.keys():
-                    yield entry
+                    yield cast(Entry, entry)
                 elif entry != _HEADER and line.endswith("\n"):  # a last line may be half written
                     raise UsageError(f"{path}:{number} is not a recorded message. Record it again.")
     except (OSError, UnicodeError) as error:

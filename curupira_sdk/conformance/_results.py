@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal, get_args
 
 from .._display.text import count
 from .._host.faults import HostError
 from ._cases import Case
 
 # A status that fails the run is "failed" or "fixed": a known failure that now passes.
-STATUSES = ("failed", "fixed", "warning", "known", "passed", "not-run", "skipped")
+Status = Literal["failed", "fixed", "warning", "known", "passed", "not-run", "skipped"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass
 class Result:
     case: Case
-    status: str
+    status: Status
     faults: list[HostError] = field(default_factory=list)
     why_not_run: str = ""
 

@@ -18,7 +18,7 @@ from .._host.process import launcher
 from . import _delivery, _probes
 from ._cases import Case, all_cases
 from ._delivery import Item
-from ._results import Report, Result
+from ._results import Report, Result, Status
 
 _MOST_FAULTS = 3  # shown for one case
 _SUPPLY = "Supply its settings with --trigger {} --set key=value, or with --settings."
@@ -203,7 +203,7 @@ class _Trial:
         if not self._is_chosen(case) and not blocked:
             return Result(case, "skipped")
         if faults:
-            status = "failed" if is_must or options.strict else "warning"
+            status: Status = "failed" if is_must or options.strict else "warning"
             return Result(case, "known" if case.id in options.known else status, faults)
         if case.id not in self._observed:
             return Result(case, "not-run", why_not_run=self._why_not_run(case))
