@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from datetime import timedelta
 
 PROTOCOL_VERSION = 2
+HOST_VERSION = "0.4.0"  # the one that the tests run
 MANIFEST_FLAG = "--curupira-print-manifest"
 MANIFEST_FILE = "curupira-extension.toml"
 NAME_CHARACTERS = "A-Za-z0-9_-"  # of extensions, aliases and automations

@@ -15,7 +15,7 @@ from .._base.faults import LedgerError
 from .._display.text import UsageError, printable
 
 # In the order of the help. Each is the module of that name here, but for `try`.
-_COMMANDS = ("new", "inspect", "try", "conformance", "record", "manifest", "tasks", "mcp")
+_COMMANDS = ("new", "inspect", "try", "conformance", "record", "manifest", "host", "tasks", "mcp")
 
 
 def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
@@ -33,21 +33,31 @@ def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    words = list(sys.argv[1:] if argv is None else argv)
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = build_parser(words[:1] if words and words[0] in _COMMANDS else _COMMANDS)
+    if words[:1] == ["host"] and words[1:] not in (["-h"], ["--help"]):
+        args = parser.parse_args(words[:1])
+        args.args = words[1:]  # argparse would take a leading --config for ours
+        return args
     command: list[str] = []
     if "--" in words and words[0] not in ("manifest", "tasks", "new"):
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
     args, extra = parser.parse_known_args(words)
     if "run" not in args:
-        parser.print_help(sys.stderr)
-        return 2
+        return args
     if "target" in args:  # before Python 3.13 argparse drops positionals that follow an option
         args = args.parser.parse_intermixed_args(words[1:])
     elif extra:
         args.parser.error(f"unrecognized arguments: {' '.join(extra)}")
     args.command = command
+    return args
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parse(list(sys.argv[1:] if argv is None else argv))
+    if "run" not in args:
+        build_parser().print_help(sys.stderr)
+        return 2
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(errors="backslashreplace")
     # Extensions run in sessions of their own, so any way of ending must unwind to kill them.

@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from typing import Any, Protocol
 
 from .._base.codec import canonical
-from .._base.rules import PROTOCOL_VERSION
+from .._base.rules import HOST_VERSION, PROTOCOL_VERSION
 from ..protocol import InitializeResult, Party, Response
 from ..protocol._messages import METHODS
 from .faults import HANG, HostError
 from .replies import read_as, read_response
 
-HOST_VERSION = "0.4.0"
 GREETING = {
     "client_info": {"name": "curupira", "version": HOST_VERSION},
     "protocol_version": PROTOCOL_VERSION,
