@@ -52,6 +52,20 @@ def jql_string(text: str) -> str:
     return '"' + escaped.replace("\n", "\\n").replace("\r", "\\r") + '"'
 
 
+def status_ids(name: str, project: str, site: str, email: str, token: Secret) -> list[str]:
+    """Jira translates a status's name for each account, so either name will do."""
+    workflows = request(site, email, token, f"project/{quote(project, safe='')}/statuses")
+    return sorted(
+        {
+            status["id"]
+            for workflow in workflows
+            for status in workflow["statuses"]
+            for known in (status["name"], status.get("untranslatedName", ""))
+            if known.casefold() == name.casefold()
+        }
+    )
+
+
 # --8<-- [start:trigger]
 # The id, since an issue's key changes when it moves to another project.
 @app.trigger(key="id", timeout=90, retry_on=httpx.TransportError)
@@ -66,10 +80,11 @@ def issues(
     token: Secret = Secret.env("JIRA_API_TOKEN"),
 ) -> Iterator[Issue]:
     """Labelled issues that are ready, oldest first."""
-    clauses = {"project": project, "labels": label, "status": ready}
-    jql = " AND ".join(f"{field} = {jql_string(value)}" for field, value in clauses.items())
+    if not (statuses := status_ids(ready, project, site, email, token)):
+        raise LookupError(f"{project} has no status {ready!r}. Check the setting `ready`")
+    jql = f"project = {jql_string(project)} AND labels = {jql_string(label)}"
     search = {
-        "jql": f"{jql} ORDER BY created ASC",
+        "jql": f"{jql} AND status in ({', '.join(statuses)}) ORDER BY created ASC",
         "fields": ["summary", "description"],
         "maxResults": 100,
     }
@@ -100,14 +115,16 @@ def finish(issue: Issue, site: str, email: str, ended: str, token: Secret) -> No
 def move(issue: Issue, status: str, site: str, email: str, token: Secret) -> None:
     """Does nothing if the issue is there already, since a hook may run twice."""
     path = f"issue/{quote(issue.id, safe='')}"
-    now = request(site, email, token, f"{path}?fields=status&expand=transitions")
-    if now["fields"]["status"]["name"].casefold() == status.casefold():
+    now = request(site, email, token, f"{path}?fields=status,project&expand=transitions")
+    wanted = status_ids(status, now["fields"]["project"]["key"], site, email, token)
+    if now["fields"]["status"]["id"] in wanted:
         return
-    ways = {way["to"]["name"].casefold(): way["id"] for way in now.get("transitions", [])}
-    if status.casefold() not in ways:
-        raise LookupError(f"{issue.key} cannot move to {status!r}, only to {sorted(ways)}")
-    body = {"transition": {"id": ways[status.casefold()]}}
-    request(site, email, token, f"{path}/transitions", body)
+    ways = now.get("transitions", [])
+    way = next((way for way in ways if way["to"]["id"] in wanted), None)
+    if way is None:
+        names = sorted(way["to"]["name"].casefold() for way in ways)
+        raise LookupError(f"{issue.key} cannot move to {status!r}, only to {names}")
+    request(site, email, token, f"{path}/transitions", {"transition": {"id": way["id"]}})
     # --8<-- [end:hooks]
 
 

@@ -2,11 +2,17 @@
 
 import base64
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKEN = "jira-test-token"
-WORKFLOW = {"To Do": {"11": "In Progress"}, "In Progress": {"21": "In Review"}, "In Review": {}}
+IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001"}
+WORKFLOW = {
+    "To Do": {"11": "In Progress"},
+    "In Progress": {"21": "In Review", "31": "To Do"},
+    "In Review": {},
+}
 
 
 class MockJira(ThreadingHTTPServer):
@@ -15,6 +21,7 @@ class MockJira(ThreadingHTTPServer):
         url = f"http://127.0.0.1:{self.server_port}"
         self.settings = {"site": url, "email": "bot@example.com", "project": "API"}
         self.statuses = {str(number): "To Do" for number in range(1, count + 1)}
+        self.translations = {}  # of the statuses, into the account's language
         self.queries = []
         self.refusals = []  # the status and headers of the next replies
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -23,10 +30,14 @@ class MockJira(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def status(self, name):
+        return {"id": IDS[name], "name": self.translations.get(name, name)}
+
     def search(self, body):
         self.queries.append(body["jql"])
         after = int(body.get("nextPageToken", 0))
-        ready = [id for id, status in self.statuses.items() if status == "To Do"]
+        wanted = re.search(r"status in \((.*?)\)", body["jql"])[1].split(", ")
+        ready = [id for id, status in self.statuses.items() if IDS[status] in wanted]
         ready = [id for id in ready if int(id) > after]
         fields = {"summary": "Fix it", "description": None}
         page = {"issues": [{"id": id, "key": f"API-{id}", "fields": fields} for id in ready[:2]]}
@@ -46,14 +57,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply(200, {"X-Seraph-LoginReason": "AUTHENTICATED_FAILED"}, {"issues": []})
         if (self.command, path) == ("POST", "search/jql"):
             return self.reply(200, {}, jira.search(body))
+        if path == "project/API/statuses":
+            statuses = [jira.status(name) | {"untranslatedName": name} for name in IDS]
+            return self.reply(200, {}, [{"name": "Task", "statuses": statuses}])
         id = path.partition("?")[0].split("/")[1]
         ways = WORKFLOW[jira.statuses[id]]
         if self.command == "POST":
             jira.statuses[id] = ways[body["transition"]["id"]]
             return self.reply(204, {})
-        transitions = [{"id": way, "to": {"name": to}} for way, to in ways.items()]
-        status = {"status": {"name": jira.statuses[id]}}
-        return self.reply(200, {}, {"fields": status, "transitions": transitions})
+        transitions = [{"id": way, "to": jira.status(to)} for way, to in ways.items()]
+        fields = {"status": jira.status(jira.statuses[id]), "project": {"key": "API"}}
+        return self.reply(200, {}, {"fields": fields, "transitions": transitions})
 
     do_POST = do_GET
 

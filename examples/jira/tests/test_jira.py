@@ -68,13 +68,31 @@ def test_a_status_that_cannot_be_reached_vetoes_the_task(jira):
     assert "API-1 cannot move to 'Doing', only to ['in progress']" in host.failures[0].error
 
 
+@pytest.mark.parametrize("names", [{}, {"ready": "a fazer", "working": "Em andamento"}])
+def test_a_status_goes_by_its_own_name_or_by_the_accounts_translation(jira, names):
+    jira.translations = {"To Do": "A fazer", "In Progress": "Em andamento", "In Review": "Revisão"}
+    assert len(host_for(jira, **names).run()) == 5
+    assert set(jira.statuses.values()) == {"In Review"}
+
+
+def test_a_misspelt_status_is_not_taken_for_an_empty_search(jira):
+    with pytest.raises(HostError, match="API has no status 'Todo'"):
+        host_for(jira, ready="Todo").run()
+
+
+def node(kind, *content, **attrs):
+    return {"type": kind, "content": list(content), "attrs": attrs}
+
+
+def text(words, *marks):
+    return {"type": "text", "text": words, "marks": [{"type": mark} for mark in marks]}
+
+
+def line(words, *more):
+    return node("paragraph", text(words), *more)
+
+
 def test_rich_text_becomes_plain_text():
-    def node(kind, *content, **attrs):
-        return {"type": kind, "content": list(content), "attrs": attrs}
-
-    def line(text, *more):
-        return node("paragraph", {"type": "text", "text": text}, *more)
-
     link = {"type": "link", "attrs": {"href": "https://example.com"}}
     document = node(
         "doc",
@@ -86,3 +104,54 @@ def test_rich_text_becomes_plain_text():
     assert plain_text(document) == (
         "Ask @ops\n1970-01-01\n\n1. a\n  - b\n\nx | y\n\nlog (https://example.com)"
     )
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        (node("date", timestamp="1582152559"), "2020-02-19"),
+        (node("date", timestamp="1582152559000"), "2020-02-19"),
+        (node("orderedList", line("a"), line("b"), order=2.0), "2. a\n3. b"),
+        (node("orderedList", line("a"), order=0), "0. a"),
+        (node("orderedList", line("a"), order=None), "1. a"),
+        (
+            node(
+                "taskList",
+                node("taskItem", text("a"), state="DONE"),
+                node("taskList", node("taskItem", text("b"), state="TODO")),
+                node("blockTaskItem", line("c"), line("d"), state="DONE"),
+            ),
+            "- [x] a\n  - [ ] b\n- [x] c\n  d",
+        ),
+        (
+            line("Drop ", text("all", "strike", "strong"), text(" one")),
+            "Drop [struck out: all] one",
+        ),
+        (node("expand", line("body"), title="Steps"), "Steps\n\nbody"),
+        (node("nestedExpand", line("body"), title="Steps"), "Steps\n\nbody"),
+        (node("inlineCard", url="https://example.com"), "https://example.com"),
+        (
+            node("inlineCard", data={"name": "Plan", "url": "https://a.test"}),
+            "Plan (https://a.test)",
+        ),
+        (node("blockCard", data={"@id": "https://a.test"}), "https://a.test"),
+        (node("mediaSingle", node("media", alt="a.png"), node("caption", text("A"))), "a.png\n\nA"),
+    ],
+)
+def test_rich_text_keeps_its_meaning(part, expected):
+    assert plain_text(part) == expected
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        *(node("date", timestamp=time) for time in ("", "soon", "1e30", "nan", "inf", None)),
+        node("date"),
+        node("inlineCard", data="odd"),
+        {"type": "text"},
+        {"type": "text", "text": "x", "marks": [{"type": "link"}]},
+        "no node",
+    ],
+)
+def test_a_malformed_node_costs_only_itself(part):
+    assert plain_text(line("By ", part, text("."))) == "By [unreadable]."
