@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,6 +15,8 @@ from curupira_sdk.framing import log
 app = Curupira(name="example-failing-tests", version="1.0.0")
 
 MOST_CHARACTERS = 20_000
+GO_TEST = re.compile(r"(Test|Fuzz|Example|Benchmark)\w*(/|$)")
+HEADING = re.compile(r"=== [A-Z]+ |--- FAIL: ")  # what Go prints around a test's own words
 
 
 @dataclass
@@ -53,15 +56,43 @@ def read_report(path: str) -> Iterator[Failure]:
     if root.tag not in ("testsuites", "testsuite"):
         raise ValueError(f"its root is <{root.tag}>, not <testsuites> or <testsuite>")
     for suite in root.iter("testsuite"):
-        for case in suite.findall("testcase"):
-            if faults := [part for part in case if part.tag in ("failure", "error")]:
-                details = "\n".join("".join(fault.itertext()).strip() for fault in faults)
-                yield Failure(
-                    suite=case.get("classname") or suite.get("name", ""),
-                    name=case.get("name", ""),
-                    message=faults[0].get("message", "")[:1000],
-                    details=shorten(details),
-                )
+        yield from read_suite(suite, is_whole_file=suite is root)
+
+
+def read_suite(suite: ElementTree.Element, is_whole_file: bool) -> Iterator[Failure]:
+    failing: dict[tuple[str, str], list[ElementTree.Element]] = {}
+    for case in suite.findall("testcase"):
+        test = case.get("classname") or suite.get("name", ""), case.get("name", "")
+        if faults := [part for part in case if part.tag in ("failure", "error")]:
+            failing.setdefault(test, []).extend(faults)
+        elif case.find("skipped") is None and (is_whole_file or GO_TEST.match(test[1])):
+            # Gradle, which writes a file for each suite, and Go list each retry as a case.
+            # Elsewhere, as in Jest, a name that comes twice is two tests.
+            failing.pop(test, None)
+    # In Go, a test fails whenever one of its subtests does.
+    parents = {
+        (group, name[: slash.start()])
+        for group, name in failing
+        if GO_TEST.match(name)
+        for slash in re.finditer("/", name)
+    }
+    for (group, name), faults in failing.items():
+        if (group, name) not in parents:
+            details = "\n".join("".join(fault.itertext()).strip() for fault in faults)
+            yield Failure(group, name, message_of(faults[0], name)[:1000], shorten(details))
+
+
+def message_of(fault: ElementTree.Element, name: str) -> str:
+    """Jest and PHPUnit give it only in the body, and Go's tools call every failure "Failed"."""
+    message = fault.get("message", "")
+    if message.strip() not in ("", "Failed"):
+        return message
+    lines = map(str.strip, "".join(fault.itertext()).splitlines())
+    title = re.compile(
+        rf"[\w\\]+::{re.escape(name.partition(' ')[0])}( |$)"
+    )  # PHPUnit's first line
+    told = (line for line in lines if line and not HEADING.match(line) and not title.match(line))
+    return next(told, message)
 
 
 def shorten(text: str) -> str:
