@@ -12,7 +12,8 @@ from curupira_sdk.testing import FakeHost, HostError
 
 @pytest.fixture
 def receiver(tmp_path):
-    with Receiver(tmp_path / "the queue?.db", "shared-secret", 0) as server:
+    # In a URI, both # and % mean something else.
+    with Receiver(tmp_path / "the queue #1 %41.db", "shared-secret", 0) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
