@@ -25,6 +25,7 @@ class Runner:
         # Given a function that makes the pending reply, sends it and serves on from the
         # calling thread. Only a real process can do that; see `_deadline`.
         self.take_over: Callable[[Callable[[], Any]], None] | None = None
+        self.lend_loop: Callable[[], Loop] | None = None  # FakeHost's outlives the process
         self._loop: Loop | None = None
 
     @property
@@ -32,7 +33,7 @@ class Runner:
         if self._loop is None:
             from .loop import Loop
 
-            self._loop = Loop()
+            self._loop = (self.lend_loop or Loop)()
         return self._loop
 
     def abandon_loop(self) -> None:
