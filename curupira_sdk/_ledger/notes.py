@@ -108,7 +108,7 @@ def left_behind(task_id: str, *, lease_over: bool) -> Note | None:
 def leave(task_id: str, note: Note, *, run: str = "") -> bool:
     """Keep a note for a later round, and return whether that worked. With `run`, it is the note
     that a stand-in of that run would write."""
-    writer = os.urandom(4).hex() if run else "left"
+    writer = os.path.basename(run) or "left"
     path = os.path.join(folder(), f"{worktree_suffix(task_id)}.{writer}")
     try:
         os.makedirs(os.path.dirname(folder()), 0o700, exist_ok=True)

@@ -4,23 +4,38 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, time, timedelta
+from pathlib import Path
+from time import time as real_time
 from typing import Any
 
-from .._base.rules import CLOCK_VARIABLE, DEFAULT_TIMEOUT, STATE_VARIABLE, TASK_PAIR, to_seconds
+from .._base.rules import (
+    CLOCK_VARIABLE,
+    DEFAULT_TIMEOUT,
+    NOTES_VARIABLE,
+    RUN_VARIABLE,
+    STATE_VARIABLE,
+    TASK_PAIR,
+    to_seconds,
+)
 from .._host.automations import Automation
 from .._host.faults import HostError
 from .._host.host import DEFAULT_BATCH, Host, Offer
 from .._host.process import launcher
 from .._host.targets import find_plugins, only
+from .._ledger import runs
+from .._ledger.notes import Note
 from .._values.dumping import fields_of, plain
 from ..app import Curupira
-from ._in_process import InProcess, typed_item
+from ._in_process import InProcess, registry_of, shut_down, typed_item
+from ._noting_host import NotingHost
+from ._workspace import Workspace
 
 _MOST_TASKS = 1000  # in one run with no size, after which it is taken to be endless
 
@@ -31,11 +46,16 @@ class Task:
 
     Attributes:
         automation: The name of its automation.
-        item: The item as the trigger's own type; a dict of text for a real process.
+        item: Given an app, the item as a hook would get it: of the trigger's own type, with
+            its numbers, dates and lists restored. Given a file, a folder or a command, whose
+            types this process does not have, a dict of text that equals `values`.
         values: Its fields, as the text that the host got.
         prompt: What the agent is given.
         id: The host's identity for it.
         error: Why the host counts it as failed, or None.
+        branch: With `worktrees=True`, the branch that the agent is on.
+        worktree: With `worktrees=True`, the folder in which the agent works. It is removed
+            after `on_finished`.
     """
 
     automation: str
@@ -44,9 +64,15 @@ class Task:
     prompt: str
     id: str
     error: str | None = None
+    branch: str | None = None
+    worktree: Path | None = None
 
 
 class _Killed(BaseException):
+    pass
+
+
+class _Interrupted(BaseException):
     pass
 
 
@@ -55,6 +81,7 @@ class FakeHost:
 
     Given an app, it calls it inside this process, so mocks work. It then **cannot** expose
     code that relies on memory between the host's processes, because your globals live on.
+    So that they stay usable, all steps share one event loop, and `on_shutdown` waits for `close`.
     Given a file, a project folder or a command, it starts real processes, and does.
 
     Args:
@@ -62,6 +89,9 @@ class FakeHost:
         max_active_tasks: How many agents work at once.
         batch_size: The most items that one automation gives in a round.
         state: A folder or PostgreSQL URL for the ledger. By default, a scratch folder.
+        outcomes: Be `curupira-sdk host`, so that hooks and retries know how each agent ended.
+            Otherwise it is the bare host, under which every outcome is unknown.
+        worktrees: Give each task a real git worktree, in a scratch clone of `remote()`.
 
     Attributes:
         tasks: Every task that has reached the agent, oldest first.
@@ -75,17 +105,20 @@ class FakeHost:
         max_active_tasks: int = 1,
         batch_size: int = DEFAULT_BATCH,
         state: str | os.PathLike[str] | None = None,
+        outcomes: bool = False,
+        worktrees: bool = False,
     ) -> None:
-        if state is None:
-            state = tempfile.mkdtemp(prefix="curupira-sdk-")
-            weakref.finalize(self, shutil.rmtree, state, ignore_errors=True)
+        self._scratch = tempfile.mkdtemp(prefix="curupira-sdk-")
+        weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
         self._app = extension if isinstance(extension, Curupira) else None
         if isinstance(extension, (str, os.PathLike)):
             self._argv = only(find_plugins(os.fspath(extension))).argv
         elif not isinstance(extension, Curupira):
             self._argv = list(map(os.fspath, extension))
         self._workers, self._batch_size = max(max_active_tasks, 1), batch_size
-        self._state = os.fspath(state)
+        self._state = self._scratch if state is None else os.fspath(state)
+        self._outcomes = outcomes
+        self._workspace = Workspace(Path(self._scratch), "ext") if worktrees else None
         self._clock = 0.0
         self._automations: dict[str, Automation] = {}
         self._seen: set[str] = set()
@@ -116,6 +149,17 @@ class FakeHost:
         """Move the SDK's clock on, for leases, waits and `repeat_after`; not your code's own."""
         self._clock += to_seconds(duration)
 
+    def remote(self, repository: str = "api") -> Path:
+        """The bare git repository that is the worktrees' `origin`, to see what was pushed."""
+        if self._workspace is None:
+            raise ValueError("There is no remote: make the FakeHost with worktrees=True.")
+        return self._workspace.remote(repository)
+
+    def close(self) -> None:
+        """Run an app's `on_shutdown` functions. Real processes have each run their own."""
+        if self._app:
+            shut_down(self._app)
+
     def validate(self) -> None:
         """`curupira validate`."""
         with self._host(Host.check):
@@ -138,62 +182,118 @@ class FakeHost:
 
         Args:
             size: Stop after admitting this many tasks.
-            agent: Called with each task. If it raises, the agent has failed.
-            kill_at: Kill the host while the agent works on this run's nth task.
+            agent: Called with each task. If it raises, the agent has failed. With
+                `outcomes=True`, `SystemExit(3)` is an exit code, and `KeyboardInterrupt` is
+                Ctrl-C, which also ends the run.
+            kill_at: Kill the host while the agent works on this run's nth task. The agent
+                runs on to its end.
             restart: With False the last host goes on, as under `--watch`, and so ignores
                 the items that it has seen.
         """
         first = len(self.tasks)
 
         def work(offer: Offer) -> None:
-            self.tasks.append(task := self._task(offer))
-            try:
-                if agent:
-                    agent(task)
-            except AssertionError:
-                raise  # the test's own
-            except Exception as error:
-                task.error = f"the agent failed: {error!r}"
-                self.failures.append(task)
+            self.tasks.append(task := self._task(offer, placed=True))
+            note = self._call(agent, task)
+            if self._outcomes:
+                host.endings[offer.id] = note
             if len(self.tasks) - first == kill_at:
                 raise _Killed
+            if note.outcome == "interrupted":
+                raise _Interrupted
 
         def failed(offer: Offer, fault: HostError) -> None:
             self.failures.append(replace(self._task(offer), error=fault.detail))
 
-        with self._host(Host.start_up) as host, suppress(_Killed):
+        most = _MOST_TASKS + 1 if size is None else size
+        admitted = 0
+        with self._host(Host.start_up) as host:
             host.seen = self._seen = set() if restart else self._seen
-            most = _MOST_TASKS + 1 if size is None else size
-            if host.drain(self._workers, most, work, failed) == most and size is None:
-                raise HostError(
-                    "delivery/stable-fields",
-                    f"The run was still going after {_MOST_TASKS} tasks. If a field changes on "
-                    "every poll, give the trigger a key=; if there are that many, give size=.",
-                )
+            try:
+                admitted = host.drain(self._workers, most, work, failed)
+            except _Killed:
+                for offer in host.running:
+                    host.write_note(offer)
+            except _Interrupted:  # the host starts nothing new, but still sends `onFinished`
+                for offer in list(host.running):
+                    if fault := host.finish_task(offer):
+                        failed(offer, fault)
+        if admitted == most and size is None:
+            raise HostError(
+                "delivery/stable-fields",
+                f"The run was still going after {_MOST_TASKS} tasks. If a field changes on "
+                "every poll, give the trigger a key=; if there are that many, give size=.",
+            )
         return self.tasks[first:]
 
+    def _call(self, agent: Callable[[Task], object] | None, task: Task) -> Note:
+        """Run the agent, and return what the launcher would note."""
+        worktree = str(task.worktree) if task.worktree else None
+        note = Note("succeeded", 0, real_time() + self._clock, None, task.branch, worktree)
+        exits = (SystemExit, KeyboardInterrupt) if self._outcomes else ()
+        try:
+            if agent:
+                agent(task)
+        except AssertionError:
+            raise  # the test's own
+        except (Exception, *exits) as error:
+            note.exit_code = _exit_code(error)
+            if note.exit_code:
+                note.outcome = "interrupted" if isinstance(error, KeyboardInterrupt) else "failed"
+                task.error = f"the agent failed: {error!r}"
+                self.failures.append(task)
+        note.ended = real_time() + self._clock
+        return note
+
     @contextmanager
-    def _host(self, begin: Callable[[Host, Any], object]) -> Iterator[Host]:
+    def _host(self, begin: Callable[[Host, Any], object]) -> Iterator[NotingHost]:
         if not self._automations:
             raise ValueError("There is nothing to run: call automation(name, trigger) first.")
+        run = self._new_run()
+        # Hosts that share a folder share their notes, as on one machine.
+        folder = self._scratch if "://" in self._state else os.path.expanduser(self._state)
+        places = {STATE_VARIABLE: self._state, NOTES_VARIABLE: os.path.join(folder, "notes")}
 
         def variables() -> dict[str, str]:  # an agent may move the clock in mid-run
-            return {STATE_VARIABLE: self._state, CLOCK_VARIABLE: str(self._clock)}
+            return places | {RUN_VARIABLE: run, CLOCK_VARIABLE: str(self._clock)}
 
         app = self._app
         with launcher([] if app else self._argv, {}, DEFAULT_TIMEOUT) as start:
-            host = Host(
+            host = NotingHost(
                 lambda: InProcess(app, variables()) if app else start(variables()),
-                batch_size=self._batch_size,
+                variables,
+                self._workspace,
+                self._batch_size,
             )
             begin(host, lambda _: [replace(one) for one in self._automations.values()])
             yield host
 
-    def _task(self, offer: Offer) -> Task:
+    def _new_run(self) -> str:
+        """The folder that the launcher would make; none for the bare host."""
+        if not (self._outcomes or self._workspace):
+            return ""
+        run = tempfile.mkdtemp(prefix="run-", dir=self._scratch)
+        repositories = {one.remote.partition("/")[2] for one in self._automations.values()}
+        roots = map(self._workspace.root, repositories) if self._workspace else ()
+        runs.describe(run, map(str, roots), (), complete=self._outcomes)
+        return run
+
+    def _task(self, offer: Offer, *, placed: bool = False) -> Task:
         values = {key: text for key, text in offer.values.items() if key != TASK_PAIR}
-        trigger = self._app._registry.triggers[offer.automation.trigger] if self._app else None
+        trigger = registry_of(self._app).triggers[offer.automation.trigger] if self._app else None
         item = typed_item(trigger, offer.values) if trigger else dict(values)
-        return Task(offer.automation.name, item, values, offer.prompt, offer.id)
+        task = Task(offer.automation.name, item, values, offer.prompt, offer.id)
+        if placed and self._workspace:
+            task.branch, task.worktree = self._workspace.place(offer)
+        return task
+
+
+def _exit_code(error: BaseException) -> int:
+    """As a Python program that raised this would end."""
+    if isinstance(error, KeyboardInterrupt):
+        return -int(signal.SIGINT)
+    code = error.code if isinstance(error, SystemExit) else 1
+    return code if isinstance(code, int) else int(code is not None)
 
 
 def _as_toml(value: Any) -> Any:
