@@ -6,7 +6,7 @@ import inspect
 
 from .._base.rules import did_you_mean
 from .._values.annotations import read_callable
-from .._values.restoring import restore
+from .._values.restoring import restore, unmet_need
 from .._values.secret import Secret
 from ..errors import RegistrationError
 from .settings import unreadable_secrets
@@ -38,6 +38,8 @@ class Hook:
         if not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY:
             raise RegistrationError(f"{where}: its first parameter must take the item.")
         self._declared = ((parameters[0].annotation, names), returns)
+        if need := unmet_need(*self._declared):
+            raise RegistrationError(f"{where}: {need}")
         self.settings: list[str] = []
         self._own_secrets: dict[str, Secret] = {}
         known = settings.table.shapes

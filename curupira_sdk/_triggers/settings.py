@@ -8,8 +8,9 @@ from .._base.redaction import remember
 from .._base.rules import CORE_KEYS, TOML_DATE
 from .._base.words import dotted
 from .._values.annotations import is_model, special_name
+from .._values.compiler import Compiler
 from .._values.secret import Secret
-from .._values.shapes import ABSENT, Compiler, Table
+from .._values.shapes import ABSENT, Table, as_given
 from ..errors import RegistrationError, ValidationError
 
 TYPE_CHECKING = False
@@ -148,4 +149,6 @@ def _unwrap_dates(value: Any) -> Any:
 def _copy(default: Any) -> Any:
     from copy import deepcopy
 
-    return default if type(default) is object else deepcopy(default)  # a sentinel must stay itself
+    if type(default) is object:  # a sentinel must stay itself
+        return default
+    return as_given(deepcopy(default))

@@ -30,6 +30,13 @@ _WELL_KNOWN = {
     "uuid": "UUID",
 }
 _TRANSPARENT = {"Required", "NotRequired", "ReadOnly", "Final"}
+# What is built for each kind of array.
+ARRAYS: dict[Any, type] = {
+    **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
+    **dict.fromkeys((set, abc.Set, abc.MutableSet), set),
+    frozenset: frozenset,
+    tuple: tuple,
+}
 
 if sys.version_info >= (3, 14):
     from annotationlib import Format
@@ -105,7 +112,11 @@ def special_name(annotation: Any) -> str:
 
 
 def is_alias(annotation: Any) -> bool:
-    return type(annotation).__name__ == "TypeAliasType"
+    return special_name(type(annotation)) == "TypeAliasType"
+
+
+def is_pydantic_type(cls: Any) -> bool:
+    return hasattr(cls, "__get_pydantic_core_schema__") or hasattr(cls, "__pydantic_core_schema__")
 
 
 def is_model(cls: Any) -> bool:
@@ -136,18 +147,24 @@ def declared_fields(cls: Any) -> list[str]:
     return [alias if by_alias and alias else name for name, alias in fields.items()]
 
 
-def item_type(annotation: Any, names: Namespace, *, unpack: bool = True) -> Any:
-    """The one class under `| None` and, with `unpack`, under lists and generators; else None."""
+def item_members(annotation: Any, names: Namespace, *, unpack: bool = True) -> list[Any]:
+    """The annotations under a union and, with `unpack`, under lists and generators."""
     origin, arguments, _ = names.parts(annotation)
     if origin is UnionType:
-        members = {item_type(member, names, unpack=unpack) for member in arguments} - {NoneType}
-        return members.pop() if len(members) == 1 else None
+        return [one for part in arguments for one in item_members(part, names, unpack=unpack)]
     if unpack and arguments and isinstance(origin, type) and not issubclass(origin, abc.Mapping):
         if issubclass(origin, abc.Awaitable):
-            return item_type(arguments[-1], names)
+            return item_members(arguments[-1], names)
         if issubclass(origin, (abc.Iterable, abc.AsyncIterable)):
-            return item_type(arguments[0], names)
-    return origin
+            return item_members(arguments[0], names)
+    return [annotation]
+
+
+def item_type(annotation: Any, names: Namespace, *, unpack: bool = True) -> Any:
+    """The one class among those members, `None` aside; else None."""
+    members = item_members(annotation, names, unpack=unpack)
+    classes = {names.parts(member)[0] for member in members} - {NoneType}
+    return classes.pop() if len(classes) == 1 else None
 
 
 def own_annotations(cls: type) -> dict[str, Any]:

@@ -9,15 +9,13 @@ import operator
 import re
 import sys
 
+from .._base.rules import is_finite
 from .shapes import Invalid, Shape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
-
-    from .annotations import Namespace
-    from .shapes import Compiler
 
     # Takes the value as written and as loaded; returns what was expected if it falls short.
     Check = Callable[[Any, Any], str | None]
@@ -27,7 +25,7 @@ _BOUNDS = {
     "ge": ("minimum", "at least", operator.ge),
     "lt": ("exclusiveMaximum", "less than", operator.lt),
     "le": ("maximum", "at most", operator.le),
-    "multiple_of": ("multipleOf", "a multiple of", lambda value, step: (value / step) % 1 == 0),
+    "multiple_of": ("multipleOf", "a multiple of", lambda value, step: value % step == 0),
 }
 _LENGTHS = {
     "min_length": ("min", "at least", operator.ge),
@@ -41,45 +39,44 @@ _COUNTED: dict[type, tuple[str, str]] = {
 _ONLY_PYDANTIC = ("strip_whitespace", "to_upper", "to_lower", "max_digits", "decimal_places")
 
 
-def annotated_shape(
-    compiler: Compiler, annotation: Any, metadata: Iterable[Any], names: Namespace
-) -> Shape:
-    notes = list(_flatten(metadata))
-    checks: list[Check] = []
-    if any(map(_needs_pydantic, notes)) and "pydantic" in sys.modules:
-        from .records import pydantic_shape
+def flatten(metadata: Iterable[Any]) -> list[Any]:
+    """The notes of an `Annotated`, with those that a pydantic `Field` holds."""
+    notes = []
+    for note in metadata:
+        notes.append(note)
+        if _is_instance(note, "pydantic.fields", "FieldInfo"):
+            notes += note.metadata
+    return notes
 
-        inner = pydantic_shape(compiler, annotation)
-        schema = dict(inner.schema)
-    else:
-        inner = compiler.bare(*names.parts(annotation)[:2], names)
-        schema = dict(inner.schema)
-        checks = [check for note in notes for check in _checks(note, inner, schema)]
+
+def need_pydantic(notes: list[Any]) -> bool:
+    return "pydantic" in sys.modules and any(
+        hasattr(note, "__get_pydantic_core_schema__")
+        or any(getattr(note, name, None) for name in (*_ONLY_PYDANTIC, "discriminator"))
+        for note in notes
+    )
+
+
+def described(shape: Shape, notes: list[Any]) -> Shape:
+    schema = dict(shape.schema)
     for note in notes:
         text = getattr(note, "description", None) or getattr(note, "documentation", note)
         if isinstance(text, str):
             schema["description"] = text
+    return Shape(shape.expects, shape.takes, schema, shape.load)
+
+
+def constrained(shape: Shape, notes: list[Any]) -> Shape:
+    schema = dict(shape.schema)
+    checks = [check for note in notes for check in _checks(note, shape, schema)]
 
     def load(value: Any) -> Any:
-        loaded = inner.load(value)
+        loaded = shape.load(value)
         if value is not None and (unmet := [w for check in checks if (w := check(value, loaded))]):
             raise Invalid(f"expected {' and '.join(unmet)}.")
         return loaded
 
-    return Shape(inner.expects, inner.takes, schema, load)
-
-
-def _flatten(metadata: Iterable[Any]) -> Iterator[Any]:
-    for note in metadata:
-        yield note
-        if type(note).__name__ == "FieldInfo":
-            yield from note.metadata
-
-
-def _needs_pydantic(note: Any) -> bool:
-    return hasattr(note, "__get_pydantic_core_schema__") or any(
-        getattr(note, name, None) for name in (*_ONLY_PYDANTIC, "discriminator")
-    )
+    return Shape(shape.expects, shape.takes, schema, load)
 
 
 def _checks(note: Any, shape: Shape, schema: dict[str, Any]) -> Iterator[Check]:
@@ -95,35 +92,58 @@ def _checks(note: Any, shape: Shape, schema: dict[str, Any]) -> Iterator[Check]:
         _keep(schema, "pattern", regex.pattern)
         wanted = f"text that matches {regex.pattern}"
         yield lambda value, _: wanted if type(value) is str and not regex.search(value) else None
-    if type(note).__name__ == "Predicate":
+    if _is_instance(note, "annotated_types", "Predicate"):
         passes = f"a value that passes {getattr(note.func, '__name__', 'its check')}"
         yield lambda _, loaded: None if note.func(loaded) else passes
 
 
 def _bound(name: str, limit: Any, shape: Shape, schema: dict[str, Any]) -> Check:
     keyword, words, holds = _BOUNDS[name]
-    number = _comparable(limit)
+    number = float(limit) if _is_decimal(limit) else _in_seconds(limit)
     if isinstance(number, (int, float)):
         if not shape.takes & {int, float}:
             raise TypeError(f"{name}={limit} limits a number, and this is {shape.expects}")
-        if number - number == 0:
+        if name == "multiple_of" and not number:
+            raise TypeError("nothing is a multiple of 0")
+        if is_finite(number):
             _keep(schema, keyword, number)
 
     def check(_: Any, loaded: Any) -> str | None:
         if isinstance(loaded, (bool, str, list, dict)):  # another member of a union
             return None
+        pair = [_in_seconds(loaded), _in_seconds(limit)]
+        if name == "multiple_of" or any(map(_is_decimal, pair)):
+            pair = [_exact(one) for one in pair]
         try:
-            return None if holds(_comparable(loaded), number) else f"{words} {limit}"
+            return None if holds(*pair) else f"{words} {limit}"
         except TypeError:  # a time with a zone against one without
             return f"a value that can be compared with {limit}"
 
     return check
 
 
-def _comparable(value: Any) -> Any:
-    if hasattr(value, "total_seconds"):
-        return value.total_seconds()
-    return float(value) if type(value).__name__ == "Decimal" else value
+def _in_seconds(value: Any) -> Any:
+    return value.total_seconds() if hasattr(value, "total_seconds") else value
+
+
+def _exact(value: Any) -> Any:
+    """A number as its author wrote it: 0.01 is a hundredth, not the float nearest to that."""
+    if not isinstance(value, float) and not _is_decimal(value):
+        return value
+    from decimal import Decimal
+    from fractions import Fraction
+
+    written = Decimal(str(value))
+    return Fraction(written) if written.is_finite() else float(written)
+
+
+def _is_decimal(value: Any) -> bool:
+    return _is_instance(value, "decimal", "Decimal")
+
+
+def _is_instance(value: Any, module: str, cls: str) -> bool:
+    """Nothing can be of a class whose module has not been imported."""
+    return isinstance(value, getattr(sys.modules.get(module), cls, ()))
 
 
 def _length(name: str, limit: int, shape: Shape, schema: dict[str, Any]) -> Check:

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from enum import Enum
 
 from .._base.codec import canonical
-from .._base.rules import valid_unicode
+from .._base.rules import is_finite, valid_unicode
 from ..errors import SerializationError
 from .annotations import is_model, record_fields
 
@@ -20,8 +20,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # as text: JSON has none
-_PRINTABLE = {"decimal", "fractions", "ipaddress", "uuid", "zoneinfo"}
+NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # as text: JSON has none
+PRINTABLE = {"decimal", "fractions", "ipaddress", "uuid", "zoneinfo"}
 _field_names: dict[type, list[str] | None] = {}
 
 
@@ -35,18 +35,64 @@ def fields_of(item: Any) -> Mapping[Any, Any] | None:
     if (names := _field_names[cls]) is not None:
         return {name: getattr(item, name) for name in names}
     if is_model(cls):
-        dumped = _dump_model(item)
+        dumped = dump_model(item)
         return dumped if isinstance(dumped, dict) else None
     if isinstance(item, Mapping) or (hasattr(cls, "keys") and hasattr(cls, "__getitem__")):
         return dict(item)  # a database row, say
     return None
 
 
-def _dump_model(model: Any) -> Any:
+def dump_model(model: Any, **options: Any) -> Any:
     try:
-        return model.model_dump(mode="json")
+        dumped = model.model_dump(mode="json", **options)
     except ValueError:  # pydantic refuses lone surrogates and bytes that are not UTF-8
-        return model.model_dump()
+        return model.model_dump(**options)
+    _sort_sets(model, dumped)
+    return dumped
+
+
+def _sort_sets(value: Any, dumped: Any) -> None:
+    """Pydantic writes a set in its own order, which differs from one process to the next."""
+    if is_model(type(value)) and value.__pydantic_root_model__:
+        value = value.root
+    if type(dumped) is dict and not isinstance(value, Mapping):
+        names = _names_by_alias(type(value))
+        for key, part in dumped.items():
+            if type(part) in (list, dict):
+                _sort_sets(getattr(value, names.get(key) or key, None), part)
+    elif type(dumped) in (list, dict) and isinstance(value, abc.Collection):
+        if len(value) == len(dumped):
+            for original, part in zip(_parts(value), _parts(dumped), strict=True):
+                if type(part) in (list, dict):
+                    _sort_sets(original, part)
+        if isinstance(value, abc.Set) and type(dumped) is list:
+            # Text sorts as `sorted` has it, so a serializer that calls that keeps its result.
+            dumped.sort(key=None if all(type(part) is str for part in dumped) else _order)
+
+
+def _parts(collection: Any) -> Any:
+    return collection.values() if isinstance(collection, Mapping) else collection
+
+
+def _names_by_alias(cls: Any) -> dict[str, str]:
+    fields = getattr(cls, "__pydantic_fields__", {})
+    names = {field.serialization_alias: name for name, field in fields.items()}
+    computed = getattr(cls, "__pydantic_computed_fields__", {})
+    names |= {field.alias: name for name, field in computed.items()}
+    if getattr(cls, "model_config", {}).get("serialize_by_alias"):
+        return names
+    return {alias: name for alias, name in names.items() if alias not in fields}
+
+
+def in_order(members: abc.Set[Any]) -> list[Any]:
+    """A set's members, in the order in which they are written."""
+    return sorted(members, key=lambda member: _order(plain(member)))
+
+
+def _order(data: Any) -> tuple[int, Any]:
+    if type(data) in (int, float) and is_finite(data):
+        return 0, data
+    return 1, canonical(plain(data))
 
 
 def plain(value: Any) -> Any:
@@ -63,9 +109,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, int):
         return int(value)
     if isinstance(value, float):
-        return float(value) if value - value == 0 else _NOT_FINITE[repr(float(value))]
+        return float(value) if is_finite(value) else NOT_FINITE[str(float(value))]
     if is_model(cls):
-        return plain(_dump_model(value))
+        return plain(dump_model(value))
     if (fields := fields_of(value)) is not None:
         table = {as_text(plain(name)): plain(part) for name, part in fields.items()}
         if len(table) < len(fields):
@@ -92,8 +138,7 @@ def _other(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
     if isinstance(value, abc.Set):  # a set's own order differs from one process to the next
-        parts = [plain(part) for part in value]
-        return sorted(parts, key=lambda p: (0, p) if type(p) in (int, float) else (1, canonical(p)))
+        return sorted(map(plain, value), key=_order)
     if isinstance(value, (abc.Sequence, abc.ValuesView)):
         return [plain(part) for part in value]
     modules = {base.__module__ for base in type(value).__mro__}
@@ -101,7 +146,7 @@ def _other(value: Any) -> Any:
         return value.isoformat()
     if "datetime" in modules and hasattr(value, "total_seconds"):
         return _iso_duration(value)
-    if modules & _PRINTABLE or "pydantic.networks" in modules:
+    if modules & PRINTABLE or "pydantic.networks" in modules:
         return str(value)
     raise SerializationError(
         f"a value of type {type(value).__name__} cannot be written. "

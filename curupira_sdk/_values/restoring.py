@@ -1,11 +1,24 @@
-"""An item as a hook gets it, rebuilt from the text that the host carried."""
+"""An item as a hook gets it, rebuilt from the text that the host carried.
+
+The annotations say how. Where they leave a doubt, the poll adds hints to the `_task` pair:
+
+    json      the fields whose text is JSON, since "null" and "7" could be either
+    classes   by path, the class that was given where the likeliest is another
+    validate  whether a hook's pydantic model has yet to see the item
+
+The host identifies a task by its pairs, so the last two are left out unless they are needed.
+A hint only chooses among the classes that an annotation allows: it imports nothing.
+"""
 
 from __future__ import annotations
 
+from collections import abc
+
 from .._base.codec import decode
-from .annotations import declared_fields, item_type
-from .dumping import clean, plain
-from .shapes import Compiler
+from .annotations import declared_fields, is_model
+from .dumping import clean, in_order, plain
+from .item_types import Array, Item, Leaf, Record, Table, name_of
+from .rebuilding import build_record, validated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,44 +26,209 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .annotations import Namespace
+    from .item_types import Form, Place, Step
 
     Declared = tuple[Any, Namespace]  # an annotation, and the names that it may use
 
+_items: dict[tuple[int, Namespace], Item] = {}
+
 
 def hints_for(
-    item: Any, fields: Mapping[Any, Any], texts: Mapping[str, str], declared: Declared
+    item: Any,
+    fields: Mapping[Any, Any],
+    texts: Mapping[str, str],
+    declared: Declared,
+    hooks: Iterable[Declared] | None = None,
 ) -> dict[str, Any]:
-    """What `restore` needs besides the texts. `json` names the fields whose text is JSON,
-    since "null" and "7" could be either."""
-    plain_text = {clean(plain(name)) for name, value in fields.items() if type(plain(value)) is str}
-    return {"json": [name for name in texts if clean(name) not in plain_text]}
+    """What `restore` needs besides the texts. `hooks` are the annotations of the hooks' items;
+    without them, there is taken to be one hook that has none."""
+    data = {clean(plain(name)): plain(value) for name, value in fields.items()}
+    data = {name: data.get(clean(name)) for name in texts}
+    hints: dict[str, Any] = {"json": [name for name in texts if type(data[name]) is not str]}
+    classes: dict[str, str] = {}
+    for hook in [declared] if hooks is None else hooks:
+        if place := _telling([hook, declared], data):
+            form = _note_classes(place, item, data, "", classes)
+            if form and is_model(form.cls):
+                unseen = not any(base in form.cls.__mro__ for base in _own_classes(type(item)))
+                if unseen != _is_another_model(form, declared) and (
+                    not unseen or validated(form.cls, data) != _rebuild(place, data, "", classes)
+                ):
+                    hints["validate"] = unseen
+    return hints | ({"classes": classes} if classes else {})
 
 
 def restore(
     texts: Mapping[str, str], hints: Mapping[str, Any], declared: Iterable[Declared]
 ) -> Any:
-    """The item as the type that the first telling annotation names, else as a dict."""
-    decoded = hints.get("json", ())
-    fields = {name: decode(text) if name in decoded else text for name, text in texts.items()}
-    for annotation, names in declared:
+    """The item as the first telling annotation has it, else as a dict. The trigger's own
+    annotation comes last."""
+    decoded, annotations = hints.get("json", ()), list(declared)
+    data = {name: decode(text) if name in decoded else text for name, text in texts.items()}
+    if not (place := _telling(annotations, data)):
+        return data
+    classes = hints.get("classes", {})
+    form = _chosen(place, data, classes.get(""))
+    if form and is_model(form.cls):
+        unseen = hints.get("validate", _is_another_model(form, annotations[-1]))
+        if unseen and (model := validated(form.cls, data)) is not None:
+            return model
+    return _rebuild(place, data, "", classes)
+
+
+def guess_hints(texts: Mapping[str, str], declared: Declared) -> dict[str, Any]:
+    """For an item with no `_task` pair, where only its annotations say which texts are JSON."""
+    place = _telling([declared], texts)
+    form = place and _chosen(place, texts, None)
+    decoded = []
+    for key, inner in form.places(texts) if form else ():
         try:
-            cls = item_type(annotation, names)
-            candidates = _by_fit([cls] if cls else _members(annotation, names), fields)
-        except Exception:  # imported only for type checkers
+            data = decode(texts[str(key)])
+        except ValueError:
             continue
-        if cls is dict:
-            break
-        if candidates:
-            return Compiler(restoring=True).compile(candidates[0], names).load(fields)
-    return fields
+        if type(data) is not str and (
+            inner.forms_for(data) or not inner.forms_for(texts[str(key)])
+        ):
+            decoded.append(key)
+    return {"json": decoded}
 
 
-def _members(annotation: Any, names: Namespace) -> list[Any]:
-    """Every class that a union of item types names."""
-    origin, arguments, _ = names.parts(annotation)
-    return [cls for part in arguments for cls in _members(part, names)] or [origin]
+def unmet_need(hook: Declared, declared: Declared) -> str | None:
+    """Why no item of the trigger can be of the class that a hook asks for."""
+    wanted, offered = Item(*hook).forms, Item(*declared)
+    given = [*offered.forms, *offered.subclasses()]
+    records = [form for form in wanted if isinstance(form, Record) and not form.root]
+    if not records or records != wanted or not given or any(map(_is_open, given)):
+        return None
+    gaps = []
+    for one in records:
+        for other in given:
+            has = {*declared_fields(other.cls)}
+            lacks = [f.name for f, _ in one.fields if f.required and not f.key_in(has)]
+            if not lacks or other.cls in one.cls.__mro__ or _reads_any_keys(one.cls):
+                return None
+            gaps.append((lacks, one.cls, other.cls))
+    lacks, one_class, other_class = min(gaps, key=lambda gap: len(gap[0]))
+    return (
+        f"its item is a {one_class.__name__}, which needs {', '.join(map(repr, lacks))}, but the "
+        f"trigger gives a {other_class.__name__}, with {', '.join(declared_fields(other_class))}. "
+        f"Annotate the item as {other_class.__name__}, or add what is missing to that class."
+    )
 
 
-def _by_fit(classes: list[Any], fields: dict[str, Any]) -> list[Any]:
-    records = [cls for cls in classes if declared_fields(cls)]
-    return sorted(records, key=lambda cls: len(fields.keys() ^ declared_fields(cls)))
+def _is_open(form: Form) -> bool:
+    """Whether its items may have fields that it does not declare."""
+    if not isinstance(form, Record) or not declared_fields(form.cls):
+        return True
+    return is_model(form.cls) and bool(
+        form.cls.model_config.get("extra") == "allow"
+        or form.cls.__pydantic_decorators__.model_serializers
+    )
+
+
+def _reads_any_keys(cls: Any) -> bool:
+    validators = cls.__pydantic_decorators__.model_validators.values() if is_model(cls) else ()
+    return any(validator.info.mode != "after" for validator in validators)
+
+
+def _item(annotation: Any, names: Namespace) -> Item:
+    key = (id(annotation), names)  # it may not be hashable; the Item keeps it alive
+    if key not in _items:
+        _items[key] = Item(annotation, names)
+    return _items[key]
+
+
+def _telling(annotations: Iterable[Declared], data: Any) -> Place | None:
+    """`Any`, `Mapping` and a protocol leave the class to the next annotation."""
+    for annotation, names in annotations:
+        place = _item(annotation, names)
+        for form in place.forms_for(data):
+            if isinstance(form, Record) or (isinstance(form, Table) and not form.is_interface):
+                return place
+    return None
+
+
+def _own_classes(cls: type) -> list[type]:
+    return [base for base in cls.__mro__ if declared_fields(base)]
+
+
+def _is_another_model(form: Form, declared: Declared) -> bool:
+    """Whether the trigger declares items that the hook's model has not validated."""
+    given = _item(*declared).forms
+    known = all(isinstance(one, (Record, Table)) for one in given)
+    return bool(given) and known and not any(one.cls in form.cls.__mro__ for one in given)
+
+
+def _chosen(place: Place, data: Any, hint: str | None) -> Form | None:
+    forms = place.forms_for(data)
+    hinted = [form for form in forms if hint and name_of(form.class_for(data)) == hint]
+    return next(iter(hinted or forms), None)
+
+
+def _note_classes(
+    place: Place, value: Any, data: Any, path: str, classes: dict[str, str]
+) -> Form | None:
+    """Walk `value` as `_rebuild` will walk its `data`, and note each wrong turn."""
+    if type(data) not in (list, dict) and len(place.forms) < 2:
+        return None
+    if not (forms := place.forms_for(data)):
+        return None
+    form = next((one for one in forms if one.class_for(data) is type(value)), forms[0])
+    if form is not forms[0]:
+        classes[path] = name_of(type(value))
+    if isinstance(form, Record) and form.root:
+        _note_classes(form.root, getattr(value, "root", value), data, f"{path}/root", classes)
+    elif not isinstance(form, Leaf):
+        parts = _parts_of(value, form, data)
+        for step, inner in form.places(data):
+            if step in parts:
+                _note_classes(inner, parts[step], data[step], f"{path}/{step}", classes)
+    return form
+
+
+def _parts_of(value: Any, form: Form, data: Any) -> dict[Step, Any]:
+    """What was written at each step of `data`."""
+    if isinstance(value, abc.Mapping):
+        return dict(zip(data, value.values(), strict=False))
+    if type(data) is list and isinstance(value, abc.Collection):
+        return dict(enumerate(in_order(value) if isinstance(value, abc.Set) else value))
+    steps = form.steps(data) if isinstance(form, Record) else {}
+    return {step: getattr(value, name, None) for name, step in steps.items()}
+
+
+def _rebuild(place: Place, data: Any, path: str, classes: Mapping[str, str]) -> Any:
+    """What does not fit its annotation stays as JSON."""
+    form = _chosen(place, data, classes.get(path))
+    if form is None:
+        return data
+    if isinstance(form, Leaf):
+        return form.read(data)
+    if isinstance(form, Record) and form.root:
+        return form.cls.model_construct(_rebuild(form.root, data, f"{path}/root", classes))
+    parts = data.copy()
+    for step, inner in form.places(data):
+        parts[step] = _rebuild(inner, data[step], f"{path}/{step}", classes)
+    if isinstance(form, Record):
+        return build_record(form, parts, data)
+    try:
+        if isinstance(form, Array):
+            return form.cls(parts)
+        table = form.cls()
+        table.update({_key(form, key): part for key, part in parts.items()})
+    except TypeError:  # a set of what has stayed JSON, and so cannot be hashed
+        return parts
+    return table
+
+
+def _key(form: Form, text: str) -> Any:
+    """A key that is not text was written as its JSON."""
+    keys = form.keys if isinstance(form, Table) else None
+    if keys is None:
+        return text
+    if keys.forms_for(text):
+        return _rebuild(keys, text, "", {})
+    try:
+        data = decode(text)
+    except ValueError:
+        return text
+    return _rebuild(keys, data, "", {}) if keys.forms_for(data) else text

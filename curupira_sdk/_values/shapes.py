@@ -1,29 +1,23 @@
-"""An annotation compiles once to a Shape: its JSON Schema and its loader, side by side.
+"""A Shape is one type of setting: its JSON Schema and its loader, side by side.
 
-This module holds what nearly every trigger uses. The other `shapes_*` modules are imported
-by the annotations that need them.
+Here are the shapes of JSON's own types. `compiler` chooses the shape for an annotation.
 """
 
 from __future__ import annotations
 
-from collections import abc
-from enum import Enum
-from types import NoneType, UnionType
+import sys
+from types import NoneType
 
-from .._base.codec import decode, encode
+from .._base.codec import encode
 from .._base.rules import did_you_mean, fits_the_host
 from .._base.words import TYPE_WORDS
 from ..errors import SerializationError
-from .annotations import is_alias, special_name
 from .dumping import plain
-from .secret import Secret
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Container, Iterable
     from typing import Any
-
-    from .annotations import Namespace
 
     Problem = tuple[tuple[str | int, ...], str]
 
@@ -38,12 +32,6 @@ KINDS: dict[type, str] = {
     dict: "object",
 }
 _WORDS = TYPE_WORDS | {float: "a number"}  # a float setting takes an integer too
-_ARRAYS: dict[Any, type] = {
-    **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable), list),
-    **dict.fromkeys((set, abc.Set, abc.MutableSet), set),
-    frozenset: frozenset,
-    tuple: tuple,
-}
 
 
 class Invalid(Exception):
@@ -75,121 +63,59 @@ def mismatch(expects: str, value: object) -> Invalid:
     return Invalid(f"expected {expects}, got {got}.")
 
 
-class Compiler:
-    """Compiles the annotations of one schema. With `restoring`, it compiles an item's type
-    instead, to rebuild what the author gave: nothing is refused then."""
+def array_shape(shapes: list[Shape], build: type, *, fixed: bool) -> Shape:
+    """`fixed` is for a tuple with one shape for each place."""
+    schema: dict[str, Any] = {"type": "array", "items": shapes[0].schema}
+    expects = f"an array of {len(shapes)} items" if fixed else "an array"
+    if fixed:
+        prefix = [shape.schema for shape in shapes]
+        schema |= {"prefixItems": prefix, "items": False, "minItems": len(shapes)}
 
-    def __init__(self, *, restoring: bool = False) -> None:
-        self.restoring = restoring
-        self.definitions: dict[str, Any] = {}
-        self.may_hold_secrets = False
-        self.in_progress: dict[Any, Callable[[], Shape]] = {}
+    def load(value: Any) -> Any:
+        if type(value) is not list:
+            raise mismatch(expects, value)
+        if fixed and len(value) != len(shapes):
+            raise Invalid(f"expected {expects}, got {len(value)}.")
+        loaded, problems = [], []
+        for index, part in enumerate(value):
+            try:
+                loaded.append(shapes[index if fixed else 0].load(part))
+            except Invalid as invalid:
+                problems += invalid.under(index)
+        if problems:
+            raise Invalid(problems)
+        return loaded if build is list else build(loaded)
 
-    def compile(self, annotation: Any, names: Namespace) -> Shape:
-        """Raises TypeError for what is unsupported, or whatever evaluating it raises."""
-        try:
-            annotation = names.evaluate(annotation)
-            if is_alias(annotation):
-                from .records import alias_shape
-
-                return alias_shape(self, annotation, names)
-            origin, arguments, metadata = names.parts(annotation)
-            if metadata and not self.restoring:
-                from .constraints import annotated_shape
-
-                return annotated_shape(self, annotation, metadata, names)
-            return self.bare(origin, arguments, names)
-        except Exception:
-            if self.restoring:
-                return _ANYTHING
-            raise
-
-    def bare(self, origin: Any, arguments: tuple[Any, ...], names: Namespace) -> Shape:
-        if origin in (str, int, bool, NoneType):
-            return _scalar(origin, (origin,))
-        if origin is float:
-            return _scalar(float, (float, int), float)
-        if origin is UnionType:
-            return _union([self.compile(member, names) for member in arguments])
-        if origin in _ARRAYS:
-            return self._array(origin, arguments, names)
-        if origin in (dict, abc.Mapping, abc.MutableMapping):
-            return self._mapping(arguments, names)
-        if origin is Secret:
-            self.may_hold_secrets = True
-            return _scalar(str, (str,), Secret, writeOnly=True)
-        if special_name(origin) == "Literal":
-            return _choice(arguments)
-        if special_name(origin) == "Any":
-            return _ANYTHING
-        if isinstance(origin, type) and issubclass(origin, Enum):
-            return _choice(origin)
-        from .records import class_shape
-
-        return class_shape(self, origin, names)
-
-    def _array(self, origin: Any, arguments: tuple[Any, ...], names: Namespace) -> Shape:
-        if not arguments:
-            raise TypeError(f"{origin.__name__} needs the type of its items, as in list[str]")
-        build = _ARRAYS[origin]
-        fixed = origin is tuple and arguments[-1] is not Ellipsis
-        shapes = [self.compile(part, names) for part in (arguments if fixed else arguments[:1])]
-        if build in (set, frozenset) and names.parts(arguments[0])[0].__hash__ is None:
-            raise TypeError("the items of a set must be hashable")
-        schema: dict[str, Any] = {"type": "array", "items": shapes[0].schema}
-        expects = f"an array of {len(shapes)} items" if fixed else "an array"
-        if fixed:
-            prefix = [shape.schema for shape in shapes]
-            schema |= {"prefixItems": prefix, "items": False, "minItems": len(shapes)}
-
-        def load(value: Any) -> Any:
-            if type(value) is not list:
-                raise mismatch(expects, value)
-            if fixed and len(value) != len(shapes):
-                raise Invalid(f"expected {expects}, got {len(value)}.")
-            loaded, problems = [], []
-            for index, part in enumerate(value):
-                try:
-                    loaded.append(shapes[index if fixed else 0].load(part))
-                except Invalid as invalid:
-                    problems += invalid.under(index)
-            if problems:
-                raise Invalid(problems)
-            return loaded if build is list else build(loaded)
-
-        return Shape(expects, [list], schema, load)
-
-    def _mapping(self, arguments: tuple[Any, ...], names: Namespace) -> Shape:
-        if len(arguments) != 2:
-            raise TypeError("dict needs the types of its keys and values, as in dict[str, int]")
-        keys, values = (self.compile(part, names) for part in arguments)
-        if not self.restoring and (keys.takes != {str} or "writeOnly" in keys.schema):
-            raise TypeError("the keys of a TOML table are strings, so write dict[str, ...]")
-        schema = {"type": "object", "additionalProperties": values.schema}
-        if keys.schema != {"type": "string"}:
-            schema["propertyNames"] = keys.schema
-
-        def load(value: Any) -> Any:
-            if type(value) is not dict:
-                raise mismatch("a table", value)
-            loaded, problems = {}, []
-            for name, part in value.items():
-                try:
-                    key = name if str in keys.takes else decode(name)
-                    loaded[keys.load(key)] = values.load(part)
-                except Invalid as invalid:
-                    problems += invalid.under(name)
-            if problems:
-                raise Invalid(problems)
-            return loaded
-
-        return Shape("a table", [dict], schema, load)
+    return Shape(expects, [list], schema, load)
 
 
-_ANYTHING = Shape("any value", KINDS, {}, plain)  # plain() copies, so no poll sees another's edits
+def mapping_shape(keys: Shape, values: Shape) -> Shape:
+    if keys.takes != {str} or "writeOnly" in keys.schema:
+        raise TypeError("the keys of a TOML table are strings, so write dict[str, ...]")
+    schema = {"type": "object", "additionalProperties": values.schema}
+    if keys.schema != {"type": "string"}:
+        schema["propertyNames"] = keys.schema
+
+    def load(value: Any) -> Any:
+        if type(value) is not dict:
+            raise mismatch("a table", value)
+        loaded, problems = {}, []
+        for name, part in value.items():
+            try:
+                loaded[keys.load(name)] = values.load(part)
+            except Invalid as invalid:
+                problems += invalid.under(name)
+        if problems:
+            raise Invalid(problems)
+        return loaded
+
+    return Shape("a table", [dict], schema, load)
 
 
-def _scalar(
+ANYTHING = Shape("any value", KINDS, {}, plain)  # plain() copies, so no poll sees another's edits
+
+
+def scalar_shape(
     kind: type, takes: tuple[type, ...], convert: Callable[[Any], Any] | None = None, **more: Any
 ) -> Shape:
     def load(value: Any) -> Any:
@@ -200,7 +126,7 @@ def _scalar(
     return Shape(_WORDS[kind], takes, {"type": KINDS[kind], **more}, load)
 
 
-def _choice(members: Iterable[Any]) -> Shape:
+def choice_shape(members: Iterable[Any]) -> Shape:
     choices = [(plain(member), member) for member in members]
     values = [value for value, _ in choices]
     takes = {type(value) for value in values}
@@ -223,7 +149,7 @@ def _choice(members: Iterable[Any]) -> Shape:
     )
 
 
-def _union(members: list[Shape]) -> Shape:
+def union_shape(members: list[Shape]) -> Shape:
     given = [member for member in members if member.takes != {NoneType}]
     expects = " or ".join(dict.fromkeys(member.expects for member in given))
     schema = given[0].schema if len(given) == 1 else {"anyOf": [part.schema for part in given]}
@@ -294,9 +220,18 @@ def _as_written(shape: Shape, default: Any) -> Any:
     secrets, `inf`, and the `None` of `label: str = None`."""
     try:
         written = plain(default)
-        return written if shape.load(_through_host(written)) == default else ABSENT
+        return written if shape.load(_through_host(written)) == as_given(default) else ABSENT
     except (Invalid, SerializationError):
         return ABSENT
+
+
+def as_given(value: Any) -> Any:
+    """A value as the author's code gets it: with the `~` of each Path in it expanded."""
+    if value is None or isinstance(value, (str, int, float)) or "pathlib" not in sys.modules:
+        return value
+    from .home import expand_all
+
+    return expand_all(value)
 
 
 def _through_host(value: Any) -> Any:

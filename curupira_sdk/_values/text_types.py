@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from .shapes import Invalid, Shape, mismatch
+from .shapes import ABSENT, Invalid, Shape, mismatch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,15 +23,15 @@ _DATE = f"(?!0000)(?:[0-9]{{4}}-(?:{_DAY})|(?:{_LEAP_YEAR})-02-29)"
 _CLOCK = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
 _TIME = rf"{_CLOCK}(?::[0-5][0-9](?:\.[0-9]+)?)?(?:[Zz]|[+-]{_CLOCK})?"
 _COUNT = r"[0-9]{1,8}(?:\.[0-9]+)?"
-_DURATION = (
+_ISO_DURATION = (
     f"-?P(?=.)(?:{_COUNT}W)?(?:{_COUNT}D)?(?:T(?=.)(?:{_COUNT}H)?(?:{_COUNT}M)?(?:{_COUNT}S)?)?"
-    f"|(?:{_COUNT}[wdhms] ?)"
 )
+_DURATION = f"{_ISO_DURATION}|(?:{_COUNT}[wdhms] ?){{1,5}}"
 _UNITS = {"w": "weeks", "d": "days", "h": "hours", "m": "minutes", "s": "seconds"}
 _MOST_SECONDS = 10**13
 
 
-def text_shape(cls: Any, *, restoring: bool) -> Shape | None:
+def text_shape(cls: Any) -> Shape | None:
     """The type is found by name, so that nothing is imported which the author did not."""
     module = str(getattr(cls, "__module__", "")).partition(".")[0]
 
@@ -48,7 +48,7 @@ def text_shape(cls: Any, *, restoring: bool) -> Shape | None:
             return _text(expects, f"{_DATE}(?:[Tt ]{_TIME})?", from_iso, format="date-time")
         case "datetime", "timedelta":
             expects = 'a duration: seconds, or text such as "1h30m" or "PT1H30M"'
-            shape = _text(expects, _DURATION + "{1,5}", lambda text: _duration(cls, text))
+            shape = _text(expects, _DURATION, lambda text: _duration(cls, text))
             return _or_number(shape, lambda seconds: cls(seconds=seconds), _MOST_SECONDS)
         case "decimal", "Decimal":
             pattern = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[Ee][+-]?[0-9]{1,6})?"
@@ -58,10 +58,24 @@ def text_shape(cls: Any, *, restoring: bool) -> Shape | None:
             pattern = "[0-9A-Fa-f]{8}(?:-?[0-9A-Fa-f]{4}){3}-?[0-9A-Fa-f]{12}"
             return _text("a UUID", pattern, cls, format="uuid")
         case "pathlib", _:
-            return _text("a path", r"[^\x00]+", cls, format="path")
-        case "builtins", "bytes" if restoring:
-            return _text("text", r"[\s\S]*", str.encode)
+            return _text("a path", r"[^\x00]+", lambda text: _path(cls, text), format="path")
     return None
+
+
+def read_time(cls: Any, text: str) -> Any:
+    """A date, time or duration from the text that an item has for it, or ABSENT."""
+    if hasattr(cls, "fromisoformat"):
+        return cls.fromisoformat(text) if re.match(f"{_DATE}|{_CLOCK}", text) else ABSENT
+    return _duration(cls, text) if re.fullmatch(_ISO_DURATION, text) else ABSENT
+
+
+def _path(cls: Any, text: str) -> Any:
+    """A PurePath is left alone: it may be another machine's."""
+    if "~" not in text or not hasattr(cls, "expanduser"):
+        return cls(text)
+    from .home import expand_text
+
+    return cls(expand_text(text))
 
 
 def _text(expects: str, pattern: str, parse: Callable[[str], Any], **more: str) -> Shape:

@@ -4,11 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import atexit
-import json
 import os
-import typing
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import cache
 from typing import Any
 from unittest import mock
@@ -18,9 +15,7 @@ from .._runtime.runner import Runner
 from .._triggers.registry import Registry
 from .._triggers.task_pair import Stamped
 from .._triggers.trigger import Trigger
-from .._values.annotations import item_type
-from .._values.restoring import restore
-from .._values.shapes import Compiler
+from .._values.restoring import guess_hints, restore
 from ..app import Curupira
 
 
@@ -86,15 +81,5 @@ class InProcess:
 def typed_item(trigger: Trigger, values: dict[str, str]) -> Any:
     """The item as a hook would get it."""
     task = Stamped.from_pairs(values)
-    if not task.members:  # then only the annotations say which texts are JSON
-        hints: dict[str, Any] = {}
-        with suppress(Exception):
-            hints = typing.get_type_hints(item_type(trigger.returns, trigger.names))
-        decoded = []
-        for name in hints.keys() & values.keys():
-            takes = Compiler(restoring=True).compile(hints[name], trigger.names).takes
-            with suppress(ValueError):
-                if type(json.loads(values[name])) in takes - {str}:
-                    decoded.append(name)
-        task.members["json"] = decoded
-    return restore(task.texts, task.members, [(trigger.returns, trigger.names)])
+    declared = (trigger.returns, trigger.names)
+    return restore(task.texts, task.members or guess_hints(task.texts, declared), [declared])
