@@ -109,6 +109,8 @@ class Dog(BaseModel):
         (Review(1, DAY), Work, Review, False),
         (Review(1, DAY), Review, Mapping[str, Any], False),
         (Chore(1), Work, Work, True),
+        (Chore(1), UNSAID, Work, True),
+        (Chore(1), UNSAID, Chore, False),
         (Work(1), Work | Build, UNSAID, False),
         (Build(1), Work | Build, Work | Build, True),
         (Row(1), Work | Row | None, UNSAID, True),

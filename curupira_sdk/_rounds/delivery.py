@@ -122,7 +122,9 @@ class Delivery:
     def _dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:
         trigger = self._trigger
         texts = to_pairs(fields, trigger.prompt_fields)
-        return Stamped(texts, hints_for(item, fields, texts, (trigger.returns, trigger.names)))
+        hooks = [hook.declared[0] for hook in trigger.hooks.values()]
+        declared = (trigger.returns, trigger.names)
+        return Stamped(texts, hints_for(item, fields, texts, declared, hooks))
 
     def _stamp(self, item: Stamped, **identity: object) -> dict[str, str]:
         declared, scope = self._trigger.prompt_fields, self._scope.id

@@ -37,8 +37,8 @@ class Hook:
             raise RegistrationError(f"{where}: a generator would never run, so remove its yield.")
         if not parameters or parameters[0].kind >= inspect.Parameter.KEYWORD_ONLY:
             raise RegistrationError(f"{where}: its first parameter must take the item.")
-        self._declared = ((parameters[0].annotation, names), returns)
-        if need := unmet_need(*self._declared):
+        self.declared = ((parameters[0].annotation, names), returns)
+        if need := unmet_need(*self.declared):
             raise RegistrationError(f"{where}: {need}")
         self.settings: list[str] = []
         self._own_secrets: dict[str, Secret] = {}
@@ -72,5 +72,5 @@ class Hook:
         arguments, problems = self._settings.load(task.settings)
         if problems := [problem for problem in problems if problem[0][0] in self.settings]:
             raise self._settings.refusal(problems)
-        item = restore(task.texts, task.members, self._declared)
+        item = restore(task.texts, task.members, self.declared)
         return self._func(item, **{name: arguments[name] for name in self.settings})
