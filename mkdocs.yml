@@ -67,6 +67,7 @@ nav:
       - guides/testing.md
       - guides/exploring.md
       - guides/conformance.md
+      - guides/postgresql.md
       - guides/publishing.md
       - guides/migration.md
       - guides/other-languages.md

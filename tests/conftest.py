@@ -6,14 +6,16 @@ import subprocess
 import sys
 import tempfile
 import uuid
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
 
 from curupira_sdk import Curupira
-from tests.support.tools import ROOT, Child, check, write_extension
+from tests.support.tools import ROOT, Child, check, wait_until, write_extension
 from tests.support.world import BIN, World
 
 settings.register_profile(
@@ -76,22 +78,37 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.fixture(scope="session")
-def postgres():
-    """The URL of a server of our own, on loopback."""
-    programs = [*sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")), shutil.which("initdb")]
-    initdb = next(filter(None, programs), None)
-    if initdb is None:
-        assert not os.environ.get("REQUIRE_POSTGRES"), "PostgreSQL's initdb was not found"
-        pytest.skip("PostgreSQL's server programs (initdb, pg_ctl) are not installed")
-    user = {"user": "nobody"} if os.geteuid() == 0 else {}  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
+def server_program(name, *places):
+    """CI sets REQUIRE_POSTGRES, so that no test is skipped there."""
+    found = next(filter(None, [*places, shutil.which(name)]), None)
+    if found is None:
+        assert not os.environ.get("REQUIRE_POSTGRES"), f"{name} was not found"
+        pytest.skip(f"{name} is not installed")
+    return found
+
+
+@contextmanager
+def server_home():
+    """A folder, a free port, and the user to run as: neither server runs as root."""
+    user = {"user": "nobody"} if os.geteuid() == 0 else {}
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, "nobody")
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-        probe.close()
-        check(initdb, "-D", "db", "-U", "test", "-A", "trust", "-E", "UTF8", cwd=folder, **user)
+        yield folder, port, user
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """The URL of a server of our own, on loopback. It asks only `guarded` for a password."""
+    initdb = server_program("initdb", *sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb")))
+    with server_home() as (folder, port, user):
+        cluster = ["-D", "db", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        check(initdb, *cluster, cwd=folder, **user)
+        Path(folder, "db/pg_hba.conf").write_text(
+            "host all guarded 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n"
+        )
         control = [Path(initdb).with_name("pg_ctl"), "-D", "db", "-l", "log", "-w"]
         options = f"-h 127.0.0.1 -p {port} -k '' -F"
         quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "check": True, **user}
@@ -100,13 +117,52 @@ def postgres():
         subprocess.run([*control, "-m", "immediate", "stop"], **quiet)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture
+def new_database(postgres):
+    """Makes an empty database with the options given, and returns its name."""
+
+    def create(options=""):
+        name = f"t{uuid.uuid4().hex}"
+        with psycopg.connect(f"{postgres}/postgres", autocommit=True) as db:
+            db.execute(f"CREATE DATABASE {name} {options}")
+        return name
+
+    return create
+
+
+@pytest.fixture
+def pgbouncer(postgres):
+    """Starts a pooler whose clients all share one session, and returns its URL."""
+    program = server_program("pgbouncer", *glob.glob("/usr/sbin/pgbouncer"))
+
+    def start(mode="transaction"):
+        folder, port, user = stack.enter_context(server_home())
+        Path(folder, "users").write_text('"test" ""\n')
+        Path(folder, "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={urlsplit(postgres).port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = users\npool_mode = {mode}\ndefault_pool_size = 1\n"
+        )
+        pooler = subprocess.Popen([program, "--quiet", "pooler.ini"], cwd=folder, **user)
+        stack.enter_context(pooler)
+        stack.callback(pooler.kill)
+        wait_until(lambda: listens(port))
+        return f"postgresql://test:pg-password@127.0.0.1:{port}"
+
+    with ExitStack() as stack:
+        yield start
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def state(request, tmp_path, monkeypatch):
     """CURUPIRA_SDK_STATE, for each kind of ledger."""
     if request.param == "postgres":
-        server, name = request.getfixturevalue("postgres"), f"t{uuid.uuid4().hex}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as db:
-            db.execute(f"CREATE DATABASE {name}")
-        monkeypatch.setenv("CURUPIRA_SDK_STATE", f"{server}/{name}")
+        server, create = map(request.getfixturevalue, ("postgres", "new_database"))
+        monkeypatch.setenv("CURUPIRA_SDK_STATE", f"{server}/{create()}")
         monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))  # pauses stay on the machine
     return os.environ["CURUPIRA_SDK_STATE"]

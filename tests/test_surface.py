@@ -104,6 +104,7 @@ LAYERS = [
 ]
 THIRD_PARTY = {
     "_ledger.postgres": "psycopg",
+    "_ledger.postgres_server": "psycopg",
     "_secret": "pydantic_core",  # these two, only once the author has brought in pydantic
     "_triggers.shapes_records": "pydantic",
 }

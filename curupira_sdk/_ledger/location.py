@@ -13,10 +13,16 @@ if TYPE_CHECKING:
     from .database import Database
 
 
+def _names_a_server(named: str) -> bool:
+    """A mistyped URL or libpq's other form too: a folder of that name would show its password."""
+    marks = ("://", "password=", "dbname=")
+    return named.startswith(("postgres:", "postgresql:")) or any(mark in named for mark in marks)
+
+
 def state_folder() -> str:
     """Where SQLite's file and the pauses go. Pauses stay here beside a PostgreSQL ledger too."""
     named = os.environ.get(STATE_VARIABLE)
-    if named and "://" not in named:
+    if named and not _names_a_server(named):
         return os.path.expanduser(named)
     if sys.platform == "win32":
         base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
@@ -35,7 +41,7 @@ def pause_folder(extension: str, trigger: str) -> str:
 def open_database(*, create: bool) -> Database:
     """Without `create`, a ledger that does not exist yet reads as empty."""
     named = os.environ.get(STATE_VARIABLE, "")
-    if "://" not in named:
+    if not _names_a_server(named):
         from .sqlite import SQLite
 
         return SQLite(state_folder(), create=create)

@@ -1,54 +1,72 @@
-"""The ledger in PostgreSQL, for hosts on several machines."""
+"""The ledger in PostgreSQL, for hosts on several machines.
+
+Every statement runs in a transaction that carries its own limits, so nothing is left in a
+session that a pooler will lend to others, and a write that was given up on is rolled back.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import socket
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg import errors
+from psycopg.pq import TransactionStatus
 
-from .._base.faults import LedgerBusy, LedgerError
-from .._base.redaction import redact, remember
-from .._base.rules import STATE_VARIABLE
-from .database import FORMAT, SCHEMA, Database
+from .._base.faults import LedgerError
+from .database import FORMAT, SCHEMA, WAIT_SECONDS, Database
+from .postgres_server import Server, cause_of
+from .postgres_text import escape, unescape
 
-_WAIT_SECONDS = 5
 _WRITERS_LOCK = 0x63757275
+_SILENCE_SECONDS = 2 * WAIT_SECONDS  # a living server has ended the statement by then
+_ROWS_AT_ONCE = 500
+# Under a stricter isolation, a writer would not see what the one that it waited for wrote.
+# The idle limit frees the locks of a machine that has frozen or gone.
+_BEGIN = (
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '{WAIT_SECONDS}s'; "
+    "SET LOCAL idle_in_transaction_session_timeout = '60s'"
+)
+_DAMAGE = (
+    errors.UndefinedTable,
+    errors.UndefinedColumn,
+    errors.DataCorrupted,
+    errors.IndexCorrupted,
+)
+_VISIBLE = "SELECT 1 FROM pg_class WHERE relname IN ({}) AND pg_table_is_visible(oid)"
 
 
 class Postgres(Database):
     def __init__(self, url: str, *, create: bool) -> None:
+        self._server = Server(url)
+        self.where = self._server.where
+        self._db = self._server.connect()
+        # A handle of our own, since libpq may close its one while the watchdog holds the number.
+        self._socket = socket.socket(fileno=socket.dup(self._db.fileno()))
+        self._silent = False
         try:
-            options: dict[str, Any] = conninfo_to_dict(url)
-            remember(unquote(urlsplit(url).password or "") or options.get("password"))
-        except (psycopg.Error, ValueError):  # their messages quote the URL, password and all
-            raise LedgerError(f"{STATE_VARIABLE} is not a valid postgresql:// URL.") from None
-        self.where = (
-            f"in database {options.get('dbname', '')!r} on {options.get('host', 'localhost')}"
-        )
-        waits: dict[str, Any] = {
-            "connect_timeout": _WAIT_SECONDS,
-            "tcp_user_timeout": _WAIT_SECONDS * 3000,
-        }
-        try:
-            self._db = psycopg.connect(autocommit=True, **(waits | options))
-        except psycopg.Error as error:
-            raise self._explain(error) from None
-        try:
-            self.execute(f"SET statement_timeout = '{_WAIT_SECONDS}s'")
-            if create and not self._is_there():
-                self.atomically(self._create)
-            self.exists = self._is_there()
-            if self.exists:
-                self.check_format(self.execute("SELECT max(version) FROM curupira_format")[0][0][0])
+            self._open(create)
         except LedgerError:
             self.close()
             raise
 
+    def _open(self, create: bool) -> None:
+        if not self._is_there():
+            if self.execute("SELECT current_schema()")[0] == [(None,)]:
+                raise self._server.refused("its search_path has no schema that this user can use")
+            self.exists = create
+            if not create:
+                return
+            self.atomically(self._create)
+        self.check_format(self.execute("SELECT max(version) FROM curupira_format")[0][0][0])
+
     def _is_there(self) -> bool:
-        return any(self.has_table(f"curupira_{name}") for name in ("format", "scopes", "tasks"))
+        names = "'curupira_format', 'curupira_scopes', 'curupira_tasks'"
+        return bool(self.execute(_VISIBLE.format(names))[0])
 
     def _create(self) -> None:
         if not self._is_there():
@@ -57,42 +75,72 @@ class Postgres(Database):
             self.execute(f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version")
 
     def has_table(self, name: str) -> bool:
-        visible = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
-        return bool(self.execute(visible, [name])[0])
+        return bool(self.execute(_VISIBLE.format("?"), [name])[0])
 
     def begin(self) -> None:
-        self.execute("BEGIN")
-        self.execute(f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        with self._watched():
+            self._db.execute(f"{_BEGIN}; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
-        try:
-            cursor = self._db.execute(sql.replace("?", "%s").encode(), values)
-            return cursor.fetchall() if cursor.description else [], cursor.rowcount
-        except psycopg.Error as error:
-            raise self._explain(error) from None
+        with self._watched(), self._cursor() as cursor:
+            cursor.execute(_query(sql), self._escaped(values))
+            rows = cursor.fetchall() if cursor.description else []
+            return [_unescaped(row) for row in rows], cursor.rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> int:
-        try:
-            cursor = self._db.cursor()
-            cursor.executemany(sql.replace("?", "%s").encode(), rows)
-            return max(cursor.rowcount, 0)
-        except psycopg.Error as error:
-            raise self._explain(error) from None
+        changed, remaining = 0, iter(rows)
+        while some := list(islice(remaining, _ROWS_AT_ONCE)):  # each with a deadline of its own
+            with self._watched(), self._cursor() as cursor:
+                cursor.executemany(_query(sql), [self._escaped(row) for row in some])
+                changed += cursor.rowcount
+        return changed
 
     def close(self) -> None:
         self._db.close()
+        self._socket.close()
 
-    def _explain(self, error: psycopg.Error) -> LedgerError:
-        cause = " ".join(redact(str(error)).split())
-        # libpq gives no code when it cannot connect, and a wrong name or password will not pass.
-        refused = "does not exist" in cause or "authentication failed" in cause
-        if isinstance(error, psycopg.errors.InsufficientPrivilege) or (
-            refused and error.sqlstate is None
-        ):
-            return LedgerError(
-                f"The ledger {self.where} cannot be opened ({cause}). Set {STATE_VARIABLE} to "
-                "a database that exists and a user who may create and write tables there."
-            )
-        if isinstance(error, (psycopg.OperationalError, psycopg.errors.ReadOnlySqlTransaction)):
-            return LedgerBusy(f"The ledger {self.where} cannot be used just now ({cause}).")
-        return self.damaged(cause)
+    def _escaped(self, values: Sequence[Any]) -> list[Any]:
+        codec = self._db.info.encoding
+        return [escape(value, codec) if isinstance(value, str) else value for value in values]
+
+    @contextmanager
+    def _cursor(self) -> Iterator[psycopg.Cursor[Any]]:
+        """In the caller's transaction, or else in one of its own."""
+        alone = self._db.info.transaction_status == TransactionStatus.IDLE
+        try:
+            if alone:
+                self._db.execute(_BEGIN)
+            yield self._db.cursor()
+        finally:
+            if alone and not self._db.closed:
+                self._db.commit()  # after a failure, the server rolls back
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        """A frozen server enforces no timeout, and its kernel still acknowledges what we send."""
+        watchdog = threading.Timer(_SILENCE_SECONDS, self._hang_up)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            yield
+        except psycopg.Error as error:
+            if self._silent:
+                raise self._server.busy(f"no answer in {_SILENCE_SECONDS} s") from None
+            if isinstance(error, _DAMAGE):
+                raise self.damaged(cause_of(error)) from None
+            raise self._server.explain(error) from None
+        finally:
+            watchdog.cancel()
+
+    def _hang_up(self) -> None:
+        self._silent = True
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+
+def _query(sql: str) -> bytes:
+    return sql.replace("%", "%%").replace("?", "%s").encode()
+
+
+def _unescaped(row: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple(unescape(value) if isinstance(value, str) else value for value in row)
