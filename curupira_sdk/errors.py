@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ._base.rules import to_seconds
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from datetime import timedelta
+    from datetime import datetime, timedelta
     from typing import Any
 
 __all__ = ["RegistrationError", "RetryLater", "RpcError", "SerializationError", "ValidationError"]
+
+_DEFAULT_WAIT = 60.0
 
 
 class RegistrationError(Exception):
@@ -38,12 +38,28 @@ class RetryLater(Exception):
 
     From a trigger it ends the round without stopping the host. From `on_started` it puts
     that one task off, and from `on_finished` the next try of the hook.
+
+    Args:
+        seconds: A duration (seconds, their text or a `timedelta`), or the moment at which to
+            go on (a `datetime`, an HTTP or ISO 8601 date, or a Unix time in seconds or
+            milliseconds). `None`, and text that is none of these, mean a minute. So a
+            `Retry-After` header may be passed as it is, present or not.
+        reason: What the log says.
     """
 
-    def __init__(self, seconds: float | timedelta = 60, reason: str = "") -> None:
+    def __init__(
+        self, seconds: float | str | timedelta | datetime | None = 60, reason: str = ""
+    ) -> None:
+        from ._base.waits import seconds_to_wait
+
         super().__init__(seconds, reason)
-        self.seconds = max(to_seconds(seconds), 0.0)
+        wait = seconds_to_wait(seconds)
+        self.seconds = _DEFAULT_WAIT if wait is None else wait
         self.reason = reason
+        self._unreadable = seconds if wait is None else None
 
     def __str__(self) -> str:
-        return self.reason or f"asked to wait {self.seconds:g} s"
+        text = self.reason or f"asked to wait {self.seconds:g} s"
+        if self._unreadable is None:
+            return text
+        return f"{text} ({self._unreadable!r} is not a duration or a date)"
