@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import InitVar, dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, Required, TypedDict
 from uuid import UUID
 
@@ -231,6 +231,78 @@ def test_checks_that_a_schema_cannot_make(annotation, good, bad, says):
     assert says in served.validate({"value": bad})["error"]
 
 
+@pytest.mark.parametrize(
+    ("annotation", "good", "bad"),
+    [
+        (Annotated[Decimal, at.MultipleOf(Decimal("0.01"))], "19.99", "19.995"),
+        (Annotated[Decimal, pydantic.Field(multiple_of=0.01)], 19.99, "1e-30"),
+        (Annotated[Decimal, at.Le(0.1)], "0.1", "0.10000000000000000001"),
+        (Annotated[Decimal, at.Gt(Decimal(2**53))], str(2**53 + 1), str(2**53)),
+        (Annotated[Decimal, at.Lt(math.inf), at.MultipleOf(3)], "3e40", "1e40"),
+        (Annotated[float, at.MultipleOf(0.1)], 0.3, 0.35),
+        (Annotated[int, at.MultipleOf(2)], 2**62, 2**62 + 1),
+        (Annotated[timedelta, at.MultipleOf(timedelta(milliseconds=100))], 0.3, 0.35),
+    ],
+)
+def test_constraints_on_numbers_are_exact(annotation, good, bad):
+    served, _ = serve_one(annotation)
+    assert [served.validate({"value": value})["ok"] for value in (good, bad)] == [True, False]
+
+
+@dataclass(frozen=True)
+class Folders:
+    written: Path
+    default: Path = Path("~/a")
+    made: tuple[Path, ...] = field(default_factory=lambda: (Path("~/a"),))
+
+
+class ModelFolders(pydantic.BaseModel, frozen=True):
+    written: pydantic.DirectoryPath
+    default: Path = Path("~/a")
+    text: str = ""
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a").mkdir()
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("annotation", "written", "paths"),
+    [
+        (Path, "~/a", lambda path: [path]),
+        (list[Path] | None, ["~/a"], list),
+        (dict[Path, Path], {"~/a": "~/a"}, lambda table: table.popitem()),
+        (Folders, {"written": "~/a"}, lambda one: [one.written, one.default, *one.made]),
+        (pydantic.DirectoryPath, "~/a", lambda path: [path]),
+        (ModelFolders, {"written": "~/a"}, lambda one: [one.written, one.default]),
+    ],
+)
+def test_a_tilde_starts_a_path_at_any_depth(annotation, written, paths, home):
+    served, got = serve_one(annotation)
+    assert served.validate({"value": written})["configuration"] == {"value": written}
+    served.poll({"value": written})
+    assert set(paths(got[0])) == {home / "a"}
+
+
+def test_a_default_is_expanded_too_but_travels_as_written(home):
+    served, got = serve_one(list[Path], default=[Path("~/a")])
+    table = served.validate({})["configuration"]
+    assert table["value"] == ["~/a"]
+    served.poll(table), served.poll()
+    assert got == [[home / "a"]] * 2
+
+
+def test_a_tilde_that_is_no_home_stays(home):
+    served, got = serve_one(tuple[Path, Path, Path, PurePosixPath, ModelFolders])
+    served.poll({"value": ["~$lock.docx", "a/~", "./~", "~/a", {"written": ".", "text": "~/a"}]})
+    *paths, model = got[0]
+    assert paths == [Path("~$lock.docx"), Path("a/~"), Path.cwd() / "~", PurePosixPath("~/a")]
+    assert model.text == "~/a"
+
+
 @pytest.mark.parametrize("default", [math.inf, 2**70, [2**70], None, object()])
 def test_a_default_that_json_would_change_stays_off_the_wire(default):
     served, got = serve_one(float | list[int] if default != 2**70 else int, default=default)
@@ -286,7 +358,7 @@ class Unsupported:
     [
         *(object, bytes, Any, list, dict, "Nowhere", "not python", Unsupported),
         *(dict[int, str], set[list[int]], Literal[()], Annotated[str, at.Gt(1)]),
-        Annotated[int, at.MinLen(1)],
+        *(Annotated[int, at.MinLen(1)], Annotated[int, at.MultipleOf(0)]),
     ],
     ids=str,
 )

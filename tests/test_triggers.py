@@ -6,6 +6,7 @@ import contextvars
 import enum
 import functools
 import ipaddress
+import json
 import math
 import sqlite3
 from collections.abc import AsyncIterator, Coroutine, Iterator
@@ -153,6 +154,39 @@ def test_fields_are_declared_through_any_container(returns, app):
 )
 def test_standard_types_are_written(value, text):
     assert poll_of({"value": value}) == {"value": text}
+
+
+def test_the_sets_in_a_model_are_sorted_at_any_depth():
+    letters = "abcdefghijkl"
+
+    @dataclass(frozen=True)
+    class Part:
+        tags: frozenset[str]
+
+    class Tags(pydantic.RootModel[set[str]]):
+        pass
+
+    class Model(pydantic.BaseModel, extra="allow", serialize_by_alias=True):
+        plain: set[str] = pydantic.Field(serialization_alias="Plain")
+        rooted: Tags
+        deep: dict[str, list[set[Part]]]
+        numbers: set[int]
+        ordered: list[str]
+
+        @pydantic.computed_field(alias="Computed")
+        def computed(self) -> set[str]:
+            return set(letters)
+
+    tags = frozenset(letters)
+    deep = {"k": [{Part(tags), Part(frozenset("z"))}]}
+    model = Model(plain=tags, rooted=tags, deep=deep, numbers={8, 1}, ordered=["b", "a"], more=tags)
+    expected = {name: list(letters) for name in ("Plain", "rooted", "more", "Computed")} | {
+        "deep": {"k": [[{"tags": list(letters)}, {"tags": ["z"]}]]},
+        "numbers": [1, 8],
+        "ordered": ["b", "a"],
+    }
+    assert {name: json.loads(text) for name, text in poll_of(model).items()} == expected
+    assert json.loads(poll_of({"inside": model})["inside"]) == expected
 
 
 CYCLE = []
