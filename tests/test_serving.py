@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pty
+import select
 import signal
 import subprocess
 import sys
@@ -168,7 +169,7 @@ CLEANS_UP = """
 """
 
 
-@pytest.mark.parametrize("ending", ["shutdown", "eof", "ctrl-c"])
+@pytest.mark.parametrize("ending", ["shutdown", "eof", "ctrl-c", "sigterm"])
 def test_everything_is_cleaned_up_however_it_ends(ending, spawn):
     child = spawn(CLEANS_UP)
     assert child.poll() == child.poll(trigger="streamed") == {"n": "1"}
@@ -176,14 +177,15 @@ def test_everything_is_cleaned_up_however_it_ends(ending, spawn):
     if ending == "shutdown":
         assert child.call("shutdown")["result"] == {}
         assert set(steps) <= set(child.stderr.splitlines())  # before the reply
-    elif ending == "ctrl-c":
-        child.process.send_signal(signal.SIGINT)
+    elif ending != "eof":
+        child.process.send_signal(signal.SIGINT if ending == "ctrl-c" else signal.SIGTERM)
         child.process.wait(30)
-    assert child.close() == (130 if ending == "ctrl-c" else 0)
+    assert child.close() == {"ctrl-c": 130, "sigterm": 143}.get(ending, 0)
     steps.append("atexit")
     assert [line for line in child.stderr.splitlines() if line in steps] == steps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
@@ -208,6 +210,109 @@ def test_a_host_that_has_gone_leaves_no_orphan(body, spawn):
     assert child.stderr.split() == ["polled", "atexit"]
 
 
+def test_a_second_sigterm_does_not_break_into_the_clean_up(spawn):
+    child = spawn("""
+        import signal
+        @app.trigger
+        def items():
+            try:
+                signal.raise_signal(signal.SIGTERM)
+            finally:
+                print("finally")
+        @app.on_shutdown
+        def close():
+            signal.raise_signal(signal.SIGTERM)
+            print("on_shutdown")
+    """)
+    child.send(request("trigger/poll", {"trigger_type": "items"}))
+    assert (child.close(), child.stderr.split()) == (143, ["finally", "on_shutdown"])
+
+
+def test_an_authors_own_sigterm_handler_stays(spawn):
+    child = spawn("""
+        import signal
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+    """)
+    child.call("describe")
+    child.process.terminate()
+    assert child.process.wait(30) == 7
+
+
+def test_a_forked_child_has_neither_the_wire_nor_the_clean_up(spawn):
+    child = spawn("""
+        import multiprocessing
+        app.on_shutdown(lambda: print("on_shutdown"))
+        @app.trigger
+        def items():
+            with multiprocessing.get_context("fork").Pool(1) as pool:  # it ends with SIGTERM
+                pool.apply(abs, [1])
+            if not os.fork():
+                sys.exit()
+            os.wait()
+            if not (worker := os.fork()):
+                time.sleep(60)
+                os._exit(0)
+            return {"worker": worker}
+    """)
+    worker = int(child.poll()["worker"])
+    try:
+        child.process.kill()
+        assert select.select([child.process.stdout], [], [], 20)[0]
+        assert child.process.stdout.read() == b""
+        assert "on_shutdown" not in child.stderr and "KeyboardInterrupt" not in child.stderr
+    finally:
+        os.kill(worker, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("options", ["", "(key='id', timeout=60)"])
+def test_what_an_author_leaves_open_is_finalised_at_exit(options, spawn, tmp_path):
+    child = spawn(f"""
+        import tempfile
+        journal = open("journal", "w")
+        scratch = tempfile.NamedTemporaryFile(dir=".", prefix="scratch")
+        class Client:
+            def __del__(self):
+                print("closed")
+        client = Client()
+        client.cycle = client
+        @app.trigger{options}
+        def items() -> Iterator[dict]:
+            journal.write("polled")
+            yield dict(id=1)
+    """)
+    child.poll()
+    assert child.close() == 0
+    assert ((tmp_path / "journal").read_text(), child.stderr) == ("polled", "closed\n")
+    assert not list(tmp_path.glob("scratch*"))
+
+
+@pytest.mark.parametrize(
+    "lack",
+    [
+        "sys.modules['_json'] = None",
+        "import _json; del _json.make_encoder",
+        "import _json; del _json.make_scanner",
+    ],
+)
+def test_a_python_without_the_c_half_of_json_gives_the_same_replies(lack, tmp_path):
+    path = write_extension(
+        tmp_path,
+        """
+        @app.trigger(key="id")
+        def items(name: str):
+            yield {"id": 1, "table": {"z": [1.5, None], "a": name}}
+        """,
+    )
+    rounds = []
+    for prelude in ("pass", lack):
+        start = f"import runpy, sys; {prelude}; runpy.run_path(sys.argv[1])"
+        with Child("-c", start, path, cwd=tmp_path) as child:
+            rounds.append(child.round({"name": 'é"\n🌳'}, preview=True))
+            assert json.loads(child.exchange(b"{"))["error"]["code"] == -32700
+    assert rounds[0] == rounds[1]
+    assert rounds[1][0]["table"] == '{"a":"é\\"\\n🌳","z":[1.5,null]}'
+
+
 def imported(tmp_path, decorator):
     """The modules of a round, beyond those that a dataclass needs."""
     (tmp_path / "round.py").write_text(
@@ -228,7 +333,7 @@ def imported(tmp_path, decorator):
 def test_a_plain_round_imports_next_to_nothing(tmp_path):
     modules = imported(tmp_path, "")
     ours = {name for name in modules if name.startswith("curupira_sdk")}
-    assert modules - ours <= {"__future__", "_json", "gc", "select"}
+    assert modules - ours <= {"__future__", "_json", "select"}
     assert len(ours) <= 35
     assert not os.path.exists(os.environ["CURUPIRA_SDK_STATE"])
 

@@ -54,6 +54,7 @@ class Deadline:
         self._runner = runner
         self._watched = False
         self._due: float | None = None  # set during a call
+        # Only during a call: what the watcher can reach at exit is never finalised.
         self._instead: Callable[[TimedOut], Any]
         self._lock = threading.Lock()  # a call cannot begin or end while the watcher holds it
         self._armed = self._interrupted = False
@@ -86,6 +87,7 @@ class Deadline:
         finally:
             with self._lock:
                 self._due = None
+            del self._instead
             self._left = due - monotonic()
             if self._interrupted and self._children:
                 self._children.kill()

@@ -23,7 +23,7 @@ class Runner:
     def __init__(self) -> None:
         self.closers: list[Callable[[], Any]] = []
         # Given a function that makes the pending reply, sends it and serves on from the
-        # calling thread. Only a real process can do that; see `_deadline`.
+        # calling thread. Only a real process can do that; see `deadline`.
         self.take_over: Callable[[Callable[[], Any]], None] | None = None
         self.lend_loop: Callable[[], Loop] | None = None  # FakeHost's outlives the process
         self._loop: Loop | None = None

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would build its enums in each round
 import _thread
-import gc
 import os
 import sys
 import time
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from .dispatch import Dispatcher
 
 _ORPHAN_SECONDS = 5  # how long one call may go on once the host has hung up
+_TERM_SECONDS = 10  # how long cleaning up may take after SIGTERM
+_TERMINATED, _INTERRUPTED = 143, 130  # exit statuses, as a shell gives them
 _THREAD_SECONDS = 2  # how long the author's threads may delay the exit
 
 _wire: tuple[IO[bytes], IO[bytes]] | None = None
@@ -37,11 +39,21 @@ def take_wire() -> tuple[IO[bytes], IO[bytes]]:
         _wire = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
         os.dup2(nothing, 0)
         os.dup2(2, 1)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=_let_go_of_wire)
         try:  # noqa: SIM105
             sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
         except (AttributeError, OSError):
             pass  # the author has replaced it, or it began as a file and can no longer seek
     return _wire
+
+
+def _let_go_of_wire() -> None:
+    """While a forked child holds the pipes, the host cannot see that we have died."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for stream in _wire or ():
+        os.dup2(nothing, stream.fileno(), inheritable=False)
+    os.close(nothing)
 
 
 def _on_descriptor_zero() -> bool:
@@ -60,23 +72,34 @@ def serve(dispatcher: Dispatcher) -> None:
     if _wire is not None:
         dispatcher.runner.take_over = session.take_over
         _thread.start_new_thread(session.end_if_orphaned, ())
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=session.leave_to_parent)
+        _replace_sigterm(_signal.SIG_DFL, session.on_sigterm)
     try:
         session.run()
-    except KeyboardInterrupt:
-        raise SystemExit(130) from None  # Ctrl-C reaches the host's whole process group
+    except KeyboardInterrupt:  # Ctrl-C reaches the host's whole process group
+        raise SystemExit(_TERMINATED if session.terminated else _INTERRUPTED) from None
     finally:
-        dispatcher.close()
-        session.over = True
+        session.end()
         if _wire is not None:
             _end_despite_threads()
-            gc.freeze()  # the collections at exit cost a tenth of a round, and free nothing needed
+    # No gc.freeze() to hurry the exit: its collections are what flushes an author's open file.
+
+
+def _replace_sigterm(old: Any, new: Any) -> None:
+    """A handler that the author has set stays."""
+    try:
+        if _signal.getsignal(_signal.SIGTERM) == old:
+            _signal.signal(_signal.SIGTERM, new)
+    except ValueError:  # only the main thread can have one
+        return
 
 
 class _Session:
     def __init__(self, dispatcher: Dispatcher, reader: IO[bytes], writer: IO[bytes]) -> None:
         self._dispatcher, self._reader, self._writer = dispatcher, reader, writer
         self._answered = 0
-        self.over = False
+        self._over = self.terminated = False
         self._broken = False
 
     def run(self) -> None:
@@ -94,6 +117,15 @@ class _Session:
                 self._send(reply)
             self._answered += 1
 
+    def end(self) -> None:
+        self._dispatcher.stopped = True
+        self._dispatcher.close()
+        self._over = True
+        _replace_sigterm(self.on_sigterm, _signal.SIG_DFL)
+        # Python never finalises what a sleeping thread can reach, and ours would reach the
+        # author's globals: an open file would not be flushed.
+        del self._dispatcher
+
     def _send(self, reply: bytes) -> None:
         try:
             write_frame(self._writer, reply)
@@ -108,12 +140,27 @@ class _Session:
         self._dispatcher.close()
         _exit(0)
 
+    def on_sigterm(self, *_: object) -> None:
+        """End as Ctrl-C does, but never break into the clean-up: a launcher passes the signal
+        on, so a service manager's one signal arrives twice."""
+        if not self.terminated:
+            self.terminated = True
+            _thread.start_new_thread(_exit_after, (_TERM_SECONDS, _TERMINATED))
+            if not self._dispatcher.stopped:
+                raise KeyboardInterrupt
+
+    def leave_to_parent(self) -> None:
+        """In a forked child, which a pool ends with SIGTERM, and which has nothing to clean up."""
+        _replace_sigterm(self.on_sigterm, _signal.SIG_DFL)
+        if not self._over:
+            self._dispatcher.runner.closers.clear()
+
     def end_if_orphaned(self) -> None:
         """A killed host leaves us behind, and a trigger that hangs never reads the EOF."""
         time.sleep(1)  # most processes are gone by now, and never pay for the import
         import select
 
-        if self.over or not hasattr(select, "poll"):
+        if self._over or not hasattr(select, "poll"):
             return
         hang_up = select.poll()
         hang_up.register(self._reader, select.POLLHUP)
@@ -123,16 +170,19 @@ class _Session:
         while answered != self._answered:
             answered = self._answered
             time.sleep(_ORPHAN_SECONDS)
-        if not self.over:
+        if not self._over:
             _exit(1)
 
 
 def _end_despite_threads() -> None:
     threading = sys.modules.get("threading")
     if threading and sum(not thread.daemon for thread in threading.enumerate()) > 1:
-        timer = threading.Timer(_THREAD_SECONDS, _exit, [0])
-        timer.daemon = True
-        timer.start()
+        _thread.start_new_thread(_exit_after, (_THREAD_SECONDS, 0))
+
+
+def _exit_after(seconds: float, status: int) -> None:
+    time.sleep(seconds)
+    _exit(status)
 
 
 def _exit(status: int) -> NoReturn:
@@ -140,12 +190,13 @@ def _exit(status: int) -> NoReturn:
     import atexit
     import threading
 
-    handlers = threading.Thread(target=atexit._run_exitfuncs, daemon=True)
+    run_handlers = atexit._run_exitfuncs  # noqa: SLF001 (Python has no public name for it)
+    handlers = threading.Thread(target=run_handlers, daemon=True)
     try:
         handlers.start()
         handlers.join(_THREAD_SECONDS)
     except RuntimeError:  # from Python 3.12 no thread starts once the interpreter is ending
-        atexit._run_exitfuncs()
+        run_handlers()
     finally:
         os._exit(status)
 
