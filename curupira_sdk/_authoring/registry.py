@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from .._base.schemas import replace_secrets, resolve, schemas_at
+from .._base.schemas import replace_secrets, schemas_at
 from .._display.text import UsageError, printable
 from .._host.faults import HostError
 from .._host.plugins import Plugin, find_trigger
+from .._host.references import linked
 from ..protocol import SchemaResult
 
 
@@ -83,11 +84,12 @@ def explain_failure(fault: HostError | UsageError) -> str:
 
 
 def _trigger(owner: str, name: str, result: SchemaResult) -> Trigger:
+    schema = linked(result.settings_schema)
     return {
         "id": f"{owner}/{name}",
         "name": name,
-        "description": _description(schemas_at(result.settings_schema, ())),
-        "settings": _settings(result.settings_schema),
+        "description": _description(schemas_at(schema, ())),
+        "settings": _settings(schema),
         "prompt_fields": result.prompt_fields,
     }
 
@@ -109,7 +111,7 @@ def _settings(schema: Any) -> list[Setting]:
         settings.append(
             {
                 "name": name,
-                "type": _type_name(schema, own, 0),
+                "type": _type_name(own, 0),
                 "required": name in required,
                 "default": replace_secrets(schema, {name: default}, lambda *_: None).get(name),
                 "secret": any(part.get("writeOnly") is True for part in parts),
@@ -123,23 +125,23 @@ def _description(schemas: list[dict[str, Any]]) -> str:
     return next((s["description"] for s in schemas if isinstance(s.get("description"), str)), "")
 
 
-def _type_name(root: Any, schema: Any, depth: int) -> str:
+def _type_name(schema: Any, depth: int) -> str:
     """In TOML's words."""
     if not isinstance(schema, dict) or depth > 4:
         return "any"
-    if "$ref" in schema:
-        return _type_name(root, resolve(root, schema["$ref"]), depth + 1)
     if isinstance(choices := schema.get("enum"), list):
         return " | ".join(
             f'"{one}"' if isinstance(one, str) else str(one).lower() for one in choices
         )
     kind = schema.get("type", "any")
     members = schema.get("anyOf") or schema.get("oneOf")
+    if kind == "any" and not members and isinstance(parts := schema.get("allOf"), list):
+        members = parts[-1:]  # where a reference leads
     if isinstance(kind, list):
         members = [{"type": one} for one in kind]
     if isinstance(members, list):
-        names = (_type_name(root, member, depth + 1) for member in members)
+        names = (_type_name(member, depth + 1) for member in members)
         return " | ".join(dict.fromkeys(name for name in names if name != "null"))
     if kind == "array":
-        return f"array of {_type_name(root, schema.get('items'), depth + 1)}"
+        return f"array of {_type_name(schema.get('items'), depth + 1)}"
     return "table" if kind == "object" else str(schema.get("format", kind))

@@ -1,4 +1,8 @@
-"""Following a JSON Schema through a table of settings: what a value is, and what is secret."""
+"""Following a JSON Schema through a table of settings: what a value is, and what is secret.
+
+Of references it follows only pointers, which are all that the SDK and pydantic write. The tools
+meet any extension's schema, and pass it through `_host.references` first.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     Path = tuple[str | int, ...]
+
+_OTHER_ITEMS = ("items", "additionalItems", "unevaluatedItems")
+_OTHER_PROPERTIES = ("additionalProperties", "unevaluatedProperties")
 
 
 def schemas_at(root: Any, path: Path) -> list[dict[str, Any]]:
@@ -50,13 +57,14 @@ def _step(root: Any, schemas: list[dict[str, Any]], step: str | int) -> list[dic
     inner = []
     for schema in schemas:
         if isinstance(step, int):
-            listed = _member(schema, "prefixItems", list)
-            inner.append(listed[step] if step < len(listed) else schema.get("items"))
+            listed = _member(schema, "prefixItems", list) or _member(schema, "items", list)
+            inner += listed[step : step + 1] or map(schema.get, _OTHER_ITEMS)
+            inner.append(schema.get("contains"))
         elif step in _member(schema, "properties", dict):
             inner.append(schema["properties"][step])
         else:  # every pattern, matching or not: hiding too much is the safe mistake
             inner += _member(schema, "patternProperties", dict).values()
-            inner.append(schema.get("additionalProperties"))
+            inner += map(schema.get, _OTHER_PROPERTIES)
     return _alternatives(root, inner)
 
 
@@ -69,13 +77,21 @@ def _alternatives(root: Any, schemas: list[Any]) -> list[dict[str, Any]]:
         found[id(schema)] = schema
         for keyword in ("anyOf", "oneOf", "allOf"):
             schemas += _member(schema, keyword, list)
-        schemas += (schema.get("then"), schema.get("else"), resolve(root, schema.get("$ref")))
+        for keyword in ("dependentSchemas", "dependencies"):
+            schemas += _member(schema, keyword, dict).values()
+        schemas += (schema.get("then"), schema.get("else"), _resolve(root, schema.get("$ref")))
     return list(found.values())
 
 
-def resolve(root: Any, reference: object) -> Any:
+def _resolve(root: Any, reference: object) -> Any:
     """What a `#/...` reference points at, or None."""
-    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
+    if not isinstance(reference, str):
+        return None
+    if "%" in reference:
+        from urllib.parse import unquote
+
+        reference = unquote(reference)
+    if reference.partition("/")[0] != "#":
         return None
     for name in reference.split("/")[1:]:
         parts = {str(n): part for n, part in enumerate(root)} if isinstance(root, list) else root

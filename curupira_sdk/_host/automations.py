@@ -13,9 +13,10 @@ import tomli
 
 from .._base.redaction import remember
 from .._base.rules import TOML_DATE, fits_the_host
-from .._base.schemas import replace_secrets, schemas_at
+from .._base.schemas import map_strings, replace_secrets, schemas_at
 from .._display.text import UsageError
 from .prompts import prompt_using
+from .references import linked
 
 
 @dataclass
@@ -35,6 +36,7 @@ class Automation:
 
     def prepare(self, alias: str, schema: Any, fields: list[str]) -> None:
         self.schema, self.fields = schema, fields
+        schema = linked(schema)
         core = {"repository": "repository", "prompt": prompt_using(fields)}
         table = core | deepcopy(self.table) | {"trigger_type": f"{alias}/{self.trigger}"}
         for key, text in self.typed.items():
@@ -46,7 +48,7 @@ class Automation:
             is_text = key in core or _takes_only_text(schema, path)
             inner[last] = typed_value(text, only_text=is_text)
         self.sent = on_the_wire(table)
-        replace_secrets(schema, self.sent, lambda _, secret: remember(secret))
+        replace_secrets(schema, self.sent, lambda _, secret: map_strings(secret, remember))
 
     @property
     def prompt(self) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 
 from .._base.rules import CORE_KEYS
 from .._base.schemas import map_strings, replace_secrets
+from .._host.references import linked
 from ._recording import Entry
 
 MARKER = re.compile(r"<masked:([^<>]+)>")
 _TABLES = ("configuration", "automation")
+_SECRET = {"writeOnly": True}  # the schema to assume where there is none to read
 _SHORTEST = 4  # a shorter secret is masked where it is a setting, but not looked for elsewhere
 
 
@@ -32,7 +34,7 @@ class Masker:
         if not isinstance(result, dict):
             return
         if "schema" in result:
-            self._schemas[trigger] = result["schema"]
+            self._schemas[trigger] = linked(result["schema"], unknown=_SECRET)
         table = result.get("configuration")
         for key, value in (table if isinstance(table, dict) else _pairs(result)).items():
             if _is_masked(value):
@@ -57,7 +59,7 @@ class Masker:
         schema = self._schemas.get(trigger)
         if trigger not in self._schemas:  # recording began late: anything may be a secret
             open_keys: Mapping[str, Any] = {name: {} for name in CORE_KEYS}
-            schema = {"properties": open_keys, "additionalProperties": {"writeOnly": True}}
+            schema = {"properties": open_keys, "additionalProperties": _SECRET}
         masked = replace_secrets(schema, table, self._marker)
         for key, value in masked.items():
             echo = self._echoes.get((trigger, key)) if is_returned else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,9 @@ from jsonschema.validators import validator_for
 
 from .. import manifest
 from .._base.rules import MANIFEST_FILE
-from .._base.schemas import resolve
 from .._host.faults import HostError
 from .._host.process import Process
+from .._host.references import dangling
 from .._host.session import raw_session
 from ..protocol import Response
 from ._cases import Case
@@ -62,19 +61,9 @@ def check_schema(schema: Any) -> HostError | None:
         return HostError("schema/valid", f"At {error.json_path}: {error.message}.")
     except RecursionError:
         return HostError("schema/valid", "The schema is nested too deeply to check.")
-    for reference in _references(schema):
-        if resolve(schema, reference) is None:
-            return HostError("schema/valid", f"The $ref {reference} points at nothing.")
+    if lost := dangling(schema):
+        return HostError("schema/valid", f"The $ref {lost[0]} points at nothing.")
     return None
-
-
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if isinstance(reference := node.get("$ref"), str) and reference.startswith("#/"):
-            yield reference
-        node = list(node.values())
-    for part in node if isinstance(node, list) else ():
-        yield from _references(part)
 
 
 def check_manifest(file: Path, described: list[str]) -> HostError | None:
