@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from .._display.text import UsageError, printable
+from .._display.text import UsageError, defused, printable
 from .._host.plugins import Plugin
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".toml", "package.json")
@@ -29,7 +29,7 @@ def repeat(
         try:
             once()
         except UsageError as error:  # a file may be half edited
-            print(printable(str(error)))
+            print(defused(printable(str(error))))
         print("\nWaiting for a change. Ctrl-C stops.\n", flush=True)
         while _stamps(roots) == before:
             time.sleep(0.3)

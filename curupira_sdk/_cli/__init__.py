@@ -12,7 +12,7 @@ from importlib import import_module
 
 from .. import __version__
 from .._base.faults import LedgerError
-from .._display.text import UsageError, printable
+from .._display.text import UsageError, defused, printable
 
 # In the order of the help. Each is the module of that name here, but for `try`.
 _COMMANDS = ("new", "inspect", "try", "conformance", "record", "manifest", "host", "tasks", "mcp")
@@ -68,7 +68,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except (UsageError, LedgerError) as error:
-        print(f"{args.parser.prog}: {printable(str(error))}", file=sys.stderr)
+        print(defused(f"{args.parser.prog}: {printable(str(error))}"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

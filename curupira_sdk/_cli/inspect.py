@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from argparse import ArgumentParser, Namespace
 
+from .._display.text import json_text
 from . import _options
 
 
@@ -19,7 +19,7 @@ def run(args: Namespace) -> int:
 
     extensions = registry.read(_options.plugins(args), args.timeout, args.trigger)
     if args.format == "json":
-        print(json.dumps({"extensions": extensions}, indent=2))
+        print(json_text({"extensions": extensions}))
     else:
         views.show_registry(extensions, in_full=args.trigger is not None)
     return 0 if all(extension["starts"] for extension in extensions) else 1

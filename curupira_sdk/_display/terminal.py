@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Sequence
+from typing import IO, Any, cast
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .text import printable
+from .text import defused, printable
+
+
+class _Defusing:
+    """A stream for a console. Only once it has wrapped its text is it known how lines begin."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self._stream = stream
+
+    def write(self, lines: str) -> int:
+        return self._stream.write(defused(lines))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def console(*, stderr: bool = False) -> Console:
     """Prints text as it is: `[plugins.x]` is no markup, and `:key:` no emoji."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    stream = cast(IO[str], _Defusing(sys.stderr if stderr else sys.stdout))
+    return Console(file=stream, markup=False, emoji=False, highlight=False)
 
 
 def quoted(text: str) -> Text:
-    """The bar also keeps a line that begins with "::" from being a command in a CI log."""
+    """Another program's words, set apart from ours."""
     return Text("| " + text.replace("\n", "\n| "))
 
 

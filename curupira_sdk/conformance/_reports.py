@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .._display.terminal import console, quoted
-from .._display.text import UsageError, count, github_annotation
+from .._display.text import UsageError, count, defused, github_annotation, json_text
 from ._cases import all_cases
 from ._results import STATUSES, Report, Result
 
@@ -97,7 +96,7 @@ def as_json(report: Report) -> str:
         "not_polled": report.unpolled,
         "counts": _counts(report),
     }
-    return json.dumps(summary | {"cases": cases}, indent=2) + "\n"
+    return json_text(summary | {"cases": cases}) + "\n"
 
 
 def as_junit(report: Report) -> str:
@@ -121,7 +120,7 @@ def as_junit(report: Report) -> str:
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     ElementTree.SubElement(suite, "system-out").text = report.verdict
     ElementTree.indent(root)
-    return ElementTree.tostring(root).decode() + "\n"
+    return defused(ElementTree.tostring(root).decode(), colon="&#58;", bracket="&#91;") + "\n"
 
 
 def as_github(report: Report) -> str:
@@ -140,7 +139,7 @@ def as_github(report: Report) -> str:
 
 def as_text(report: Report) -> str:
     show(report, Console(file=(text := io.StringIO()), width=100, highlight=False))
-    return text.getvalue()
+    return defused(text.getvalue())
 
 
 def deliver(report: Report, format: str, output: Path | None) -> None:
@@ -167,5 +166,5 @@ def list_cases(ids: Container[str], format: str) -> str:
     cases = [case for case in all_cases().values() if case.id in ids]
     if format == "json":
         members = ("id", "level", "rule", "fix")
-        return json.dumps([{m: getattr(case, m) for m in members} for case in cases], indent=2)
+        return json_text([{m: getattr(case, m) for m in members} for case in cases])
     return "\n".join(f"{case.id:28} {case.level.upper():6} {case.rule}" for case in cases)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
 from dataclasses import asdict, dataclass
 
 from .._base.rules import MANIFEST_FILE
-from .._display.text import count, github_annotation, printable
+from .._display.text import count, defused, github_annotation, json_text, printable
 from . import Problem, check
 
 
@@ -46,7 +45,7 @@ def _as_text(verdicts: list[Verdict]) -> str:
         for verdict in verdicts
         for problem in verdict.problems
     ]
-    return "\n".join([*lines, _summary(verdicts)])
+    return defused("\n".join([*lines, _summary(verdicts)]))
 
 
 def _as_github(verdicts: list[Verdict]) -> str:
@@ -59,7 +58,7 @@ def _as_github(verdicts: list[Verdict]) -> str:
 
 
 def _as_json(verdicts: list[Verdict]) -> str:
-    return json.dumps([asdict(one) for one in verdicts], indent=2)
+    return json_text([asdict(one) for one in verdicts])
 
 
 WRITERS = {"text": _as_text, "json": _as_json, "github": _as_github}
