@@ -196,6 +196,12 @@ def test_the_extensions_text_stays_text_in_every_format(tmp_path):
     assert not any(line.strip().startswith("::") for line in done.stdout.splitlines())
     (failure,) = ElementTree.parse("junit.xml").iter("failure")
     assert shown in failure.text
+    suite = ElementTree.parse("junit.xml").find("testsuite")
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == [
+        str(len(suite.findall("testcase"))),
+        "1",
+        "0",
+    ]
     (finding,) = [found for case in report(script)["cases"] for found in case["findings"]]
     assert shown in finding["detail"] and shown in finding["stderr"]
     error, warning, verdict = cli("conformance", script, "--format", "github").stdout.splitlines()

@@ -117,6 +117,7 @@ def as_junit(report: Report) -> str:
         add(f"poll {name}", "failure" if report.strict else "skipped", "not polled", reason)
     suite.set("tests", str(len(suite)))
     suite.set("failures", str(len(suite.findall("*/failure"))))
+    suite.set("errors", "0")  # Jenkins requires it. A fault of the harness writes no report.
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
     ElementTree.SubElement(suite, "system-out").text = report.verdict
     ElementTree.indent(root)
