@@ -18,5 +18,6 @@ runs:
         TARGET: ${{ inputs.target }}
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
-        printf '%s' "$ARGUMENTS" | xargs \
-          uvx --from "$GITHUB_ACTION_PATH" curupira-sdk conformance "$TARGET" --format github
+        # On macOS xargs runs nothing if it reads nothing, so it always reads the format.
+        printf '%s %s\n' '--format github' "$ARGUMENTS" | xargs \
+          uvx --from "$GITHUB_ACTION_PATH" curupira-sdk conformance "$TARGET"

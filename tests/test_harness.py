@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -253,21 +254,47 @@ def test_an_interruption_leaves_no_process(interruption, tmp_path):
     wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())), 10)
 
 
-def test_the_github_action_passes_its_inputs_as_text(tmp_path):
+def run_action(folder, uvx, arguments):
+    """The action's script, with an xargs that runs nothing on empty input, as macOS's does."""
     import yaml
 
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     step = action["runs"]["steps"][-1]
     assert "${{" not in step["run"]
-    (tmp_path / "uvx").write_text(f'#!/bin/sh\nshift 3; exec {sys.executable} -m curupira_sdk "$@"')
-    (tmp_path / "uvx").chmod(0o755)
+    for name, shell in {"uvx": uvx, "xargs": f'exec {shutil.which("xargs")} -r "$@"'}.items():
+        (folder / name).write_text(f"#!/bin/sh\n{shell}")
+        (folder / name).chmod(0o755)
     inputs = {
         "TARGET": str(HELLO),
-        "ARGUMENTS": "--strict\n" + shlex.join(["--set", 'names=["$(touch run)", "b c"]']),
+        "ARGUMENTS": arguments,
         "GITHUB_ACTION_PATH": str(ROOT),
-        "PATH": f"{tmp_path}:{os.environ['PATH']}",
+        "PATH": f"{folder}:{os.environ['PATH']}",
     }
     assert step["env"].keys() <= inputs.keys()
-    done = subprocess.run(["bash", "-ec", step["run"]], env=inputs, capture_output=True, text=True)
+    return subprocess.run(["bash", "-ec", step["run"]], env=inputs, capture_output=True, text=True)
+
+
+def test_the_github_action_passes_its_inputs_as_text(tmp_path):
+    arguments = "--strict\n" + shlex.join(["--set", 'names=["$(touch run)", "b c"]'])
+    done = run_action(tmp_path, f'shift 3; exec {sys.executable} -m curupira_sdk "$@"', arguments)
     assert done.stdout.startswith("PASS: the host would preview"), done.stderr
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("", []),
+        (" \n", []),
+        ("""--prompt "it's $HOME" --set 'a=*'\n""", ["--prompt", "it's $HOME", "--set", "a=*"]),
+    ],
+)
+def test_the_github_action_runs_once_and_fails_with_the_harness(arguments, words, tmp_path):
+    done = run_action(tmp_path, 'shift 3; printf "%s\\n" "$@"; exit 1', arguments)
+    assert done.stdout.splitlines() == ["conformance", str(HELLO), "--format", "github", *words]
+    assert done.returncode != 0
+
+
+def test_the_github_action_fails_on_an_open_quote(tmp_path):
+    done = run_action(tmp_path, "exit 0", "--set 'a=b")
+    assert done.returncode != 0 and "quote" in done.stderr
