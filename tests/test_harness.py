@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from curupira_sdk._host.plugins import Plugin
 from tests.support.tools import ROOT, ZOO, cli, is_running, wait_until, write_extension
 
 HELLO = ROOT / "examples/hello/example_hello.py"
@@ -105,6 +106,15 @@ def test_bad_usage_exits_2_with_the_fix(words, says, tmp_path):
     done = cli("conformance", *(HELLO if word == "HELLO" else word for word in words.split()))
     assert (done.returncode, done.stdout) == (2, "")
     assert says in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_launcher_is_looked_up_as_windows_needs(tmp_path, monkeypatch):
+    (tmp_path / "launcher.cmd").write_text(f"#!/bin/sh\nexec {sys.executable} {HELLO}")
+    (tmp_path / "launcher.cmd").chmod(0o755)
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda name, path: which(f"{name}.cmd", path=path))
+    with Plugin("", ["launcher"], variables={"PATH": str(tmp_path)}).host(30) as host:
+        assert host.describe() == ["greetings"]
 
 
 def test_a_file_that_never_serves_is_told_so(tmp_path):

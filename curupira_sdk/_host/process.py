@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -41,6 +42,11 @@ class _Tap(io.BufferedReader):
         return data
 
 
+def located(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """The command with its program's path. Windows finds only an .exe, and `npx` is a .cmd."""
+    return [shutil.which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
+
+
 class Process:
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], timeout: float) -> None:
         self.timeout = timeout
@@ -48,7 +54,12 @@ class Process:
         pipe = subprocess.PIPE
         try:
             child: Any = subprocess.Popen(
-                argv, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                located(argv, env),
+                env=env,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                start_new_session=True,
             )
         except (OSError, ValueError) as error:
             raise UsageError(

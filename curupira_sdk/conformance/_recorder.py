@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .._display.text import UsageError
+from .._host.process import located
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker
@@ -24,7 +25,7 @@ def record(argv: Sequence[str], path: Path) -> int:
     scribe = _Scribe(path)
     try:
         child: Any = subprocess.Popen(
-            argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+            located(argv, os.environ), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
     except OSError as error:
         raise UsageError(f"cannot start {argv[0]}: {error.strerror}.") from None
