@@ -82,6 +82,17 @@ def test_no_byte_is_changed_and_what_cannot_be_masked_is_not_saved(tmp_path):
     assert "a-secret" not in text and '"pin": "<masked:pin:toml>"' in text and "unreadable" in text
 
 
+def test_a_large_frame_an_empty_one_and_one_cut_short_pass_whole(tmp_path):
+    bodies = [request("describe", "x" * 3_000_000), b"", request("shutdown")]
+    stream = b"".join(b"%08x%b" % (len(body), body) for body in bodies) + b"00000009{"
+    file = tmp_path / "session.jsonl"
+    done = subprocess.run([*RECORD, file, "--", "cat"], input=stream, capture_output=True)
+    assert (done.stdout == stream, done.returncode) == (True, 0)
+    entries = [json.loads(line) for line in file.read_text().splitlines()[1:]]
+    saved = [entry.get("message") for entry in entries if entry["from"] == "extension"]
+    assert saved == [json.loads(bodies[0]), None, json.loads(bodies[2])]
+
+
 def test_another_file_is_never_added_to(tmp_path):
     for text, says in [
         ("notes\n", "is not a recording"),

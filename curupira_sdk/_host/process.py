@@ -21,7 +21,7 @@ from ..framing import read_frame, write_frame
 from .faults import HANG, HostError
 
 _T = TypeVar("_T")
-_HEADER_BYTES = 8
+HEADER_BYTES = 8
 _TAIL_BYTES = 8192
 _MARK = "_CURUPIRA_SDK_RUN"
 
@@ -97,7 +97,7 @@ class Process:
             detail = f"It {self._ending()} before the reply was whole."
             if self._child.returncode == 0 and is_first:
                 detail += " Does it serve at all? With this SDK, it must call app.run()."
-            in_header = self._stdout.received < _HEADER_BYTES
+            in_header = self._stdout.received < HEADER_BYTES
             says = str(error) if in_header else "failed to fill whole buffer"
             raise HostError("process/stays-alive", detail, says, self._stdout.start) from None
         except FrameTooLarge as error:

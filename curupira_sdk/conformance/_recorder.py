@@ -9,15 +9,16 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 from .._display.text import UsageError
-from .._host.process import located
+from .._host.process import HEADER_BYTES, located
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker
+
+_CHUNK_BYTES = 1 << 16
 
 
 def record(argv: Sequence[str], path: Path) -> int:
@@ -43,30 +44,37 @@ def record(argv: Sequence[str], path: Path) -> int:
 
 
 def _pump(source: int, sink: int, sender: str, scribe: _Scribe) -> None:
-    pending: bytearray | None = bytearray()
-    with suppress(OSError):
-        while chunk := os.read(source, 1 << 20):
-            # Saved first: the host kills this process as soon as it has the last reply.
-            if pending is not None:
-                pending += chunk
-                try:
-                    while (body := _take_frame(pending)) is not None:
-                        scribe.save(sender, body)
-                except ValueError:
-                    scribe.save_unreadable(sender, len(pending))
-                    pending = None
-            rest = memoryview(chunk)
-            while rest:
-                rest = rest[os.write(sink, rest) :]
+    relay = _Relay(source, sink)
+    with suppress(OSError, EOFError):
+        try:
+            while True:
+                scribe.save(sender, read_frame(cast(IO[bytes], relay)))
+        except ValueError:  # no frame can be found after this
+            scribe.save_unreadable(sender, HEADER_BYTES + relay.unread)
+        while relay.read(_CHUNK_BYTES):
+            pass
 
 
-def _take_frame(pending: bytearray) -> bytes | None:
-    try:
-        body = read_frame(BytesIO(pending))
-    except EOFError:
-        return None
-    del pending[: 8 + len(body)]
-    return body
+class _Relay:
+    """Reads from `source`, and passes a chunk on to `sink` only when more is asked for. So a frame
+    is saved first: the host kills this process as soon as it has the last reply."""
+
+    def __init__(self, source: int, sink: int) -> None:
+        self._source, self._sink = source, sink
+        self._chunk = b""
+        self.unread = 0  # bytes at the chunk's end
+
+    def read(self, size: int) -> bytes:
+        if size and not self.unread:
+            unsent = memoryview(self._chunk)
+            while unsent:
+                unsent = unsent[os.write(self._sink, unsent) :]
+            self._chunk = os.read(self._source, _CHUNK_BYTES)
+            self.unread = len(self._chunk)
+        start = len(self._chunk) - self.unread
+        data = self._chunk[start : start + size]
+        self.unread -= len(data)
+        return data
 
 
 class _Scribe:
