@@ -71,6 +71,25 @@ def test_the_kept_recordings_of_format_1_replay_clean(name):
     assert done.returncode == 0 and "not run" not in done.stdout, done.stdout
 
 
+@pytest.mark.parametrize(
+    ("was", "code"), [({}, 0), ({"_defaults": ["size"]}, 0), ({"_defaults": []}, 1), ({"a": 1}, 1)]
+)
+def test_the_mark_of_defaults_is_compared_only_if_it_was_recorded(was, code, tmp_path):
+    source = """
+        server = ExtensionServer(name="x", version="1", triggers=[{"trigger_type": "items"}])
+        server.on("trigger/validate", lambda _: {"configuration": {"_defaults": ["size"]}})
+        app.run = lambda: serve_stdio(server)
+    """
+    lines = [
+        {"format": "curupira-sdk-recording", "version": 1},
+        {"process": "1", "from": "host", "message": {"method": "trigger/validate"}},
+        {"process": "1", "from": "extension", "message": {"result": {"configuration": was}}},
+    ]
+    (tmp_path / "file").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    done = cli("conformance", write_extension(tmp_path, source), "--replay", tmp_path / "file")
+    assert done.returncode == code, done.stdout
+
+
 def test_no_byte_is_changed_and_what_cannot_be_masked_is_not_saved(tmp_path):
     bodies = [request("trigger/poll", {"automation": {"token": "a-secret", "pin": 1234}}), b"\xff"]
     stream = b"".join(b"%08X%b" % (len(body), body) for body in bodies) + b"a-secret" * 50_000

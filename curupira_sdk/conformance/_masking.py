@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .._base.rules import CORE_KEYS
+from .._base.rules import CORE_KEYS, DEFAULTS_KEY
 from .._base.schemas import map_strings, replace_secrets
 from .._host.references import linked
 from ._recording import Entry
@@ -58,7 +58,7 @@ class Masker:
     def _mask_table(self, trigger: str, table: dict[str, Any], is_returned: bool) -> Any:
         schema = self._schemas.get(trigger)
         if trigger not in self._schemas:  # recording began late: anything may be a secret
-            open_keys: Mapping[str, Any] = {name: {} for name in CORE_KEYS}
+            open_keys: Mapping[str, Any] = {name: {} for name in (*CORE_KEYS, DEFAULTS_KEY)}
             schema = {"properties": open_keys, "additionalProperties": _SECRET}
         masked = replace_secrets(schema, table, self._marker)
         for key, value in masked.items():

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Container, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from .._base.redaction import remember
+from .._base.rules import DEFAULTS_KEY
 from .._base.schemas import map_strings
 from .._display.text import UsageError, printable
 from .._host.automations import on_the_wire, typed_value
@@ -114,6 +116,7 @@ def _replay_process(
                 error = response.error and response.error.model_dump(exclude_unset=True)
                 reply = {"result": response.result, "error": error}
                 recorded = exchange.reply or {"result": _ABSENT, "error": None}
+                _drop_unrecorded_defaults(recorded, reply)
                 if lines := list(_differences(recorded, reply, "", ignored)):
                     faults.append(fault := HostError("replay", "\n".join(lines[:10])))
                     fault.where = printable(session.where)
@@ -121,6 +124,13 @@ def _replay_process(
         if exchange.reply is not None:  # else it failed at this point in the recording too
             faults.append(error)
     return faults
+
+
+def _drop_unrecorded_defaults(recorded: Any, reply: Any) -> None:
+    """The SDK's mark of defaults is no change in an extension, and SDK 0.2 did not write it."""
+    with suppress(TypeError, KeyError):  # then it is not a reply with that mark
+        if DEFAULTS_KEY not in recorded["result"]["configuration"]:
+            del reply["result"]["configuration"][DEFAULTS_KEY]
 
 
 def _differences(was: Any, now: Any, path: str, ignored: Container[str]) -> Iterator[str]:
