@@ -108,6 +108,39 @@ def test_bad_usage_exits_2_with_the_fix(words, says, tmp_path):
     assert says in done.stderr and "Traceback" not in done.stderr
 
 
+NESTED = ("b." * 78 + "b = {") * 9 + "}" * 9
+DEEP_FILES = {
+    "settings.toml": f'[plugins.ext]\ntype = "uvx"\nargs = ["x"]\n[automations.a]\n{NESTED}',
+    "known.toml": f"version = 1\ncases = [{{{NESTED}}}]",
+    "session.jsonl": '{"format": "curupira-sdk-recording", "version": 1}\n'
+    '{"process": "1", "from": "host", "message": {"params": %s}}\n' % ("[" * 600 + "]" * 600),
+    "package.json": "[" * 100_000,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "limit"),
+    [
+        (["--settings", "settings.toml"], "200 levels"),
+        (["--known-failures", "known.toml"], "200 levels"),
+        (["--replay", "session.jsonl"], "200 levels"),
+        (["--set", "a." * 2000 + "a=1"], "200 levels"),
+        (["--set", "a=" + "[" * 350 + "]" * 350], "200 levels"),
+        (["--set", "a=" + "[" * 5000 + "]" * 5000], "200 levels"),
+        (["--prompt", "{{ 1" + "+1" * 60_000 + " }}"], "2,000 words and signs"),
+        (["--prompt", "{% if 1 %}" + "{% elif 1 %}" * 9000 + "{% endif %}"], "200 elif"),
+        (["package.json"], "recursion depth"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0],
+)
+def test_deep_nesting_gets_a_refusal_that_names_the_limit(words, limit, tmp_path):
+    for name, text in DEEP_FILES.items():
+        (tmp_path / name).write_text(text)
+    done = cli("conformance", *words, *([HELLO] if words[0].startswith("--") else []))
+    assert done.returncode == 2 and limit in done.stderr and "Traceback" not in done.stderr
+
+
 def test_a_launcher_is_looked_up_as_windows_needs(tmp_path, monkeypatch):
     (tmp_path / "launcher.cmd").write_text(f"#!/bin/sh\nexec {sys.executable} {HELLO}")
     (tmp_path / "launcher.cmd").chmod(0o755)

@@ -125,12 +125,27 @@ def test_every_problem_is_reported_with_its_line_and_fix(problems, tmp_path):
         (GOOD + "#" * 2**20, "1 MiB"),
         (GOOD + "x = " + "[" * 500_000, "80 levels"),
         (GOOD + "a." * 400_000 + "a = 1", "80 levels"),
+        (GOOD + ("b." * 78 + "b = {") * 70 + "}" * 70, "200 levels"),
+        (GOOD + "x = [" + "1," * 20_000 + "]", "20,000 keys and values"),
         (GOOD + "x = " + "9" * 5000, "too long"),
     ],
     ids=lambda value: value if len(value) < 20 else "",
 )
 def test_an_unreadable_file_is_told_why(data, cause, problems):
     assert any(cause in one.message for one in problems(data) if one.severity == "error")
+
+
+def test_the_deepest_manifest_that_is_read_is_written_again(problems):
+    text = GOOD + ("b." * 65 + "b = {") * 3 + "}" * 3
+    assert [one.severity for one in problems(text)] == ["warning"]
+    assert manifest.dumps(manifest.loads(text)).count("b = ") == 198
+
+
+def test_a_flood_of_problems_is_counted(problems):
+    found = problems(GOOD + "args = [" + "1," * 5000 + "]")
+    assert (
+        len(found) == 101 and found[0].message == "only the first 100 of 5,000 errors are listed."
+    )
 
 
 def test_a_bom_crlf_and_deep_looking_strings_change_nothing(problems):

@@ -15,6 +15,7 @@ from .._base.redaction import remember
 from .._base.rules import TOML_DATE, fits_the_host
 from .._base.schemas import map_strings, replace_secrets, schemas_at
 from .._display.text import UsageError
+from .._toml.read import TOO_DEEP, is_too_deep
 from .prompts import prompt_using
 from .references import linked
 
@@ -47,6 +48,8 @@ class Automation:
                     raise UsageError(f"--set {key}: {parent} is not a table.")
             is_text = key in core or _takes_only_text(schema, path)
             inner[last] = typed_value(text, only_text=is_text)
+        if is_too_deep(table):
+            raise UsageError(f"the settings of {self.name} are {TOO_DEEP}. Flatten them.")
         self.sent = on_the_wire(table)
         replace_secrets(schema, self.sent, lambda _, secret: map_strings(secret, remember))
 
@@ -69,8 +72,12 @@ def typed_value(text: str, *, only_text: bool = False) -> Any:
     """A value from the command line: TOML if it reads as that, and else the text itself."""
     try:
         (value,) = tomli.loads(f"value = {text}").values()
-    except (ValueError, RecursionError):
+    except ValueError:
         return text
+    except RecursionError:
+        if only_text:
+            return text
+        raise UsageError(f"a value of --set is {TOO_DEEP}. Flatten it.") from None
     return text if only_text and not isinstance(value, str) else value
 
 

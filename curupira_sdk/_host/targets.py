@@ -99,7 +99,7 @@ def _folder(folder: Path) -> list[str]:
             commands = package.get("bin") or package.get("main")
             commands = {"": commands} if isinstance(commands, str) else commands
             return [_node(), str(folder / _pick(file, commands, package)[1])]
-    except (OSError, ValueError, AttributeError, TypeError) as error:
+    except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
         raise UsageError(f"cannot read {file}: {error}") from None
     raise UsageError(
         f"{folder} has no pyproject.toml or package.json. Name the extension's file, {_OR_COMMAND}."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 import tomli
 
@@ -12,19 +13,20 @@ from .._base.words import KeyPath
 # An unclosed string runs to the end of its line or of the text, so scanning is always linear.
 _TOKEN = re.compile(
     r'''"""(?:[^"\\]++|\\.?|"(?!""))*+"{0,5}|\'\'\'(?:[^']++|'(?!''))*+'{0,5}'''
-    r"""|"(?:[^"\\\n]++|\\[^\n]?)*+"?|'[^'\n]*+'?|#[^\n]*|[\n\[\]{}=,.]|[^\s\[\]{}=,.#"']+""",
+    r"""|"(?:[^"\\\n]++|\\[^\n]?)*+"?|'[^'\n]*+'?|#[^\n]*|\n\s*|[\[\]{}=,.]|[^\s\[\]{}=,.#"']+""",
     re.DOTALL,
 )
 _OPENING, _CLOSING = ("[", "{"), ("]", "}")
+_SEPARATORS = {"\n", "=", ",", ".", *_CLOSING}
 
 
 def tokens(text: str) -> Iterator[tuple[str, int]]:
-    """Each string, word, mark and newline, with its line. Comments are left out."""
+    """Each string, word, mark and run of newlines, with its line. Comments are left out."""
     line = 1
     for found in _TOKEN.finditer(text):
         token = found[0]
         if token[0] != "#":
-            yield token, line
+            yield "\n" if token[0] == "\n" else token, line
         line += token.count("\n")
 
 
@@ -38,11 +40,17 @@ def too_deep_at(text: str, most: int) -> int | None:
             depth -= 1
         if token == ".":
             dots += 1
-        elif token in ("\n", "=", ",", *_OPENING, *_CLOSING):
+        elif token in _SEPARATORS or token in _OPENING:
             dots = 0
         if depth > most or dots >= most:
             return line
     return None
+
+
+def count_words(text: str, most: int) -> int:
+    """How many keys, values, arrays and tables there are, roughly. It stops after `most`."""
+    words = (token for token, _ in tokens(text) if token not in _SEPARATORS)
+    return sum(1 for _ in islice(words, most + 1))
 
 
 def key_lines(text: str) -> dict[KeyPath, int]:

@@ -10,10 +10,15 @@ from typing import Any
 import tomli
 
 from .._base.words import TYPE_WORDS, KeyPath, kind_of
-from .positions import key_lines, tokens, too_deep_at
+from .positions import count_words, key_lines, tokens, too_deep_at
 
 MOST_BYTES = 1024 * 1024
-MOST_DEPTH = 80  # the host's own limit
+MOST_DEPTH = 80  # of brackets, and of one dotted key: the host's own limits
+# Ours. The two above multiply, to more levels than Python can follow; and the time and memory
+# that a file takes go by its words, not its bytes.
+MOST_LEVELS = 200
+MOST_WORDS = 20_000
+TOO_DEEP = f"nested more than {MOST_LEVELS} levels deep in all, which is this tool's limit"
 _LOOKALIKES = {
     "\u201c\u201d\u2018\u2019\u201e": 'curly quotes. Replace them with straight ones (")',
     "\u00a0\u200b\u202f\ufeff": "an invisible character, such as a no-break space. Retype it",
@@ -31,15 +36,21 @@ class Document:
         self._text = text = text.removeprefix("\ufeff")
         if len(text.encode(errors="replace")) > MOST_BYTES:
             raise _too_large()
-        if text.count("[") + text.count("{") > MOST_DEPTH or text.count(".") >= MOST_DEPTH:  # noqa: SIM102
-            if line := too_deep_at(text, MOST_DEPTH):
-                raise TomlError(f"nested more than {MOST_DEPTH} levels deep. Flatten it.", line)
+        if line := too_deep_at(text, MOST_DEPTH):
+            raise TomlError(f"nested more than {MOST_DEPTH} levels deep. Flatten it.", line)
+        if count_words(text, MOST_WORDS) > MOST_WORDS:
+            raise TomlError(
+                f"the file has more than {MOST_WORDS:,} keys and values, which is this tool's "
+                "limit. Is it the right one?"
+            )
         try:
             self.data: dict[str, Any] = tomli.loads(text, parse_float=_float)
         except tomli.TOMLDecodeError as error:
             raise TomlError(self._explain(error), error.lineno) from None
-        except (ValueError, RecursionError):  # thousands of digits, or of levels in all
-            raise TomlError("a number is too long, or a table too deep. Shorten it.") from None
+        except ValueError:  # it has thousands of digits
+            raise TomlError("a number is too long. Put it in quotes.") from None
+        if is_too_deep(self.data):
+            raise TomlError(f"{TOO_DEEP}. Flatten it.")
 
     @classmethod
     def read(cls, path: Path) -> Document:
@@ -78,6 +89,15 @@ class Document:
         if near.endswith("\r"):
             return "a line ends in a bare CR. Save the file with LF or CRLF line endings."
         return f"not valid TOML: {error.msg} (column {error.colno}). Correct this line."
+
+
+def is_too_deep(value: Any) -> bool:
+    """Whether code that calls itself for each level of `value` could run out of stack."""
+    level = [value]
+    for _ in range(MOST_LEVELS + 1):
+        tables = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [part for parts in tables for part in parts if isinstance(part, (dict, list))]
+    return bool(level)
 
 
 class Overflow(float):

@@ -20,6 +20,7 @@ from .._host.faults import HANG, HostError
 from .._host.plugins import Plugin
 from .._host.process import Process, launcher
 from .._host.session import raw_session
+from .._toml.read import TOO_DEEP, is_too_deep
 from ._cases import Case
 from ._masking import MARKER
 from ._recording import read_entries
@@ -79,6 +80,8 @@ def _read_processes(path: Path) -> list[list[_Exchange]]:
         exchanges, message = processes.setdefault(str(entry["process"]), []), entry.get("message")
         if not isinstance(message, dict):
             continue
+        if is_too_deep(message):
+            raise UsageError(f"a message in {path} is {TOO_DEEP}.")
         if entry["from"] == "host":
             exchanges.append(_Exchange(str(message.get("method")), message.get("params")))
         elif exchanges and exchanges[-1].reply is None:

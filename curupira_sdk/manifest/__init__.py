@@ -36,7 +36,10 @@ class ManifestError(ValueError):
 
 
 def check(path: str | os.PathLike[str]) -> list[Problem]:
-    """Every problem of a manifest, or of the one in a folder, in the order of their lines."""
+    """Every problem of a manifest, or of the one in a folder, in the order of their lines.
+
+    Of more than 100 errors, or warnings, the rest are only counted.
+    """
     return _review(Path(path))[1]
 
 

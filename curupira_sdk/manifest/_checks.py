@@ -20,6 +20,8 @@ from ._model import Manifest, launcher_of, model_of
 
 _Notes = Iterator[tuple[KeyPath, str]]
 _TABLES = ("", "launch", "package", "capabilities")
+_MOST_PROBLEMS = 100  # of each severity
+_LONGEST_KEY = 500
 _RUNTIMES = {"uvx": "python", "npx": "node"}
 _PINNED = re.compile(r"==|.@[0-9a-f]|^[./~]|^file:|\.(whl|tgz|tar\.gz)$")
 
@@ -51,16 +53,22 @@ def review(document: Document, folder: Path | None) -> tuple[Manifest | None, li
     except ValidationError as invalid:
         errors += [explain(fault, data) for fault in invalid.errors(include_url=False)]
     refused = {path for path, _ in errors}
-    problems = [Problem("error", document.line(p), dotted(p), text) for p, text in errors]
-    problems += [
-        Problem("warning", document.line(path), dotted(path), text)
-        for path, text in warnings
-        if path not in refused
-    ]
+    warnings = [(path, text) for path, text in warnings if path not in refused]
+    problems = [*_placed("error", errors, document), *_placed("warning", warnings, document)]
     if folder is not None and (folder / ".env").is_file():
         copied = "`plugins install path:` copies the .env beside this file. Move it elsewhere."
         problems.append(Problem("warning", None, None, copied))
     return None if errors else manifest, sorted(problems, key=lambda problem: problem.line or 0)
+
+
+def _placed(
+    severity: Literal["error", "warning"], notes: list[tuple[KeyPath, str]], document: Document
+) -> Iterator[Problem]:
+    for path, text in notes[:_MOST_PROBLEMS]:
+        yield Problem(severity, document.line(path), dotted(path)[:_LONGEST_KEY], text)
+    if len(notes) > _MOST_PROBLEMS:
+        more = f"only the first {_MOST_PROBLEMS} of {len(notes):,} {severity}s are listed."
+        yield Problem(severity, None, None, more)
 
 
 def _rewrite_odd_forms(data: dict[str, Any]) -> _Notes:
@@ -79,7 +87,7 @@ def _rewrite_odd_forms(data: dict[str, Any]) -> _Notes:
 def _misplaced(data: dict[str, Any]) -> _Notes:
     models = {table: model for table in _TABLES if (model := model_of(table, data))}
     homes = {name: table for table in reversed(models) for name in models[table].model_fields}
-    budget = 100  # suggestions are slow, and a file can hold a hundred thousand keys
+    budget = _MOST_PROBLEMS  # suggestions are slow
     for table, model in models.items():
         entries = data.get(table) if table else data
         for name, value in entries.items() if isinstance(entries, dict) else ():
@@ -96,7 +104,7 @@ def _misplaced(data: dict[str, Any]) -> _Notes:
                 yield path, f"is ignored here. Move it {home}."
             else:
                 budget -= 1
-                hint = did_you_mean(name, model.model_fields) if budget > 0 else ""
+                hint = did_you_mean(name, model.model_fields) if budget >= 0 else ""
                 yield path, f"is an unknown key, which the host ignores.{hint or ' Remove it.'}"
 
 
