@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
 from curupira_sdk._authoring.assistant import caller
-from tests.support.tools import ROOT, ZOO, cli, wait_until, write_extension
+from tests.support.tools import ROOT, ZOO, cli, is_running, request, wait_until, write_extension
 
 TICKETS = '''
 from datetime import date
@@ -177,6 +177,31 @@ def test_the_official_client_calls_every_tool(script, tmp_path):
     assert "mcp:claude-desktop called preview_items" in (tmp_path / "log").read_text()
     sent = (tmp_path / "sent").read_text()
     assert '"preview": true' in sent and '"preview": false' not in sent and "trigger/on" not in sent
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_mcp_stops_on_sigterm_and_leaves_no_process(is_busy, tmp_path):
+    shell = "echo $$ >new; mv new pid; exec sleep 600"
+    argv = [sys.executable, "-m", "curupira_sdk", "mcp", "--timeout=600", "--", "sh", "-c", shell]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(argv, cwd=tmp_path, bufsize=0, **pipes) as server:
+        try:
+            client = {"clientInfo": {"name": "a", "version": "1"}, "capabilities": {}}
+            greeting = request("initialize", client | {"protocolVersion": "2025-06-18"})
+            server.stdin.write(greeting + b"\n")
+            assert "result" in json.loads(server.stdout.readline())
+            if is_busy:
+                server.stdin.write(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
+                server.stdin.write(request("tools/call", {"name": "list_triggers"}, 2) + b"\n")
+                wait_until((tmp_path / "pid").exists)
+            server.terminate()
+            assert server.wait(30) == 130
+        finally:
+            server.kill()
+        assert server.stderr.read().endswith(b"Interrupted.\n")
+    if is_busy:
+        assert not is_running((tmp_path / "pid").read_text().strip())
 
 
 def test_a_caller_with_no_usable_name_is_mcp():

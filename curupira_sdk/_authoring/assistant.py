@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import asdict
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -18,11 +20,13 @@ from .._base.rules import MANIFEST_FILE
 from .._base.schemas import map_strings
 from .._display.text import UsageError
 from .._host.plugins import Plugin
+from .._host.process import in_background
 from ..framing import log
 from ..manifest._report import verdict
 from . import preview, registry
 
 _Table = dict[str, Any]
+_Work = Callable[[], object]
 
 
 def caller(client_name: str | None) -> str:
@@ -30,7 +34,32 @@ def caller(client_name: str | None) -> str:
     return f"mcp:{name}" if name else "mcp"
 
 
-def build_server(plugins: list[Plugin], timeout: float) -> MCPServer:
+def serve(plugins: list[Plugin], timeout: float) -> None:
+    """Until stdin ends, or a signal raises KeyboardInterrupt here.
+
+    The library cannot be interrupted while it reads stdin, so it gets a thread that may be left
+    behind. The tools' work comes back to this one, where an interruption ends what it has started.
+    """
+    jobs: SimpleQueue[tuple[_Work, Future[object]] | None] = SimpleQueue()
+
+    def on_this_thread(work: _Work) -> object:
+        jobs.put((work, outcome := Future[object]()))
+        return outcome.result()
+
+    serving = in_background(_build_server(plugins, timeout, on_this_thread).run)
+    serving.add_done_callback(lambda _: jobs.put(None))
+    while job := jobs.get():
+        work, outcome = job
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+    serving.result()
+
+
+def _build_server(
+    plugins: list[Plugin], timeout: float, perform: Callable[[_Work], object]
+) -> MCPServer:
     server = MCPServer(
         "curupira-sdk",
         version=__version__,
@@ -39,12 +68,12 @@ def build_server(plugins: list[Plugin], timeout: float) -> MCPServer:
     )
     tool = server.tool(annotations=ToolAnnotations(read_only_hint=True))
 
-    def answer(context: Context, name: str, work: Callable[[], object]) -> _Table:
+    def answer(context: Context, name: str, work: _Work) -> _Table:
         client = context.session.client_params
         who = caller(client.client_info.name if client else None)
         log(f"{who} called {name}")
         try:
-            return dict(map_strings(work(), redact), caller=who)
+            return dict(map_strings(perform(work), redact), caller=who)
         except UsageError as error:
             raise ToolError(redact(str(error))) from None
 

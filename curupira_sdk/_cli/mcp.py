@@ -16,10 +16,10 @@ def run(args: Namespace) -> int:
     plugins = _options.plugins(args)
     _options.refuse_terminal("Give it to your assistant as an MCP server on stdio.")
     try:
-        from .._authoring.assistant import build_server
+        from .._authoring.assistant import serve
     except ImportError as error:
         raise UsageError(
             f"this needs the SDK's extra `mcp` ({error}). In its checkout: pip install '.[mcp]'"
         ) from None
-    build_server(plugins, args.timeout).run()
+    serve(plugins, args.timeout)
     return 0

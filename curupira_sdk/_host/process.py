@@ -68,7 +68,7 @@ class Process:
             ) from None
         self._child = child
         self._stdout = _Tap(self._child.stdout.detach())
-        self._draining = _in_background(self._drain)
+        self._draining = in_background(self._drain)
         self._pending: Future[bytes] | None = None
 
     def _drain(self) -> None:
@@ -83,7 +83,7 @@ class Process:
                 write_frame(self._child.stdin, request)
             return read_frame(self._stdout)
 
-        is_first, self._pending = self._pending is None, _in_background(talk)
+        is_first, self._pending = self._pending is None, in_background(talk)
         try:
             return self._pending.result(self.timeout)
         except TimeoutError:
@@ -147,7 +147,7 @@ class Process:
         return "\n".join(line[-300:] for line in lines[-12:])
 
 
-def _in_background(work: Callable[[], _T]) -> Future[_T]:
+def in_background(work: Callable[[], _T]) -> Future[_T]:
     """On a daemon thread, since a pipe that some stray child holds may never end."""
     future: Future[_T] = Future()
 
