@@ -12,6 +12,7 @@ import pytest
 from curupira_sdk._host import prompts
 from curupira_sdk._host.faults import HostError
 from curupira_sdk.conformance._cases import all_cases
+from tests.support.prompts import Generator, Sample, by_the_harness, by_the_host
 from tests.support.tools import ROOT, ZOO, check, cli
 from tests.support.world import World
 
@@ -98,6 +99,37 @@ def test_a_prompt_is_refused_or_rendered_as_by_the_host(prompt, world):
     except HostError as error:
         ours = 2 if error.rule == "prompt/valid" else 1, []
     assert ours == (exit_code, world.prompts())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first_seed", range(0, 48, 12))
+def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
+    samples = [Generator(seed).sample() for seed in range(first_seed, first_seed + 12)]
+    by_host = [(sample.prompt, by_the_host(sample, world)) for sample in samples]
+    assert [(sample.prompt, by_the_harness(sample)) for sample in samples] == by_host
+    assert {exit_code == 0 for _, (exit_code, _) in by_host} == {True, False}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("prompt", "exit_code"),
+    [
+        ("{% for k, v in (meta|fromjson).items() %}{{ k }}{% endfor %}", 1),
+        ("{{ (meta|fromjson).get('a') }}", 1),
+        ("{{ (meta|fromjson).a.count(1) }}", 1),
+        ("{{ _fields.keys() }}", 1),
+        ("{{ 'NaN'|fromjson }}", 1),
+        ("{{ ('[' * 128 ~ ']' * 128)|fromjson|length }}", 1),
+        ("{{ ('[' * 127 ~ ']' * 127)|fromjson|length }} {{ 7|fromjson }}", 0),
+        ("{% set m = meta|fromjson %}{{ m.items is defined }} {{ m is mapping }} {{ m.a[0] }}", 0),
+        ("${self} {{ self }} {{ meta|fromjson }} {{ meta|fromjson|pprint }}", 0),
+        ("{{ {'b': 1, 'a': {'d': 1, 'c': 2}} }} {{ dict(b=1, a=2) }} {{ '{% break %}' }}", 0),
+    ],
+)
+def test_a_prompt_sees_the_hosts_lists_and_maps(prompt, exit_code, world):
+    sample = Sample(prompt, {"self": "s", "meta": '{"b": "it\'s", "a": [1, 1e-7]}'}, [])
+    by_host = by_the_host(sample, world)
+    assert by_the_harness(sample) == by_host and by_host[0] == exit_code
 
 
 def test_a_compiled_extension_passes_and_runs(world, tmp_path):

@@ -2,51 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
+import unicodedata
 from collections.abc import Container, Iterable, Mapping
-from functools import cache
-from typing import Any
-
-import minijinja
 
 from .._base.rules import HOST_FIELDS, did_you_mean
 from .faults import HostError
+from .jinja import engine
 
 MOST_PROMPT_BYTES = 131_071  # one argument of a command, on Linux
 _PLACEHOLDER = re.compile(r'\$\{((?:(?!\$\{)[^}\n"\\])+)\}|\$(automation)(?![A-Za-z0-9_])')
 _IDENTIFIER = re.compile("[A-Za-z_][A-Za-z0-9_]*")
 _ALL_FIELDS = "_fields"
-# The Python package is built with more than the host is.
-_EXTRA_FILTERS = (
-    "datetimeformat dateformat filesizeformat pluralize random striptags timeformat truncate "
-    "urlencode wordcount wordwrap"
-)
-_EXTRA_GLOBALS = "cycler joiner lipsum now randrange"
-_LOOP_CONTROL = re.compile(r"\{%[-+]?\s*(?:break|continue)\s*[-+]?%\}")
-_LITERAL_TEXT = re.compile(r"\{#.*?#\}|\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}", re.DOTALL)
-
-
-@cache
-def _engine() -> Any:
-    engine = minijinja.Environment(
-        undefined_behavior="strict",
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_escape_callback=lambda _: False,
-        pycompat=False,
-        debug=False,
-    )
-    for name in _EXTRA_FILTERS.split():
-        engine.remove_filter(name)
-    for name in _EXTRA_GLOBALS.split():
-        engine.remove_global(name)
-    engine.add_filter("fromjson", _from_json)
-    return engine
-
-
-def _from_json(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=lambda pairs: dict(sorted(dict(pairs).items())))
 
 
 def placeholders(template: str) -> list[str]:
@@ -61,22 +28,26 @@ def prompt_using(fields: Iterable[str]) -> str:
 
 def _as_jinja(template: str, known: Container[str]) -> str:
     def lookup(found: re.Match[str]) -> str:
-        name = found[1] or found[2]
-        return f'{{{{ {_ALL_FIELDS}["{name}"] }}}}' if name in known else found[0]
+        if (name := found[1] or found[2]) in known:
+            return f'{{{{ {_ALL_FIELDS}["{"".join(map(_escaped, name))}"] }}}}'
+        return "${" + _PLACEHOLDER.sub(lookup, name) + "}" if found[1] else found[0]
 
     return _PLACEHOLDER.sub(lookup, template)
+
+
+def _escaped(letter: str) -> str:
+    """The host quotes a name as Rust does, and its engine then refuses a `\\u{...}`."""
+    is_mark = unicodedata.category(letter) in ("Mn", "Me")
+    is_plain = letter in "\t\r\0" or (letter.isprintable() and not is_mark)
+    return letter if is_plain else f"\\u{{{ord(letter):x}}}"
 
 
 def check(template: str, declared: list[str]) -> None:
     """The host's check at start-up. With no declared field it looks at the syntax alone."""
     known = [*HOST_FIELDS, *declared]
-    source = _as_jinja(template, known)
     try:
-        if _LOOP_CONTROL.search(_LITERAL_TEXT.sub("", template)):
-            raise ValueError("the host has no break or continue")
-        used = _engine().undeclared_variables_in_str(source)
-        _engine().add_template("prompt", source)  # this one reports syntax
-    except (minijinja.TemplateError, ValueError) as error:
+        used = engine.undeclared_names(_as_jinja(template, known))
+    except ValueError as error:
         detail = f"The prompt is not valid Jinja: {error}."
         raise HostError("prompt/valid", detail, "prompt template error") from None
     typos = {name for name in placeholders(template) if any(_is_close(name, k) for k in known)}
@@ -96,8 +67,8 @@ def render(template: str, fields: Mapping[str, str]) -> str:
     }
     context = {name: text for name, text in used.items() if _IDENTIFIER.fullmatch(name)}
     try:
-        return str(_engine().render_str(source, None, **context | {_ALL_FIELDS: used}))
-    except (minijinja.TemplateError, ValueError, TypeError) as error:
+        return engine.render(source, context | {_ALL_FIELDS: used})
+    except ValueError as error:
         detail = f"The prompt fails on an item with the fields {', '.join(fields)}: {error}."
         raise HostError("prompt/renders", detail, "prompt template error") from None
 

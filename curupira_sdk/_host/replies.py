@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
-import math
 import re
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from ..protocol import Response
 from .faults import HostError
+from .strict_json import TOO_DEEP, check_values, refuse_constant
 
 _M = TypeVar("_M", bound=BaseModel)
-_MOST_DEPTH = 127
 _MOST_CONTAINERS = 250_000  # ours, not the host's: each costs Python some 200 bytes
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class _Members(dict[str, Any]):
@@ -33,7 +31,7 @@ def read_response(body: bytes) -> Response:
     try:
         text = body.decode(errors="surrogateescape")  # a fault only where the host looks
         _check_bulk(text)
-        data = json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=_Members)
+        data = json.loads(text, parse_constant=refuse_constant, object_pairs_hook=_Members)
         del text
         known = data
         if isinstance(data, _Members):  # the host skips other members without reading them
@@ -41,9 +39,9 @@ def read_response(body: bytes) -> Response:
             for name in known:
                 if data.repeated and data.repeated.count(name) > 1:
                     raise ValueError(f"duplicate field `{name}`")
-        _check_values(known, 1)
+        check_values(known)
     except (ValueError, OverflowError, RecursionError) as error:
-        cause = "recursion limit exceeded" if isinstance(error, RecursionError) else error
+        cause = TOO_DEEP if isinstance(error, RecursionError) else error
         detail = f"The body is not JSON that the host can read: {cause}."
         raise HostError("reply/json", detail, "invalid JSON-RPC response", body) from None
     return read_as(Response, known, "reply/envelope", "invalid JSON-RPC response", body)
@@ -70,20 +68,3 @@ def _check_bulk(text: str) -> None:
             > _MOST_CONTAINERS
         ):
             raise ValueError("it has too many values for this tool to hold")
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not JSON")
-
-
-def _check_values(value: Any, depth: int) -> None:
-    if isinstance(value, str):
-        if not value.isascii() and _SURROGATE.search(value):
-            raise ValueError("it has a lone surrogate, or bytes that are not UTF-8")
-    elif isinstance(value, (dict, list)):
-        if depth > _MOST_DEPTH:
-            raise RecursionError
-        for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check_values(part, depth + 1)
-    elif value is not None and not math.isfinite(value):
-        raise ValueError("number out of range")

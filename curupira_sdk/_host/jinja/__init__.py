@@ -1,0 +1,1 @@
+"""MiniJinja, the host's template engine, made to behave as the host's build of it does."""
