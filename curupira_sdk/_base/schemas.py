@@ -54,7 +54,7 @@ def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def _step(root: Any, schemas: list[dict[str, Any]], step: str | int) -> list[dict[str, Any]]:
-    inner = []
+    inner: list[Any] = []
     for schema in schemas:
         if isinstance(step, int):
             listed = _member(schema, "prefixItems", list) or _member(schema, "items", list)

@@ -24,7 +24,7 @@ class _Container:
         return self._parts[key]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._parts)
+        yield from self._parts
 
     def __len__(self) -> int:
         return len(self._parts)
