@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint site generate bench
+.PHONY: demo test lint site generate bench simulate
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -30,6 +30,9 @@ site: $(VENV)/ready
 
 generate: $(VENV)/ready
 	$(BIN)/python docs/generate.py
+
+simulate: $(VENV)/ready
+	$(BIN)/python -m tests.simulation --seeds 20000
 
 bench: $(VENV)/ready
 	@$(INSTALL) --group bench

@@ -1,7 +1,6 @@
-"""The ledger on both stores: under any order of events, and when the store itself fails."""
+"""The ledger on both stores, and when the store itself fails."""
 
 import json
-import os
 import random
 import signal
 import sqlite3
@@ -9,140 +8,21 @@ import stat
 import subprocess
 import sys
 import time
-import uuid
 from contextlib import closing
 from pathlib import Path
 
 import psycopg
 import pytest
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
 
-from curupira_sdk import Curupira, Secret
+from curupira_sdk import Secret
 from curupira_sdk._ledger.location import open_database
 from curupira_sdk.testing import FakeHost, HostError
-from tests.support.tools import HEADER, ROOT, Served, cli
-
-LEASE, REPEAT = 1000, 50_000
-
-
-class Killed(KeyboardInterrupt):
-    pass
-
-
-class Hosts(RuleBasedStateMachine):
-    """Two hosts, whose rounds, hooks and deaths interleave in any order."""
-
-    def __init__(self):
-        super().__init__()
-        self.app = Curupira(name=uuid.uuid4().hex, version="1")
-        self.now, self.reads, self.hook_fails = 0, 0, False
-        self.seen = {"a": set(), "b": set()}
-        self.admitted, self.running = [], []
-        self.free_at = {}  # when each key may run again
-        self.finished = set()
-        self.wait(0)
-
-        @self.app.trigger(key="id", lease=LEASE, repeat_after=REPEAT)
-        def items():
-            for id in "xyz":
-                self.reads += 1
-                yield {"id": id, "changes": self.reads}
-
-        self.app.on_started(items)(self.hook)
-        self.app.on_finished(items)(self.hook)
-
-    def hook(self, item):
-        if self.hook_fails:
-            raise self.hook_fails
-
-    def process(self, host):
-        os.environ["HOME"] = f"/{host}"
-        return Served(self.app)
-
-    @rule(host=st.sampled_from("ab"), limit=st.integers(1, 3), workers=st.integers(0, 2))
-    def poll(self, host, limit, workers):
-        self.hook_fails = False
-        with self.process(host) as served:
-            new = [item for item in served.round(limit=limit) if str(item) not in self.seen[host]]
-        self.seen[host] |= set(map(str, new[:workers]))
-        self.admitted += [(host, item) for item in new[:workers]]
-
-    @rule()
-    def preview(self):
-        before = rows()
-        with self.process("a") as served:
-            served.round(preview=True)
-        assert rows() == before
-
-    @precondition(lambda self: self.admitted)
-    @rule(which=st.integers(0, 3), fails=st.sampled_from([False, False, OSError]))
-    def start(self, which, fails):
-        host, item = self.admitted.pop(which % len(self.admitted))
-        self.hook_fails = fails
-        with self.process(host) as served:
-            if served.hook("Started", item) is None:
-                assert self.free_at.get(item["id"], 0) <= self.now, "it ran again too soon"
-                self.free_at[item["id"]] = self.now + LEASE
-                self.running.append((host, item, self.now + LEASE))
-
-    @precondition(lambda self: self.running)
-    @rule(which=st.integers(0, 3), fails=st.sampled_from([False, OSError, Killed]))
-    def finish(self, which, fails):
-        host, item, lease_ends = self.running.pop(which % len(self.running))
-        self.hook_fails = fails
-        with self.process(host) as served:
-            try:
-                served.hook("Finished", item)
-            except Killed:
-                self.kill(host)
-        self.finished.add(item["id"])
-        if self.now < lease_ends:
-            self.free_at[item["id"]] = self.now + REPEAT
-
-    @rule(host=st.sampled_from("ab"))
-    def kill(self, host):
-        self.seen[host].clear()
-        self.admitted = [task for task in self.admitted if task[0] != host]
-        self.running = [task for task in self.running if task[0] != host]
-
-    # Never close to a limit, as the real clock moves too.
-    @rule(seconds=st.sampled_from([45, 700, 1500, 60_000]))
-    def wait(self, seconds):
-        self.now += seconds
-        os.environ["_CURUPIRA_SDK_CLOCK"] = str(self.now)
-
-    def teardown(self):
-        """One host goes on without a restart, and must come to every key."""
-        self.kill("b")
-        for _ in range(8):
-            self.wait(40_000)
-            self.poll("a", 3, 3)
-            while self.admitted:
-                self.start(0, False)
-            while self.running:
-                self.finish(0, False)
-            if self.finished == set("xyz"):
-                break
-        assert self.finished == set("xyz"), "a task was lost"
+from tests.support.tools import HEADER, ROOT, cli
 
 
 def rows():
     with closing(open_database(create=False)) as store:
         return store.execute("SELECT * FROM curupira_tasks")[0] if store.exists else None
-
-
-def test_no_order_of_events_loses_or_repeats_a_task(state, monkeypatch):
-    monkeypatch.setenv("HOME", "")
-    monkeypatch.setenv("_CURUPIRA_SDK_CLOCK", "0")
-    examples = 15 if "://" in state else 60
-    run_state_machine_as_test(Hosts, settings=settings(max_examples=examples))
 
 
 @pytest.fixture

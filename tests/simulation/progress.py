@@ -1,0 +1,51 @@
+"""What is still owed to an agent or a hook, once the faults have stopped."""
+
+ROUND_SECONDS = 600  # rounds closer together than this count as one
+
+
+def most_rounds(keys):
+    """Of one healthy host, for that many keys that are due. The guide states this."""
+    return 2 * keys + 6
+
+
+def due(world):
+    """Each job that must yet reach an agent or `on_finished`, and why."""
+    return {job: why for job in world.source.jobs.values() if (why := _why(world, job))}
+
+
+def _why(world, job):
+    plan = world.plan
+    if job.wanted:
+        return "`tasks retry` asked for it"
+    if job.unreported:
+        return "on_finished has not heard of it"
+    runs = [run for run in job.runs if run.began > job.dropped]
+    if not runs:
+        if job.hidden > job.dropped and not job.runs:
+            return "on_started hid it"
+        if job.open and not job.runs and _is_offered(world, job):
+            return "the source offers it"
+        return None
+    last = runs[-1]
+    latest = [run for run in job.runs if run is last or not 0 < run.told < last.began]
+    outcomes = {run.known_outcome for run in latest} - {None}
+    if not outcomes:
+        return "its agent died with the host"
+    if outcomes == {"interrupted"}:
+        return "its agent was interrupted"
+    planned = all(run.most_used < plan.retries or run.final is False for run in latest)
+    if planned and outcomes <= {"failed", "interrupted"}:
+        return "it has a retry left"
+    repeats = plan.repeat_after and job.open and last.record is world.record_of(job)
+    if repeats and last.since < world.calm_since and "failed" not in outcomes:
+        return "repeat_after has passed"
+    return None
+
+
+def _is_offered(world, job):
+    if "cursor" in world.plan and job.asked:
+        return False  # it was forgotten, and the source does not give it twice
+    if "task_backlog" in world.plan:
+        record = world.record_of(job)
+        return record and record.certain and 0 < record.backlog_read < job.arrived
+    return True
