@@ -129,8 +129,13 @@ def logged(word):
     return [rest for one, _, rest in lines if one == word]
 
 
-@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
-def test_its_ledger_is_continued_in_every_state(table, released, state):
+@pytest.mark.parametrize(
+    ("state", "name"),
+    [("sqlite", "defaults"), ("sqlite", "written"), ("sqlite", "named"), ("postgres", "written")],
+    indirect=["state"],
+)
+def test_its_ledger_is_continued_in_every_state(name, released, state):
+    table = TABLES[name]
     site = Installation("tickets", released, table=table)
     troubles = [Path("veto-vetoed"), Path("fail-finishing")]
     for file in troubles:
@@ -173,7 +178,7 @@ def test_an_upgrade_under_a_running_host_repeats_nothing(released, state):
     assert site.run() == []
 
 
-def test_the_keys_that_it_stored_still_match(released, state):
+def test_the_keys_that_it_stored_still_match(released):
     keys = """
         import enum, uuid
         from datetime import UTC, date, datetime

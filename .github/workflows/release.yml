@@ -13,6 +13,8 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # the tests run the released commit
       - run: make lint test
       - run: .venv/bin/uv build
       - name: The tag is the package's version

@@ -16,6 +16,8 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0  # the tests run the released commit
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
