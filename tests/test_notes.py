@@ -1,0 +1,97 @@
+"""The files in which agents' outcomes wait to be read."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from curupira_sdk._base.identity import task_id, worktree_suffix
+from curupira_sdk._ledger import notes, runs
+from curupira_sdk._ledger.notes import Note
+
+TASK = task_id({"title": "t"})
+# Version 1, as a stand-in writes it. Later versions of the SDK must go on reading it.
+BEGUN = '{"version":1,"run":%s,"worktree":"/","branch":"b","started":10.0,"real_time":true}\n'
+ENDED = '{"outcome": "failed", "exit_code": 3, "ended": 20.0, "stopped": false, "orphan": true}\n'
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """This process is an extension of a launched host."""
+    runs.describe(str(tmp_path), [], [], complete=True)
+    monkeypatch.setenv("_CURUPIRA_SDK_RUN", str(tmp_path))
+    return json.dumps(str(tmp_path))
+
+
+def write(text, writer="x"):
+    path = Path(notes.folder(), f"{worktree_suffix(TASK)}.{writer}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def read():
+    return notes.read(TASK, shared_checkout=False)
+
+
+def test_a_stand_ins_times_are_read_on_the_sdks_clock(run, monkeypatch):
+    write(BEGUN % run + ENDED)
+    monkeypatch.setenv("_CURUPIRA_SDK_CLOCK", "1000")
+    note = read()
+    assert (note.outcome, note.exit_code, note.branch, note.worktree) == ("failed", 3, "b", "/")
+    assert (note.started, note.ended) == pytest.approx((1010, 1020), abs=2)
+
+
+def test_tasks_in_a_shared_checkout_have_no_outcome(run):
+    assert read().outcome == "failed"  # its agent never started
+    assert notes.read(TASK, shared_checkout=True).outcome == "unknown"
+
+
+def test_an_earlier_runs_note_is_not_this_tasks(run):
+    write(BEGUN % '"/earlier"' + ENDED)
+    assert read().exit_code is None
+    assert notes.left_behind(TASK, lease_over=False).exit_code == 3
+
+
+def test_a_note_of_a_later_format_is_unknown(run):
+    write((BEGUN % run).replace('"version":1', '"version":2') + ENDED)
+    assert (read().outcome, read().exit_code) == ("unknown", None)
+
+
+@pytest.mark.parametrize(("other", "outcome"), [("failed", "failed"), ("succeeded", "unknown")])
+def test_two_notes_for_the_same_pairs_give_only_what_both_say(run, other, outcome):
+    write(BEGUN % run + ENDED, "one")
+    write(BEGUN % run + ENDED.replace("failed", other), "two")
+    assert (read().outcome, read().worktree) == (outcome, None)
+
+
+@pytest.mark.parametrize(
+    "text", ["", "{", "[1]\n", "7\n", "\0\0\0", BEGUN % '"/gone"' + ENDED[:30]]
+)
+def test_a_torn_note_settles_nothing(text):
+    write(text)
+    assert notes.left_behind(TASK, lease_over=True) is None
+    notes.discard(TASK)
+    assert not notes.any_left()
+
+
+def test_the_sdks_own_note_is_there_at_once_under_the_bare_host():
+    assert not notes.any_left()
+    assert notes.leave(TASK, note := Note("unknown", ended=5.0, worktree="/removed"))
+    assert vars(notes.left_behind(TASK, lease_over=False)) == vars(note)
+    assert notes.left_behind(task_id({"title": "other"}), lease_over=True) is None
+
+
+def test_a_note_that_cannot_be_left_says_so(monkeypatch):
+    monkeypatch.setenv("CURUPIRA_SDK_STATE", os.path.join(os.devnull, "state"))
+    assert not notes.leave(TASK, Note())
+
+
+def test_a_note_that_nobody_comes_for_goes_after_30_days():
+    for days in (29, 31):
+        then = time.time() - days * 86400
+        os.utime(write(BEGUN % '"/gone"' + ENDED, days), (then, then))
+    notes.sweep(notes.folder())
+    assert [name[-2:] for name in os.listdir(notes.folder())] == ["29"]
