@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import url2pathname
 
+from .. import __version__
 from .._base.rules import MANIFEST_FILE
 from .._display.text import UsageError
 from .._toml import write
@@ -45,6 +46,7 @@ def create(folder: Path, sdk: str | None) -> str:
     words = {
         "NAME": name,
         "MODULE": module,
+        "VERSION": ".".join(__version__.split(".")[:2]),
         "SDK": write.value(source),
         "FOLDER": write.value(str(folder.absolute())),
     }
