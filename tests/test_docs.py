@@ -4,7 +4,6 @@ import os
 import re
 import runpy
 import shlex
-import sys
 import tomllib
 
 import pytest
@@ -12,7 +11,7 @@ import pytest
 from curupira_sdk._cli import build_parser
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, check, cli
-from tests.support.world import BIN
+from tests.support.world import BIN, download_settings
 
 PAGES = [*sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
 SNIPPET = re.compile(r'--8<-- "([^":]+)(:\w+)?"\n')
@@ -24,6 +23,7 @@ def blocks(page):
     return re.findall(pattern, (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 def test_the_tutorial_word_for_word(tmp_path):
     steps = blocks("docs/tutorial.md")
     assert steps == blocks("docs/pt-BR/tutorial.md")
@@ -37,14 +37,13 @@ def test_the_tutorial_word_for_word(tmp_path):
         else:
             shown += text.splitlines()
     (tmp_path / "bin").mkdir()
-    (tmp_path / "empty").mkdir()
     for program in ("uv", "uvx"):  # all that the reader is told to have
         (tmp_path / "bin" / program).symlink_to(BIN / program)
     env = {name: value for name, value in os.environ.items() if "COVERAGE" not in name}
-    env |= {"SDK": str(ROOT), "UV_PYTHON": sys.executable, "PATH": f"{tmp_path}/bin:{env['PATH']}"}
-    printed = check("sh", "-c", "\n".join(script), cwd=tmp_path / "empty", env=env).splitlines()
+    env |= download_settings() | {"HOME": str(tmp_path), "PATH": f"{tmp_path}/bin:{env['PATH']}"}
+    printed = check("sh", "-c", "\n".join(script), cwd=ROOT, env=env).splitlines()
     assert [line for line in printed if line in shown] == shown
-    prompts = tmp_path / "empty/acme-tasks/sandbox/prompts.txt"
+    prompts = tmp_path / "curupira-tutorial/acme-tasks/sandbox/prompts.txt"
     assert prompts.read_text().splitlines() == shown[-2:]
     assert sum("finished" in line for line in printed) == 2
 

@@ -1,6 +1,7 @@
 set -eu
-export UV_CACHE_DIR="$(uv cache dir)" UV_PYTHON="$(uv python find)"
+export UV_CACHE_DIR="$(uv cache dir)" UV_PYTHON="$(uv python find --system)"
 export HOME="$PWD/sandbox" PATH="$PWD/sandbox/bin:$PATH"
+export UV_TOOL_DIR="$HOME/tools" UV_TOOL_BIN_DIR="$HOME/bin"
 export CURUPIRA_SDK_STATE="$HOME/state"
 
 if [ ! -d sandbox ]; then
@@ -25,4 +26,6 @@ profile = "stand-in"
 [agents.profiles.stand-in]
 provider = "opencode"
 END
-exec uvx curupira==0.4.0 "$@"
+uv tool install --quiet curupira==0.4.0
+uv tool install --quiet .
+exec .venv/bin/curupira-sdk host "$@"
