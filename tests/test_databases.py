@@ -1,6 +1,7 @@
 """The two databases under the ledger, as they are really run."""
 
 import errno
+import functools
 import os
 import signal
 import socket
@@ -243,6 +244,14 @@ class TestPostgreSQL:
         with ThreadPoolExecutor(6) as pool:
             list(pool.map(lambda _: open_database(create=True).close(), range(6)))
         assert sql(url, "SELECT * FROM curupira_format") == [(1,)]
+
+    def test_a_transaction_has_limits_for_a_slow_statement_and_a_frozen_client(self, url, ledger):
+        names = ("statement_timeout", "idle_in_transaction_session_timeout")
+        with ledger(url) as database:
+            show = functools.partial(
+                database.execute, "SELECT current_setting(?), current_setting(?)", names
+            )
+            assert show()[0] == database.atomically(show)[0] == [("5s", "1min")]
 
     def test_a_frozen_server_is_given_up_on(self, url, ledger, monkeypatch, caplog):
         with ledger(url) as database:
