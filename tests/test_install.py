@@ -189,6 +189,13 @@ def test_new_takes_the_sdk_from_where_it_is_told(given, source, tmp_path):
     assert project["tool"]["uv"]["sources"] == {"curupira-sdk": source}
 
 
+def test_a_new_projects_manifest_is_the_one_that_it_prints(tmp_path):
+    assert cli("new", "acme-tasks").returncode == 0
+    printing = [sys.executable, "-m", "acme_tasks", "--curupira-print-manifest"]
+    manifest = (tmp_path / "acme-tasks/curupira-extension.toml").read_text()
+    assert check(*printing, cwd="acme-tasks/src") == manifest
+
+
 def test_new_overwrites_nothing_and_refuses_names_that_cannot_work(tmp_path):
     (tmp_path / "acme").mkdir()
     (tmp_path / "acme/README.md").write_text("mine")

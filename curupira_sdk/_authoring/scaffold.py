@@ -16,11 +16,11 @@ from .. import __version__
 from .._base.rules import MANIFEST_FILE
 from .._display.text import UsageError
 from .._toml import write
-from ..app import Curupira
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",
     "README.md": "README.md",
+    "manifest.toml": MANIFEST_FILE,
     "gitignore": ".gitignore",
     "ci.yml": ".github/workflows/ci.yml",
     "init.py": "src/@MODULE@/__init__.py",
@@ -59,9 +59,6 @@ def create(folder: Path, sdk: str | None) -> str:
         folder / fill(target): fill((templates / f"{template}.in").read_text(encoding="utf-8"))
         for template, target in _FILES.items()
     }
-    app = Curupira(name=name, version="0.1.0")
-    app.trigger(alias="tasks")(lambda: None)
-    files[folder / MANIFEST_FILE] = app._manifest()
     if existing := [path for path in files if path.exists() or path.is_symlink()]:
         raise UsageError(f"{existing[0]} exists, so nothing was written. Choose another name.")
     try:
