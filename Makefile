@@ -6,7 +6,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint site generate bench simulate
+.PHONY: demo test lint site generate bench simulate javascript
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -22,6 +22,9 @@ lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+javascript:
+	cd javascript && npm install --silent --no-package-lock && npm run check
 
 site: $(VENV)/ready
 	@$(INSTALL) --group docs --group browser
