@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -34,6 +34,15 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("CURUPIRA_SDK_STATE", str(tmp_path / "state"))
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def node_example():
+    """The link to the JavaScript SDK that `npm install` makes in the example."""
+    link = ROOT / "examples/node-inbox/node_modules/curupira-sdk"
+    link.parent.mkdir(exist_ok=True)
+    with suppress(OSError):  # it is there already, or this system has no links
+        link.symlink_to("../../../javascript")
 
 
 @pytest.fixture

@@ -144,7 +144,7 @@ def test_a_compiled_extension_passes_and_runs(world, tmp_path):
 def test_a_node_extension_passes_and_runs_through_the_real_npx(tmp_path):
     world, inbox = World(tmp_path / "world", shim=False), tmp_path / "inbox"
     inbox.mkdir()
-    package = shutil.copytree(ROOT / "examples/node-inbox", tmp_path / "package")
+    package = ROOT / "examples/node-inbox"
     table = f'trigger_type = "ext/notes"\nfolder = "{inbox}"'
     world.configure(["--yes", "--offline", package], {"a": table}, launcher="npx")
 
