@@ -1,6 +1,6 @@
 """Write extensions for Curupira, the host that hands tasks to coding agents."""
 
-from ._triggers.context import Poll
+from ._triggers.context import Attempt, Cursor, Poll
 from ._values.secret import Secret
 from .app import Curupira, serve
 from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError
@@ -10,6 +10,8 @@ from .server import ExtensionServer, serve_stdio
 __version__ = "0.2.0"
 
 __all__ = [
+    "Attempt",
+    "Cursor",
     "Curupira",
     "ExtensionServer",
     "Poll",

@@ -2,6 +2,24 @@
 
 from __future__ import annotations
 
+from types import GenericAlias
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import datetime
+    from pathlib import Path
+    from typing import Generic, Literal, TypeVar
+
+    _T = TypeVar("_T")
+
+    class _Generic(Generic[_T]): ...
+
+else:  # the same, without importing `typing`
+    _T = object
+
+    class _Generic:
+        __class_getitem__ = classmethod(GenericAlias)
+
 
 class Poll:
     """Annotate a trigger's parameter with this to learn about the round. It is no setting.
@@ -21,3 +39,63 @@ class Poll:
 
     def __repr__(self) -> str:
         return f"Poll(preview={self.preview}, limit={self.limit}, repository={self.repository!r})"
+
+
+class Attempt:
+    """Annotate a hook's parameter with this to learn about the task's run. It is no setting.
+
+    Whatever cannot be known is `None`.
+
+    Attributes:
+        number: 1 for a key's first attempt, and one more for each retry, veto or repeat.
+        outcome: `"succeeded"`, `"failed"` or `"interrupted"` under `curupira-sdk host`, and
+            otherwise `"unknown"`. It is `None` in `on_started`.
+        exit_code: The agent's exit status; negative if a signal ended it.
+        final: True when no further attempt is planned. It is `None` in `on_started`.
+        started: When the task was claimed, in UTC.
+        branch: The task's git branch.
+        worktree: The folder that the agent works in. The host removes it, and the branch,
+            after `on_finished`, so it is `None` when that hook is tried again.
+    """
+
+    def __init__(
+        self,
+        *,
+        number: int = 1,
+        outcome: Literal["succeeded", "failed", "interrupted", "unknown"] | None = None,
+        exit_code: int | None = None,
+        final: bool | None = None,
+        started: datetime | None = None,
+        branch: str | None = None,
+        worktree: Path | None = None,
+    ) -> None:
+        self.number = number
+        self.outcome = outcome
+        self.exit_code = exit_code
+        self.final = final
+        self.started = started
+        self.branch = branch
+        self.worktree = worktree
+
+    def __repr__(self) -> str:
+        return f"Attempt({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+
+
+class Cursor(_Generic[_T]):
+    """Annotate a trigger's parameter with `Cursor[T]` to remember how far it has read.
+
+    `T` is any type that a setting may have. The value is saved when the trigger returns, together
+    with every item that it gave, so it may be moved at any point.
+
+    Attributes:
+        value: As the last reading left it; `None` at first.
+    """
+
+    def __init__(self, value: _T | None = None) -> None:
+        self.value = value
+
+    def save(self) -> None:
+        """Save the value now, with all that has been yielded, as after each page of a long read."""
+
+    def __repr__(self) -> str:
+        return f"Cursor({self.value!r})"
