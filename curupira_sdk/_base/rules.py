@@ -21,9 +21,14 @@ DEFAULT_TIMEOUT = 30.0  # of our tools, for one reply; the host has none
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 WRONG_VERSION, FAILED, UNKNOWN_TRIGGER = -32001, -32002, -32003
 
+# Methods that the SDK calls on itself. No host sends them.
+ABOUT, HIDDEN, RETRY_FINISHED = "sdk/about", "sdk/hidden", "sdk/retryFinished"
+
 TASK_PAIR = "_task"  # what the SDK adds to an item, for its hooks to read
 DEFAULTS_KEY = "_defaults"  # added by `validate`: the settings that the user did not write
-SCOPE_KEY = "task_scope"  # of an automation whose trigger has a key
+POLICY_PREFIX = "task_"  # of the keys with which an operator sets a policy of delivery
+SCOPE_KEY, KEY_KEY = "task_scope", "task_key"
+LIFT_A_WAIT = "`curupira-sdk tasks resume --all` ends the wait."
 STATE_VARIABLE = "CURUPIRA_SDK_STATE"
 NOTES_VARIABLE = "_CURUPIRA_SDK_NOTES"  # set where agents' outcomes are noted: their folder
 RUN_VARIABLE = "_CURUPIRA_SDK_RUN"  # set with it: the folder of this run of the host
