@@ -1,0 +1,122 @@
+"""Scopes, and the automations' tables that lead to them.
+
+A *scope* is one list of keys. A *table* is what one automation writes, less its prompt, its
+secrets and its policies. Tables that give a trigger equal arguments are one *feed*, which owns a
+cursor, a queue and the tasks that it began.
+"""
+
+from __future__ import annotations
+
+from .._base.clock import HOUR
+from .._base.codec import spaced, spaced_sorted
+
+try:  # CPython's own, since hashlib loads OpenSSL
+    from _blake2 import blake2s
+except ImportError:
+    from hashlib import blake2s
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from .store import Store
+
+    Family = tuple[str, str, str]  # extension, trigger and repository
+
+
+def digest(*parts: object) -> str:
+    """Changing how this is computed would repeat every task of every user."""
+    return digest_of(spaced_sorted(parts))
+
+
+def digest_of(text: str) -> str:
+    return blake2s(text.encode(), digest_size=10).hexdigest()
+
+
+class Scope:
+    """`settings` is JSON, and holds no secret."""
+
+    def __init__(
+        self, id: str, extension: str, trigger: str, repository: str, settings: str
+    ) -> None:
+        self.id, self.extension, self.trigger = id, extension, trigger
+        self.repository, self.settings = repository, settings
+
+    @classmethod
+    def of(cls, family: Family, settings: dict[str, Any]) -> Scope:
+        parts = [*family, spaced_sorted(settings)]
+        return cls(digest_of(spaced(parts)), *parts)
+
+
+def add_scope(store: Store, scope: Scope) -> bool:
+    """Whether it is new."""
+    if find_scopes(store, "scope = ?", [scope.id]):
+        return False
+    values = (scope.id, scope.extension, scope.trigger, scope.repository, scope.settings)
+    sql = "INSERT INTO curupira_scopes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    return store.write(sql, values)
+
+
+def find_scopes(store: Store, where: str = "1 = 1", values: Sequence[str] = ()) -> list[Scope]:
+    columns = "scope, extension, trigger_name, repository, settings"
+    sql = f"SELECT {columns} FROM curupira_scopes WHERE {where} ORDER BY 2, 3, 4, 5"
+    return [Scope(*found) for found in store.read(sql, values, added=False)]
+
+
+def scopes_of(store: Store, family: Family) -> list[Scope]:
+    return find_scopes(store, "extension = ? AND trigger_name = ? AND repository = ?", family)
+
+
+class Table:
+    """What the ledger remembers of a table. Members that a later SDK adds are kept."""
+
+    # Fixed when it is first seen.
+    id = family = scope = feed = ""
+    written: dict[str, Any]
+    task_scope: str | None = None
+    task_key: list[str] | None = None
+    created = 0.0
+
+    # As its last round found them.
+    arguments: dict[str, Any]
+    prompt = ""  # a digest of what the agent is told, and of which agent it is
+    machine = ""  # a digest of the host's machine and home
+    site = ""  # a digest of the host's home and folder, and the plugin's alias
+    launch = ""  # a digest of what else may choose the source: alias, command line, folder
+    budget = ""
+    daily_limit: int | None = None
+    repeat_after: float | None = None
+    skipping = False  # its feed may still be skipping a backlog
+
+    polled = 0.0  # the end of the host's last whole round with it
+    good = 0.0  # its last round with no error
+    error = ""  # of its last round
+    error_at = 0.0
+    inherited: Sequence[str] = ()  # scopes of SDK 0.2.0 whose owed tasks it has taken on
+    condemned = 0.0  # when a sweep found it unused for a year
+    done_at: dict[str, float]  # when each hourly message or chore was last due
+
+    def __init__(self, **members: Any) -> None:
+        self.written, self.arguments, self.done_at = {}, {}, {}
+        vars(self).update(members)
+
+    def is_due_for(self, chore: str, now: float) -> bool:
+        return abs(now - self.done_at.get(chore, 0)) >= HOUR
+
+    def is_time_for(self, chore: str, now: float) -> bool:
+        """True once an hour."""
+        if due := self.is_due_for(chore, now):
+            self.done_at[chore] = now
+        return due
+
+    @property
+    def last_seen(self) -> float:
+        return max(self.created, self.polled, self.good, self.error_at)
+
+    def save(self, store: Store) -> None:
+        store.keep(self.family, "table", self.id, vars(self))
+
+
+def tables_of(store: Store, family: str | None = None) -> list[Table]:
+    return [Table(**data) for data in store.records("table", family)]
