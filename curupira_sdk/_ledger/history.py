@@ -1,0 +1,72 @@
+"""One row for each time that a task was claimed. `id` is the host's hash of its pairs."""
+
+from __future__ import annotations
+
+from .._base.clock import DAY
+from .transitions import SKEW
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from .notes import Note
+    from .row import Row
+    from .store import Store
+
+_NAMES = ("scope", "key", "attempt", "id", "started", "seconds", "outcome", "exit_code", "branch")
+_OPEN = "WHERE scope = ? AND key = ? AND outcome IS NULL"
+_PAGE = 5000
+
+
+def begin(store: Store, row: Row, id: str) -> None:
+    """An earlier claim that is still open has been given up, with no word of how it ended."""
+    store.write(f"UPDATE curupira_history SET outcome = 'unknown' {_OPEN}", (row.scope, row.key))
+    store.write(
+        "INSERT INTO curupira_history VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
+        (row.scope, row.key, row.attempt, id, row.since, row.budget),
+    )
+
+
+def veto(store: Store, scope: str, key: str) -> None:
+    store.write(f"UPDATE curupira_history SET outcome = 'vetoed' {_OPEN}", (scope, key))
+
+
+def end(store: Store, row: Row, id: str, agent: Note, now: float) -> None:
+    """`row` is as it was before the agent ended."""
+    one = "WHERE scope = ? AND key = ? AND id = ?"
+    values = (row.scope, row.key, id)
+    (started,) = store.read(f"SELECT max(started) FROM curupira_history {one}", values)[0]
+    if started is None:
+        if row.state != "started":
+            return
+        begin(store, row, id)  # SDK 0.2.0 claimed it
+        started = row.since
+    seconds = now - started
+    if agent.started is not None and agent.ended is not None:
+        seconds = agent.ended - agent.started
+    store.write(
+        "UPDATE curupira_history SET seconds = ?, outcome = ?, exit_code = ?, branch = ? "
+        f"{one} AND started = ?",
+        (max(seconds, 0), agent.outcome, agent.exit_code, agent.branch, *values, started),
+    )
+
+
+def starts(store: Store, budget: str, now: float) -> list[float]:
+    """When agents were started in the last 24 hours, oldest first."""
+    found = store.read(
+        "SELECT started FROM curupira_history WHERE budget = ? AND started > ? AND started < ? "
+        "AND coalesce(outcome, '') <> 'vetoed' ORDER BY started",
+        (budget, now - DAY, now + SKEW),
+    )
+    return [started for (started,) in found]
+
+
+def attempts(store: Store, since: float) -> Iterator[dict[str, Any]]:
+    """Of every scope, oldest first, a page at a time."""
+    order = "started, scope, key, attempt"
+    sql = f"SELECT {', '.join(_NAMES)} FROM curupira_history WHERE ({order}) > (?, ?, ?, ?)"
+    last = (since, "", "", 0)
+    while page := store.read(f"{sql} ORDER BY {order} LIMIT {_PAGE}", last):
+        yield from (dict(zip(_NAMES, found, strict=True)) for found in page)
+        last = (page[-1][4], *page[-1][:3])
