@@ -1,0 +1,68 @@
+"""Deleting what is no longer needed. Each table does a bounded share once an hour."""
+
+from __future__ import annotations
+
+from .._base.clock import DAY
+from . import rows
+from .scopes import tables_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .scopes import Table
+    from .store import Store
+
+_HISTORY_KEPT = 90 * DAY
+_UNUSED_KEPT = 365 * DAY
+_REPRIEVE = 30 * DAY  # so that one round with a wrong clock deletes no scope
+_MOST = 5000
+
+
+def sweep(store: Store, now: float) -> None:
+    rows.drop_offers(store, "until <= ?", [now - DAY])
+    if last := _last(store, "curupira_history", "started", now - _HISTORY_KEPT):
+        store.write("DELETE FROM curupira_history WHERE started <= ?", [last])
+    if last := _last(store, "curupira_details", "expires", now):
+        store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
+        sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
+        store.write(sql, [last])
+    for table in tables_of(store):
+        if table.last_seen < now - _UNUSED_KEPT:
+            _retire(store, table, now)
+
+
+def _last(store: Store, table: str, column: str, before: float) -> float | None:
+    """The time of the last row in one share of those that are older than `before`."""
+    oldest = f"SELECT {column} FROM {table} WHERE {column} < ? ORDER BY {column} LIMIT {_MOST}"
+    last: float | None = store.read(f"SELECT max({column}) FROM ({oldest}) old", [before])[0][0]
+    return last
+
+
+def _retire(store: Store, table: Table, now: float) -> None:
+    def remove() -> None:
+        if store.record(table.family, "table", table.id) != vars(table):
+            return  # it has just been polled
+        if not table.condemned:
+            table.condemned = now
+            table.save(store)
+        elif table.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, table):
+            store.drop(table.family, "table", table.id)
+
+    store.atomically(remove)
+
+
+def _drop_what_only_it_uses(store: Store, table: Table) -> bool:
+    """Whether all of it is gone."""
+    others = [other for other in tables_of(store) if other.id != table.id]
+    if all(other.feed != table.feed for other in others):
+        store.write("DELETE FROM curupira_queue WHERE feed = ?", [table.feed])
+        store.drop(table.scope, "feed", table.feed)
+    if any(table.scope in (other.scope, *other.inherited) for other in others):
+        return True
+    for name in ("curupira_details", "curupira_tasks"):
+        share = f"SELECT key FROM {name} WHERE scope = ? LIMIT {_MOST}"
+        store.write(f"DELETE FROM {name} WHERE scope = ? AND key IN ({share})", [table.scope] * 2)
+    if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [table.scope]):
+        return False
+    store.write("DELETE FROM curupira_records WHERE owner = ?", [table.scope])
+    store.write("DELETE FROM curupira_scopes WHERE scope = ?", [table.scope])
+    return True
