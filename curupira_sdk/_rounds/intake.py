@@ -1,0 +1,175 @@
+"""Reading a source to its end, into the ledger: for a cursor, and to skip a backlog.
+
+A cursor is saved only together with every item given so far, or after them. So whenever a reading
+stops, an item is either in the ledger or still ahead of the saved cursor.
+"""
+
+from __future__ import annotations
+
+from .._base.clock import now
+from .._base.words import dotted
+from .._ledger import queue, rows, transitions
+from .._ledger.row import Row
+from .._triggers.context import Cursor
+from .._values.dumping import plain
+from .._values.shapes import Invalid
+from ..errors import SerializationError, ValidationError
+from ..framing import log
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from .._ledger.scopes import Table
+    from .._ledger.store import Store
+    from .automation import Automation
+    from .candidates import Candidates, Keyed
+    from .source import Source
+
+_MOST_UNSAVED = 100_000
+_BATCH = 1000
+
+
+class _Saving(Cursor[object]):
+    def __init__(self, value: object, save: Callable[[], None]) -> None:
+        super().__init__(value)
+        self._save = save
+
+    def save(self) -> None:
+        self._save()
+
+
+class Intake:
+    def __init__(
+        self, automation: Automation, source: Source, found: Candidates, store: Store, table: Table
+    ) -> None:
+        self._automation, self._source, self._found = automation, source, found
+        self._store, self._table = store, table
+        self._pending: list[queue.Entry] = []
+        self._skipped = 0
+        self._version = 0  # of the cursor that this reading began from
+        # What `save` was called with, and whether the function had yet to return anything.
+        self._checkpoint: tuple[Any, bool] | None = None
+        # A preview has stored nothing of a table that is new.
+        unfinished = self._feed().get("backlog", store.read_only)
+        if table.skipping and not (unfinished and automation.policy.skips_backlog):
+            self._end_backlog()
+        self.is_needed = bool(automation.trigger.cursor or table.skipping) and not store.read_only
+
+    def preview(self) -> Iterator[Keyed]:
+        return self._found.distinct(**self._arguments()[0])
+
+    def read(self) -> None:
+        """A source may give one page at each call, so a backlog ends only with no new key."""
+        while True:
+            before = self._skipped
+            self._read_once()
+            if self._skipped >= _MOST_UNSAVED:
+                return  # the next round goes on
+            if not self._automation.trigger.cursor or self._skipped == before:
+                break
+        if self._table.skipping:
+            self._end_backlog()
+            log(f"{self._automation.label}: the backlog is skipped. Items that come later run.")
+
+    def _read_once(self) -> None:
+        arguments, cursor = self._arguments()
+        unsaved = 0
+        try:
+            for keyed in self._found.keyed(**arguments) if cursor else self._found.distinct():
+                candidate = self._found.of(*keyed)
+                assert candidate.pairs
+                self._pending.append((candidate.key, candidate.lock, candidate.pairs()))
+                unsaved = 0 if self._may_save() else unsaved + 1
+                if not unsaved or len(self._pending) == _BATCH:
+                    self.flush()
+                if cursor and unsaved > _MOST_UNSAVED:
+                    raise SerializationError(
+                        f"it gave {_MOST_UNSAVED:,} items without saving its cursor. Call "
+                        "cursor.save() after each page, or return after a few pages."
+                    )
+                if not cursor and self._skipped >= _MOST_UNSAVED:
+                    return
+            if cursor:
+                self._checkpoint = self._dump(cursor.value), False
+        finally:
+            self.flush()
+
+    def _may_save(self) -> bool:
+        """A function that builds a list has given none of it when it calls `save`."""
+        if self._checkpoint and self._checkpoint[1]:
+            returned_an_item = self._source.one_at_a_time and not self._source.in_call
+            self._checkpoint = (self._checkpoint[0], False) if returned_an_item else None
+        return self._checkpoint is not None
+
+    def flush(self) -> None:
+        self._may_save()
+        entries, self._pending = self._pending, []
+        checkpoint, self._checkpoint = self._checkpoint, None
+        moved = checkpoint is not None and checkpoint[0] != self._feed().get("cursor")
+
+        def write() -> None:
+            feed = self._feed()
+            if self._table.skipping and feed.get("backlog"):
+                self._skip(entries)
+            elif entries and self._automation.trigger.cursor:
+                queue.add(self._store, self._table.scope, self._table.feed, entries, now())
+            # Another host may have read further meanwhile, or a user may have reset it.
+            if checkpoint and moved and feed.get("version", 0) == self._version:
+                self._version += 1
+                self._keep(feed | {"cursor": checkpoint[0], "version": self._version})
+
+        if entries or moved:
+            self._store.atomically(write)
+
+    def _skip(self, entries: list[queue.Entry]) -> None:
+        for key, lock, pairs in entries:
+            row = Row(self._table.scope, key, pairs=pairs, feed=self._table.feed, lock=lock)
+            self._skipped += rows.put(self._store, transitions.skip(row, now(), "the backlog"))
+
+    def _end_backlog(self) -> None:
+        self._table.skipping = False
+        self._store.atomically(lambda: self._keep(self._feed() | {"backlog": False}))
+
+    def _feed(self) -> dict[str, Any]:
+        return self._store.record(self._table.scope, "feed", self._table.feed)
+
+    def _keep(self, feed: dict[str, Any]) -> None:
+        self._store.keep(self._table.scope, "feed", self._table.feed, feed)
+
+    def _arguments(self) -> tuple[dict[str, Any], Cursor[object] | None]:
+        if not self._automation.trigger.cursor:
+            return {}, None
+        name, shape = self._automation.trigger.cursor
+        feed = self._feed()
+        self._version, saved = feed.get("version", 0), feed.get("cursor")
+
+        def save() -> None:
+            self._checkpoint = self._dump(cursor.value), self._source.in_call
+
+        try:
+            cursor = _Saving(None if saved is None else shape.load(saved), save)
+        except Invalid as invalid:
+            raise ValidationError(
+                f"{self._automation.label}: the saved cursor no longer fits its type "
+                f"({_first(invalid)}) To read the source from its start, which repeats no key that "
+                f"has run: curupira-sdk tasks reset-cursor --scope {self._table.scope}"
+            ) from None
+        return {name: cursor}, cursor
+
+    def _dump(self, value: object) -> Any:
+        assert self._automation.trigger.cursor
+        try:
+            if (data := plain(value)) is not None:
+                self._automation.trigger.cursor[1].load(data)
+        except Invalid as invalid:
+            raise SerializationError(
+                f"cursor.value does not fit its type: {_first(invalid)}"
+            ) from None
+        return data
+
+
+def _first(invalid: Invalid) -> str:
+    path, text = invalid.problems[0]
+    return f"{dotted(path)}: {text}" if path else text
