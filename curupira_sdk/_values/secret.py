@@ -66,3 +66,7 @@ class Secret:
             core.union_schema([core.is_instance_schema(cls), read]),
             serialization=core.to_string_ser_schema(),
         )
+
+
+def variable_of(secret: Secret) -> str | None:
+    return secret._variable  # noqa: SLF001 (not part of the public class)
