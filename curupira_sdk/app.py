@@ -76,6 +76,8 @@ class Curupira:
             repeat_after: float | timedelta | None = None,
             retry_on: type[BaseException] | Sequence[type[BaseException]] = (),
             timeout: float | timedelta | None = None,
+            lock: str | Sequence[str] | Callable[[Any], object] | None = None,
+            scope: str | Sequence[str] | None = None,
         ) -> Callable[[_F], _F]: ...
 
     def trigger(
@@ -88,6 +90,8 @@ class Curupira:
         repeat_after: float | timedelta | None = None,
         retry_on: type[BaseException] | Sequence[type[BaseException]] = (),
         timeout: float | timedelta | None = None,
+        lock: str | Sequence[str] | Callable[[Any], object] | None = None,
+        scope: str | Sequence[str] | None = None,
     ) -> _F | Callable[[_F], _F]:
         """Register a source of items. Its parameters are the automation's settings.
 
@@ -103,10 +107,13 @@ class Curupira:
             repeat_after: Run a finished key again after this long, if it is still offered.
             retry_on: Exceptions that end the round quietly instead of stopping the host.
             timeout: The most time that one round, or one hook, may take.
+            lock: Items with the same value run one at a time, in the source's order. It is a
+                field, several, or a function of the item.
+            scope: The settings that identify the source. Editing any other repeats no task.
         """
 
         def register(function: _F) -> _F:
-            options = (alias, key, lease, repeat_after, retry_on, timeout)
+            options = (alias, key, lease, repeat_after, retry_on, timeout, lock, scope)
             self._registry.add(Trigger(function, _local_names(), *options))
             return function
 
@@ -122,8 +129,8 @@ class Curupira:
     def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]:
         """Register `hook(item, <settings by name>)` to run after the agent has ended.
 
-        The host does not say whether the agent succeeded. For a trigger with a key, a hook
-        that raises is tried again in later rounds.
+        A parameter annotated `Attempt` says how the agent ended. For a trigger with a key, a
+        hook that raises is tried again in later rounds.
         """
         return self._hook("on_finished", trigger)
 
@@ -184,7 +191,7 @@ class Curupira:
             for spec in self._registry.triggers.values()
         ]
         dispatcher = Dispatcher(self.name, self.version, described, self.agents)
-        dispatcher.handlers.update(Methods(self.name, self._registry, dispatcher.runner).handlers)
+        dispatcher.handlers.update(Methods(self._registry, dispatcher).handlers)
         return dispatcher
 
     def _manifest(self) -> str:

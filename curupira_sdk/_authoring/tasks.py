@@ -14,9 +14,10 @@ from .._base.clock import now
 from .._base.rules import SCOPE_KEY
 from .._display.terminal import console, table
 from .._display.text import UsageError, count, printable
-from .._ledger import transitions
+from .._ledger import rows, transitions
 from .._ledger.location import open_database
-from .._ledger.row import Row, Scope
+from .._ledger.row import Row
+from .._ledger.scopes import Scope, find_scopes
 from .._ledger.store import Store
 
 _MOST_ROWS = 500  # of one scope, in a terminal
@@ -31,15 +32,15 @@ class Filter:
     state: str | None
 
     def scopes(self, store: Store) -> Iterator[Scope]:
-        for scope in store.scopes():
+        for scope in find_scopes(store):
             names = (None, scope.id, json.loads(scope.settings).get(SCOPE_KEY))
             matches = self.extension in (None, scope.extension) and self.scope in names
             if matches and self.trigger in (None, scope.trigger):
                 yield scope
 
     def tasks(self, store: Store, scope: Scope) -> Iterator[Row]:
-        named = (store.get(scope.id, key) for key in dict.fromkeys(self.keys))
-        tasks = named if self.keys else store.tasks(scope.id)
+        named = (rows.get(store, scope.id, key) for key in dict.fromkeys(self.keys))
+        tasks = named if self.keys else rows.of_scope(store, scope.id)
         return (task for task in tasks if task.revision and self.state in (None, task.state))
 
 
@@ -54,8 +55,8 @@ def show(wanted: Filter, format: str) -> None:
             if entries:
                 out.print("\n" * shown + _describe(scope), style="bold")
                 columns = ["key", "state", "attempt", "since", "until", "note"]
-                rows = ([entry[name] or "" for name in columns] for entry in entries[:_MOST_ROWS])
-                out.print(table(columns, rows))
+                cells = ([entry[name] or "" for name in columns] for entry in entries[:_MOST_ROWS])
+                out.print(table(columns, cells))
                 shown = True
             if len(entries) > _MOST_ROWS:
                 out.print("There are more. Narrow the filters, or use --format json.")
@@ -79,9 +80,10 @@ def change(action: str, wanted: Filter, everything: bool, format: str) -> None:
             raise UsageError(f"several scopes have that key. Add --scope, or --all:\n{scopes}")
         for _, task in found:
             if action == "retry":
-                store.change(task.scope, task.key, lambda row: transitions.retry(row, now()))
+                rows.change(store, task.scope, task.key, lambda row: transitions.retry(row, now()))
+                store.drop(task.scope, "breaker")
             else:
-                store.delete(task)
+                rows.delete(store, task)
     if format == "json":
         _print_json(_entry(scope, task) for scope, task in found)
     elif action == "retry":

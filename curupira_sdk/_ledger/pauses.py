@@ -10,30 +10,51 @@ import json
 import os
 from contextlib import suppress
 
-from .._base.clock import now
+from .._base.clock import LONGEST_WAIT, MINUTE, now
 from ..framing import log
 from .location import state_folder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
 
 _FORMAT = 1
 
 
-def begin(folder: str, scope: str, seconds: float) -> None:
-    try:
-        os.makedirs(state_folder(), 0o700, exist_ok=True)
-        os.makedirs(folder, 0o700, exist_ok=True)
-        with open(os.path.join(folder, scope), "w", encoding="utf-8") as file:
-            json.dump({"version": _FORMAT, "until": now() + seconds}, file)
-    except OSError as error:
-        log(f"The wait could not be saved, so the next round asks at once: {error}")
+class Pause:
+    """`about` is what an operator is shown. SDK 0.2.0 wrote none of it, and no reason."""
+
+    def __init__(self, path: str, until: float, reason: str, about: dict[str, Any]) -> None:
+        self.path, self.until, self.reason, self.about = path, until, reason, about
+
+    def save(self) -> None:
+        members = {"until": self.until, "since": now(), "reason": self.reason, "about": self.about}
+        try:
+            os.makedirs(state_folder(), 0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            with open(self.path, "w", encoding="utf-8") as file:
+                json.dump({"version": _FORMAT, **members}, file)
+        except OSError as error:
+            log(f"The wait could not be saved, so the next round asks at once: {error}")
 
 
-def remaining(folder: str, scope: str) -> float:
-    """Seconds left. A pause that is over or unreadable is removed: asking early loses nothing."""
-    path = os.path.join(folder, scope)
+def read(path: str) -> Pause | None:
+    """None if it is over, unreadable or from a wrong clock: asking early loses nothing."""
     with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
-        if (seconds := float(json.load(file)["until"]) - now()) > 0:
-            return seconds
+        members = json.load(file)
+        until, since = float(members["until"]), float(members.get("since", 0))
+        if now() < until <= now() + LONGEST_WAIT + MINUTE and since <= now() + MINUTE:
+            return Pause(path, until, str(members.get("reason", "")), members.get("about", {}))
+    return None
+
+
+def lift(path: str) -> None:
     with suppress(OSError):
         os.remove(path)
-        os.rmdir(folder)
-    return 0
+        os.rmdir(os.path.dirname(path))
+
+
+def every_pause() -> Iterator[Pause]:
+    for folder, _, names in sorted(os.walk(os.path.join(state_folder(), "pauses"))):
+        yield from filter(None, (read(os.path.join(folder, name)) for name in sorted(names)))

@@ -1,4 +1,4 @@
-"""What the ledger holds about one key, and about one list of keys."""
+"""What the ledger holds about one key."""
 
 from __future__ import annotations
 
@@ -6,11 +6,30 @@ from dataclasses import dataclass
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
+    from typing import Literal, TypedDict
 
-    State = Literal["offered", "started", "vetoed", "retry", "finishing", "finished"]
+    from .notes import Outcome
 
-STATES: tuple[State, ...] = ("offered", "started", "vetoed", "retry", "finishing", "finished")
+    State = Literal[
+        "offered", "started", "vetoed", "retry", "finishing", "finished", "failed", "skipped"
+    ]
+
+    class Ending(TypedDict):
+        """How an attempt ended, kept until `on_finished` has been told."""
+
+        outcome: Outcome
+        exit_code: int | None
+        started: float | None
+        branch: str | None
+        worktree: str | None
+        then: State
+        retry_at: float
+
+
+WAITING: tuple[State, ...] = ("started", "vetoed", "retry")
+LIVE: tuple[State, ...] = ("offered", *WAITING, "finishing")
+ENDED: tuple[State, ...] = ("finished", "failed", "skipped")
+STATES = LIVE + ENDED
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,23 +40,27 @@ class Row:
     key: str
     state: State = "offered"
     attempt: int = 1
-    offer: int = 0  # how many snapshots of this attempt ran out unclaimed
+    offer: int = 0  # changed when a host may have seen this attempt's pairs and not started them
     vetoes: int = 0  # in a row
     hook_tries: int = 0  # of on_finished
     since: float = 0
     until: float = 0
-    pairs: str | None = None  # as JSON
+    pairs: str | None = None  # the item, as JSON
     holder: str = ""  # the host that has reserved it
     held_until: float = 0
     note: str = ""
     revision: int = 0  # 0: not stored
 
-
-class Scope:
-    """One list of keys. `settings` is JSON, and holds no secret."""
-
-    def __init__(
-        self, id: str, extension: str, trigger: str, repository: str, settings: str
-    ) -> None:
-        self.id, self.extension, self.trigger = id, extension, trigger
-        self.repository, self.settings = repository, settings
+    # SDK 0.2.0 knows none of the rest. A row that it has changed has these defaults.
+    feed: str = ""  # which of the scope's tables offered it
+    budget: str = ""  # which daily limit it counts against
+    lock: str = ""  # its item's value of `lock=`
+    locked: bool = False  # it has taken that lock
+    offered_until: float = 0  # the end of its present offer
+    confirmed: bool = True  # the host was told to start an agent on these pairs
+    resumed: float = 0  # when it first headed a batch after its lease
+    looked_up: bool = False  # a round has already looked in the source for a fresh copy
+    rested: float = 0  # of a repeat: when the key had ended
+    retries: int = 0  # used
+    spared: bool = False  # a failure as the breaker's trial has been forgiven
+    ending: Ending | None = None

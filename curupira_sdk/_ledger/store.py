@@ -1,120 +1,98 @@
-"""The ledger's rows, in the SQL that SQLite and PostgreSQL share.
+"""An open ledger: statements in the SQL that SQLite and PostgreSQL share, and small records.
 
-Every write is one statement that names the revision it read. So nothing holds a lock between
-statements, and a kill at any moment leaves a row either as it was or as it was meant to be.
+Whatever changes more than one row does so in one short transaction, so a kill at any moment
+leaves the ledger either as it was or as it was meant to be.
 """
 
 from __future__ import annotations
 
-import os
-
-from .row import Row, Scope
+from .._base.codec import decode, spaced
+from .._base.faults import LedgerError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
-    from typing import Any
+    from collections.abc import Callable, Iterable, Sequence
+    from typing import Any, Literal, TypeVar
 
     from .database import Database
 
-_NAMES: tuple[str, ...] = (
-    "scope",
-    "key",
-    "state",
-    "attempt",
-    "offer",
-    "failures",
-    "since",
-    "until",
-    "pairs",
-)
-_NAMES += ("holder", "held_until", "note", "revision")
-_COLUMNS = ", ".join(f"t.{name}" for name in _NAMES)
-_SELECT = f"SELECT {_COLUMNS} FROM curupira_tasks t"
-_INSERT = (
-    f"INSERT INTO curupira_tasks ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))}) "
-    "ON CONFLICT DO NOTHING"
-)
-_SAME_ROW = "WHERE scope = ? AND key = ? AND revision = ?"
-_UPDATE = f"UPDATE curupira_tasks SET {', '.join(f'{n} = ?' for n in _NAMES[2:])} {_SAME_ROW}"
-_PAGE = 5000
+    _T = TypeVar("_T")
+    Kind = Literal["table", "feed", "breaker", "host", "key"]
 
-
-def _read(values: Sequence[Any]) -> Row:
-    """Format 1 keeps both counters in one column, and the state says which it is."""
-    fields = dict(zip(_NAMES, values, strict=True))
-    counter = "hook_tries" if fields["state"] in ("finishing", "finished") else "vetoes"
-    fields[counter] = fields.pop("failures")
-    return Row(**fields)
+_ADDITIONS = 1
+_ONE_RECORD = "curupira_records WHERE owner = ? AND kind = ? AND name = ?"
 
 
 class Store:
+    """When `read_only`, as in a preview, every write does nothing and counts as done."""
+
     def __init__(self, database: Database, *, read_only: bool = False) -> None:
-        self._database, self._read_only = database, read_only
-        self.where, self.exists = database.where, database.exists
-        self.execute, self.close = database.execute, database.close
+        self._database, self.read_only = database, read_only or not database.exists
+        self.where, self.close = database.where, database.close
+        self._in_transaction = False
+        try:
+            self.has_additions = database.exists and self._find_additions()
+        except LedgerError:
+            database.close()
+            raise
 
-    def change(self, scope: str, key: str, rule: Callable[[Row], Row | None]) -> Row | None:
-        """Apply `rule` atomically. It returns the new row, the same one, or None to refuse."""
-        while True:
-            old = self.get(scope, key)
-            new = rule(old)
-            if new is None or new is old or self._read_only or self._put(new):
-                return new
+    def _find_additions(self) -> bool:
+        database = self._database
+        if not database.has_table("curupira_additions"):
+            if self.read_only:
+                return False
+            from . import additions
 
-    def _rows(self, sql: str, values: Sequence[Any]) -> list[Any]:
-        return self.execute(sql, values)[0] if self.exists else []
+            database.atomically(lambda: additions.add(database, _ADDITIONS))
+        version = database.execute("SELECT max(version) FROM curupira_additions")[0][0][0]
+        if version is None:
+            raise database.damaged("its additions have no version")
+        if version > _ADDITIONS:
+            raise LedgerError(
+                f"The ledger {self.where} has additions of version {version}, and this SDK reads "
+                f"{_ADDITIONS}. Upgrade curupira-sdk in this extension."
+            )
+        return True
 
-    def get(self, scope: str, key: str) -> Row:
-        rows = self._rows(f"{_SELECT} WHERE scope = ? AND key = ?", (scope, key))
-        return _read(rows[0]) if rows else Row(scope, key)
+    def read(self, sql: str, values: Sequence[Any] = (), *, added: bool = True) -> list[Any]:
+        """`added` says that it reads a table of `additions`. What is not there reads as empty."""
+        is_there = self.has_additions if added else self._database.exists
+        return self._database.execute(sql, values)[0] if is_there else []
 
-    def _put(self, task: Row) -> bool:
-        """Store a row, unless it has changed since it was read."""
-        read = task.revision
-        failures = task.hook_tries if task.state in ("finishing", "finished") else task.vetoes
-        fields = vars(task) | {"failures": failures, "revision": int.from_bytes(os.urandom(7)) + 1}
-        values = [fields[name] for name in _NAMES]
-        if read:
-            return bool(self.execute(_UPDATE, [*values[2:], task.scope, task.key, read])[1])
-        return bool(self.execute(_INSERT, values)[1])
+    def write(self, sql: str, values: Sequence[Any] = ()) -> bool:
+        """Whether it changed a row."""
+        return self.read_only or self._database.execute(sql, values)[1] > 0
 
-    def delete(self, task: Row) -> None:
-        self.execute(
-            "DELETE FROM curupira_tasks WHERE scope = ? AND key = ?", (task.scope, task.key)
+    def write_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        if not self.read_only:
+            self.atomically(lambda: self._database.execute_many(sql, rows))
+
+    def atomically(self, work: Callable[[], _T]) -> _T:
+        """Every writer waits for this, so `work` must be short and run no author's code."""
+        if self._in_transaction or self.read_only:
+            return work()
+        self._in_transaction = True
+        try:
+            return self._database.atomically(work)
+        finally:
+            self._in_transaction = False
+
+    def record(self, owner: str, kind: Kind, name: str = "") -> dict[str, Any]:
+        """Empty if there is none."""
+        found = self.read(f"SELECT data FROM {_ONE_RECORD}", (owner, kind, name))
+        return dict(decode(found[0][0])) if found else {}
+
+    def records(self, kind: Kind, owner: str | None = None) -> list[dict[str, Any]]:
+        mine, values = ("", [kind]) if owner is None else (" AND owner = ?", [kind, owner])
+        found = self.read(f"SELECT data FROM curupira_records WHERE kind = ?{mine}", values)
+        return [decode(data) for (data,) in found]
+
+    def keep(self, owner: str, kind: Kind, name: str, data: dict[str, Any]) -> None:
+        self.write(
+            "INSERT INTO curupira_records VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (owner, kind, name) DO UPDATE SET data = excluded.data",
+            (owner, kind, name, spaced(data)),
         )
 
-    def due(self, states: Sequence[str], moment: float) -> list[Row]:
-        """The tasks of every scope that hold pairs and whose time has come, oldest first."""
-        marks = ", ".join("?" * len(states))
-        where = f"WHERE pairs IS NOT NULL AND state IN ({marks}) AND until <= ?"
-        return [_read(row) for row in self._rows(f"{_SELECT} {where}", (*states, moment))]
-
-    def drop_snapshots(self, scope: str, ours: float, others: float) -> None:
-        """A row that says nothing but "offered once" goes with its snapshot."""
-        old = "WHERE pairs IS NOT NULL AND state = 'offered' AND until <= ?"
-        old += " AND (scope = ? OR until <= ?)"
-        values = (ours, scope, others)
-        if self._rows(f"SELECT 1 FROM curupira_tasks {old} LIMIT 1", values):
-            self.execute(f"DELETE FROM curupira_tasks {old} AND attempt = 1", values)
-            self.execute(f"UPDATE curupira_tasks SET pairs = NULL {old}", values)
-
-    def add_scope(self, scope: Scope) -> None:
-        known = self._rows("SELECT 1 FROM curupira_scopes WHERE scope = ?", [scope.id])
-        if not known and not self._read_only:
-            values = (scope.id, scope.extension, scope.trigger, scope.repository, scope.settings)
-            sql = "INSERT INTO curupira_scopes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-            self.execute(sql, values)
-
-    def scopes(self) -> list[Scope]:
-        columns = "scope, extension, trigger_name, repository, settings"
-        rows = self._rows(f"SELECT {columns} FROM curupira_scopes ORDER BY 2, 3, 4, 5", ())
-        return [Scope(*row) for row in rows]
-
-    def tasks(self, scope: str) -> Iterator[Row]:
-        """A scope's tasks by key, a page at a time: there may be millions."""
-        last = ""
-        sql = f"{_SELECT} WHERE scope = ? AND key > ? ORDER BY key LIMIT {_PAGE}"
-        while rows := self._rows(sql, (scope, last)):
-            yield from (_read(row) for row in rows)
-            last = rows[-1][1]
+    def drop(self, owner: str, kind: Kind, name: str = "") -> bool:
+        return self.write(f"DELETE FROM {_ONE_RECORD}", (owner, kind, name))

@@ -2,121 +2,241 @@
 
 When in doubt a task is repeated, never lost.
 
-    state      `until` is             then
-    offered    the snapshot's end     its pairs are read afresh
-    started    the lease's end        it is offered with the pairs it started with
-    vetoed     the end of its wait    it is offered as a new attempt
-    retry      past                   the same, at a user's request
-    finishing  on_finished's next try the hook runs; the agent does not
-    finished   unused                 it stays hidden, unless `repeat_after` has passed
+    state      `until` is              then
+    offered    the offer's end         its item is read afresh, and its pairs change
+    started    the lease's end         it is offered with the pairs that it started with
+    vetoed     the end of its wait     it is offered as a new attempt
+    retry      the end of its wait     the same, after a failure or at a user's request
+    finishing  on_finished's next try  the hook runs; the agent does not
+    finished   unused                  it stays hidden, unless `repeat_after` has passed
+    failed     unused                  the same
+    skipped    unused                  it stays hidden
 
-A started, vetoed or retry row that holds pairs is *owed*: its agent may have begun, and its hook
-may have hidden it from the source. It is offered from the ledger until it finishes.
+A started, vetoed or retry row that holds pairs is *owed*: `on_started` may have hidden its item
+from the source. It is offered from the ledger until it ends.
+
+A running host ignores pairs that it has seen, and never says so. An offer therefore lasts ten
+minutes, and the next one differs. Only a task whose agent may still be running keeps its pairs
+longer, for a day, and it waits at the back of the batch meanwhile.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from .row import Row
+from .._base.clock import DAY, HOUR, LONGEST_WAIT, MINUTE
+from .row import ENDED, WAITING, Row
 
-WAITING = ("started", "vetoed", "retry")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .notes import Note
+    from .row import Ending, State
 
-_SNAPSHOT_SECONDS = 10 * 60
-_RESERVATION_SECONDS = 30
-_FIRST_VETO_SECONDS, _LONGEST_VETO_SECONDS = 60, 24 * 60 * 60
-_HOOK_SECONDS = 5 * 60  # after this, a process inside on_finished is taken for dead
-_HOOK_WAITS = (0, 0, 60, 10 * 60, 60 * 60)  # before each further try of on_finished
+OFFER_SECONDS = 10 * MINUTE
+RESERVATION_SECONDS = 30
+HOOK_SECONDS = 5 * MINUTE  # after this, a process inside on_finished is taken for dead
+SKEW = HOUR  # a time that lies further ahead than it could, by this much, came from a wrong clock
+_HOOK_WAITS = (0, 0, MINUTE, 10 * MINUTE, HOUR)  # before each further try of on_finished
 
-
-def is_due(row: Row, now: float, host: str, repeat_after: float | None) -> bool:
-    if row.state == "finishing" or (row.state in WAITING and row.until > now):
-        return False
-    if row.held_until > now and row.holder != host:
-        return False
-    return row.state != "finished" or (repeat_after is not None and row.since + repeat_after <= now)
+_NOT_YET = {"started": "running", "vetoed": "vetoed", "retry": "waiting to be retried"}
 
 
-def needs_snapshot(row: Row, now: float) -> bool:
-    return row.pairs is None or (row.state == "offered" and row.until <= now)
+def obstacle(row: Row, now: float, host: str, repeat_after: float | None) -> str | None:
+    """Why this host cannot be offered the key now."""
+    if row.state in ENDED:
+        repeats = repeat_after is not None and row.since + repeat_after <= now
+        return None if repeats and row.state != "skipped" else row.state
+    if row.state == "finishing":
+        return row.state
+    if row.state in WAITING and row.until > now:
+        return _NOT_YET[row.state]
+    return "reserved by another host" if row.held_until > now and row.holder != host else None
 
 
-def snapshot(row: Row, now: float, pairs: str) -> Row:
-    if row.state == "finished":
-        row = replace(row, attempt=row.attempt + 1, offer=0, vetoes=0, hook_tries=0, note="")
-    # The host may have admitted the old snapshot and failed before `onStarted`.
-    # It ignores pairs that it has seen, so the new ones must differ.
-    offer = row.offer + (row.state == "offered" and row.revision != 0)
-    until = now + _SNAPSHOT_SECONDS
-    return replace(row, state="offered", offer=offer, pairs=pairs, since=now, until=until)
+def is_owed(row: Row) -> bool:
+    return row.state in WAITING and row.pairs is not None
 
 
-def reserve(row: Row, now: float, host: str) -> Row:
-    return replace(row, holder=host, held_until=now + _RESERVATION_SECONDS)
+def is_on_offer(row: Row, now: float) -> bool:
+    return row.pairs is not None and row.offered_until > now
 
 
-def claim(row: Row, now: float, attempt: int, offer: int, pairs: str, lease: float) -> Row | None:
+def holds_its_lock(row: Row, now: float) -> bool:
+    return row.locked and (row.state != "offered" or is_on_offer(row, now))
+
+
+def can_resume(row: Row, now: float) -> bool:
+    """Whether it keeps its pairs, with which a restarted host resumes the agent's conversation."""
+    return row.state == "started" and row.confirmed and not (0 < row.resumed <= now - DAY)
+
+
+def is_ignored(row: Row, now: float) -> bool:
+    return can_resume(row, now) and 0 < row.resumed <= now - OFFER_SECONDS
+
+
+def corrected(row: Row, now: float) -> Row:
+    """Undo what a wrong clock, or a wait with no bound, has done to the timers."""
+    if row.since > now + SKEW:
+        row = replace(row, since=now, until=now + row.until - row.since)
+    if row.state != "started" and row.until > now + LONGEST_WAIT + SKEW:
+        row = replace(row, until=now)
+    if max(row.offered_until - OFFER_SECONDS, row.held_until, row.resumed) > now + SKEW:
+        ended = min(row.offered_until, now)
+        row = replace(row, offered_until=ended, held_until=0, resumed=min(row.resumed, now))
+    return row
+
+
+def offer(row: Row, now: float, pairs: str) -> Row:
+    """Begin an offer of `pairs`."""
+    until = now + OFFER_SECONDS
+    if can_resume(row, now):
+        return replace(row, offered_until=until)
+    if row.state in ENDED:
+        row = Row(
+            row.scope, row.key, attempt=row.attempt + 1, revision=row.revision, rested=row.since
+        )
+    elif row.revision and (row.state in ("offered", "started") or row.offered_until):
+        # By the clock, so that it is new even if the row has been dropped and made again.
+        row = replace(row, offer=max(row.offer + 1, int(now // MINUTE)), confirmed=False)
+    if is_owed(row):
+        return replace(row, pairs=pairs, offered_until=until)
+    return replace(row, state="offered", pairs=pairs, since=now, until=until, offered_until=until)
+
+
+def head_the_batch(row: Row, now: float) -> Row:
+    return row if row.resumed else replace(row, resumed=now)
+
+
+def not_in_source(row: Row) -> Row | None:
+    return replace(row, looked_up=True) if row.state in ("vetoed", "retry") else None
+
+
+def take_place(row: Row, feed: str, budget: str, lock: str) -> Row:
+    if (row.feed, row.budget, row.lock, row.locked) == (feed, budget, lock, bool(lock)):
+        return row
+    return replace(row, feed=feed, budget=budget, lock=lock, locked=bool(lock))
+
+
+def reserve(row: Row, host: str, until: float) -> Row:
+    if (row.holder, row.held_until) == (host, until):
+        return row
+    return replace(row, holder=host, held_until=until)
+
+
+def claim(
+    row: Row, now: float, attempt: int, offer: int, pairs: str, lease: float, *, confirmed: bool
+) -> Row | None:
     free = row.state == "offered" or (row.state in WAITING and row.until <= now)
     if row.revision and not (free and row.attempt == attempt):
         return None
-    row = replace(row, state="started", attempt=attempt, offer=offer, pairs=pairs)
-    return replace(row, since=now, until=now + lease, held_until=0)
+    row = replace(row, state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
+    return replace(_off_offer(row), since=now, until=now + lease, confirmed=confirmed)
 
 
-def veto(
-    row: Row, now: float, attempt: int, before: Row, wait: float | None, note: str
-) -> Row | None:
+def confirm(row: Row, attempt: int) -> Row | None:
+    """`on_started` has returned, so an agent is about to run."""
+    if (row.state, row.attempt) != ("started", attempt):
+        return None
+    return replace(row, confirmed=True)
+
+
+def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> Row | None:
     """Undo a claim, and hide the key for a while so that it cannot fill the batch."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
     if wait is None:
-        wait = min(_FIRST_VETO_SECONDS << min(row.vetoes, 20), _LONGEST_VETO_SECONDS)
-        row = replace(row, vetoes=row.vetoes + 1)
-    pairs = before.pairs if before.state in WAITING else None
-    return replace(_next_attempt(row, now, wait, note), state="vetoed", pairs=pairs)
+        wait, row = _doubled(row.vetoes), replace(row, vetoes=row.vetoes + 1)
+    return _next_attempt(row, "vetoed", now, now + wait, note)
 
 
-def finish(row: Row, now: float, attempt: int, pairs: str | None) -> Row | None:
-    """The agent has ended. With `pairs`, an `on_finished` hook is still to succeed."""
-    if row.revision and row.attempt != attempt:
-        return None  # a later attempt has been asked for, and must still run
-    row = replace(row, state="finishing" if pairs else "finished", attempt=attempt, pairs=pairs)
-    row = replace(row, since=now, until=now + _HOOK_SECONDS, holder="", held_until=0)
-    return replace(row, vetoes=0, hook_tries=1, note="")
+def finish(
+    row: Row, now: float, attempt: int, pairs: str, agent: Note, retries: int, *, trial: bool
+) -> Row | None:
+    """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
+    table allows, and a `trial` is the one task that an open breaker let through."""
+    if row.revision and (row.attempt != attempt or row.state not in ("offered", "started")):
+        return None  # it has ended already, or a later attempt is wanted and must still run
+    then: State = "finished"
+    wait = 0.0
+    if agent.outcome == "interrupted":
+        then = "retry"
+    elif agent.outcome == "failed" and trial and not row.spared:
+        then, row = "retry", replace(row, spared=True)
+    elif agent.outcome == "failed" and row.retries < retries:
+        then, wait, row = "retry", _doubled(row.retries), replace(row, retries=row.retries + 1)
+    elif agent.outcome == "failed":
+        then = "failed"
+    ending: Ending = {
+        "outcome": agent.outcome,
+        "exit_code": agent.exit_code,
+        "started": row.since if row.state == "started" else agent.started,
+        "branch": agent.branch,
+        "worktree": agent.worktree,
+        "then": then,
+        "retry_at": now + wait,
+    }
+    row = replace(_off_offer(row), state="finishing", attempt=attempt, pairs=pairs, ending=ending)
+    return replace(row, since=now, until=now, holder="", vetoes=0, hook_tries=0, note="")
 
 
-def notified(row: Row, attempt: int, note: str = "") -> Row | None:
+def begin_notifying(row: Row, now: float) -> Row | None:
+    if row.state != "finishing" or row.until > now:
+        return None
+    if row.hook_tries > len(_HOOK_WAITS):
+        return notified(row, now, row.attempt, "on_finished was given up: it never returned")
+    return replace(row, hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS)
+
+
+def notified(row: Row, now: float, attempt: int, note: str = "") -> Row | None:
     if (row.state, row.attempt) != ("finishing", attempt):
         return None
-    return replace(row, state="finished", pairs=None, note=_storable(note))
+    ending, row = row.ending, replace(row, ending=None)
+    if ending and ending["then"] != "finished":
+        code = "" if ending["exit_code"] is None else f", with exit code {ending['exit_code']}"
+        note = note or f"the agent's outcome: {ending['outcome']}{code}"
+    if ending and ending["then"] == "retry":
+        return _next_attempt(row, "retry", now, ending["retry_at"], note)
+    return replace(
+        row, state=ending["then"] if ending else "finished", locked=False, note=_storable(note)
+    )
 
 
 def not_notified(row: Row, now: float, attempt: int, wait: float | None, note: str) -> Row | None:
     if (row.state, row.attempt) != ("finishing", attempt):
         return None
     if row.hook_tries > len(_HOOK_WAITS):
-        return notified(row, attempt, f"on_finished was given up: {note}")
+        return notified(row, now, attempt, f"on_finished was given up: {note}")
     delay = _HOOK_WAITS[row.hook_tries - 1] if wait is None else wait
     return replace(row, until=now + delay, note=_storable(note))
 
 
-def notify_again(row: Row, now: float) -> Row | None:
-    if row.state != "finishing" or row.until > now:
-        return None
-    if row.hook_tries > len(_HOOK_WAITS):
-        return notified(row, row.attempt, "on_finished was given up: it never returned")
-    return replace(row, hook_tries=row.hook_tries + 1, until=now + _HOOK_SECONDS)
-
-
 def retry(row: Row, now: float) -> Row:
     """Run the key again at the next round, whatever its state."""
-    pairs = row.pairs if row.state in WAITING else None
-    return replace(_next_attempt(row, now, 0, ""), state="retry", vetoes=0, pairs=pairs)
+    row = replace(row, locked=holds_its_lock(row, now), ending=None, rested=0)
+    return _next_attempt(replace(row, vetoes=0, retries=0, spared=False), "retry", now, now, "")
 
 
-def _next_attempt(row: Row, now: float, wait: float, note: str) -> Row:
-    row = replace(row, attempt=row.attempt + 1, offer=0, note=_storable(note))
-    return replace(row, since=now, until=now + wait, held_until=0)
+def lift_wait(row: Row, now: float) -> Row | None:
+    waits = row.state in ("vetoed", "retry") and row.until > now
+    return replace(row, until=now) if waits else None
+
+
+def skip(row: Row, now: float, note: str) -> Row:
+    row = replace(_off_offer(row), state="skipped", locked=False, ending=None)
+    return replace(row, since=now, until=now, note=note)
+
+
+def _doubled(times: int) -> float:
+    return min(MINUTE * (1 << min(times, 20)), LONGEST_WAIT)
+
+
+def _off_offer(row: Row) -> Row:
+    return replace(row, offered_until=0, held_until=0, resumed=0, looked_up=False)
+
+
+def _next_attempt(row: Row, state: State, now: float, until: float, note: str) -> Row:
+    row = replace(_off_offer(row), state=state, attempt=row.attempt + 1, offer=0)
+    return replace(row, since=now, until=until, note=_storable(note))
 
 
 def _storable(note: str) -> str:

@@ -1,156 +1,176 @@
-"""Which items a round offers, for a trigger with a key or a typed hook."""
+"""Which keys a round offers, and in what order.
+
+1. What the ledger owes: tasks whose lease has ended, and vetoed or retried ones.
+2. The source's items, or with a cursor the queue's.
+3. Vetoed and retried tasks in their first round, so that the source could give a fresh copy.
+4. Repeats, and last of all the tasks that a running host is ignoring.
+"""
 
 from __future__ import annotations
 
-import os
 from functools import partial
-from hashlib import blake2s
 
-from .._base.clock import DAY, now
-from .._base.codec import spaced, spaced_sorted
-from .._base.rules import SCOPE_KEY
-from .._ledger import transitions
-from .._ledger.row import Row, Scope
-from .._triggers.items import poll_result, to_pairs
-from .._triggers.task_pair import Stamped
-from .._values.dumping import as_text, clean, plain
-from .._values.restoring import hints_for
-from ..errors import SerializationError
-from ..framing import log
-from .lifecycle import retry_finished
+from .._base.clock import now
+from .._ledger import rows, transitions
+from .._runtime.runner import summarize
+from .candidates import Candidate, Candidates
+from .offering import Offering, with_true_timers
+from .tables import find_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping
-    from typing import Any
+    from collections.abc import Callable, Iterable, Iterator
 
-    from .._ledger.store import Store
-    from .._triggers.trigger import Trigger
+    from .._ledger.row import Row
+    from .._triggers.context import Poll
+    from .automation import Automation
+    from .intake import Intake
     from .process import Process
-    from .source import Found, Source
+    from .source import Source
 
-_RESERVED_OFFERS = 4
-_MOST_REPEATS = 1000
-_LONGEST_KEY = 200  # an index entry in PostgreSQL has a limit
-
-
-def scope_of(extension: str, trigger: Trigger, table: dict[str, Any]) -> Scope:
-    """Changing how this is computed would repeat every task of every user."""
-    if trigger.key and SCOPE_KEY in table:
-        settings = {SCOPE_KEY: table[SCOPE_KEY]}
-    else:
-        # `validate` has added the defaults. Leaving them out lets a new version add a setting.
-        defaults = trigger.settings.table.defaults
-        written = trigger.settings.without_secrets(table).items()
-        settings = {k: v for k, v in written if k not in defaults or defaults[k] != v}
-    parts = [extension, trigger.name, str(table.get("repository", ""))]
-    parts.append(spaced_sorted(settings))
-    return Scope(_digest(spaced(parts)), *parts)
-
-
-def _digest(text: str) -> str:
-    return blake2s(text.encode(), digest_size=10).hexdigest()
+    Offers = Iterator[dict[str, str]]
 
 
 class Delivery:
     def __init__(
-        self, process: Process, trigger: Trigger, table: dict[str, Any], preview: bool
+        self, process: Process, automation: Automation, source: Source, poll: Poll
     ) -> None:
-        self._process, self._trigger, self._table, self._preview = process, trigger, table, preview
-        self._scope = scope_of(process.extension, trigger, table)
-        safe = trigger.settings.without_secrets(table)
-        asked = {name for hook in trigger.hooks.values() for name in hook.settings}
-        self._settings = {name: value for name, value in safe.items() if name in asked}
-        machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
-        self._host = ascii(f"{machine}:{os.path.expanduser('~')}")
-        self._store: Store | None = None
-        self._offered = 0
+        self._process, self._automation = process, automation
+        self._store = store = process.store(read_only=poll.preview)
+        self._table, self._tables = find_table(process, automation, store)
+        self.scope = self._table.scope
+        self._found = Candidates(automation, source, store, self.scope)
+        self._offering = Offering(process, automation, store, self._table)
+        self._intake: Intake | None = None
+        if automation.trigger.cursor or self._table.skipping:
+            from .intake import Intake
 
-    def offers(self, found: Iterator[Found], source: Source) -> Iterator[dict[str, str]]:
-        if self._trigger.key is None:
-            for item, fields in found:
-                yield self._stamp(self._dump(item, fields))
-            return
-        self._warn_of_shared_scope()
-        self._store = store = self._process.store(read_only=self._preview)
-        store.add_scope(self._scope)
-        if not self._preview and "on_finished" in self._trigger.hooks:
-            retry_finished(self._process, self._trigger, store)
-        # First what a killed host left: `on_started` may have hidden it from the source.
-        due = sorted(store.due(transitions.WAITING, now()), key=lambda row: row.since)
-        owed = {row.key: row.pairs for row in due if row.scope == self._scope.id}
-        for key, pairs in owed.items():
-            yield from self._offer(store, key, partial(Stamped.from_stored, pairs))
-        seen: set[str] = set()
-        repeats = 0
-        for item, fields in found:
-            key = self._key(item, fields)
-            repeats = repeats + 1 if key in seen else 0
-            if repeats and source.one_at_a_time:
-                return
-            if repeats == _MOST_REPEATS:
-                log(f"{self._trigger.name}: {repeats} repeated keys in a row end this round.")
-                return
-            seen.add(key)
-            if not repeats and key not in owed:
-                yield from self._offer(store, key, partial(self._dump, item, fields))
+            self._intake = Intake(automation, source, self._found, store, self._table)
+        self._live: list[Row] = []
+        self._unseen: list[Row] = []  # owed, and waiting for the source to be read
+        self._has_asked = False  # the source, with no error
+
+    def offers(self, will_pass: Callable[[BaseException], bool] | None) -> Offers:
+        """With no `will_pass`, the source is not to be asked."""
+        self._has_asked = will_pass is not None
+        self._live = self._live_rows(self._has_asked)
+        first = self._sort_owed()
+        takes_in = bool(self._intake and self._intake.is_needed)
+        if self._intake and takes_in:  # before any offer, since the host may stop asking after one
+            self._intake.flush()
+            try:
+                if will_pass:
+                    self._intake.read()
+            except BaseException as error:
+                self._survive(error, will_pass)
+        yield from self._from_ledger(first)
+        if self._automation.trigger.cursor:
+            yield from self._from_queue()
+        try:
+            if will_pass and not takes_in and not self._offering.is_closed:
+                yield from self._from_source()
+        except BaseException as error:
+            self._survive(error, will_pass)
+        yield from self._from_ledger(self._unseen)
+        yield from self._offering.the_rest()
+
+    def _survive(
+        self, error: BaseException, will_pass: Callable[[BaseException], bool] | None
+    ) -> None:
+        if isinstance(error, GeneratorExit) or not (will_pass and will_pass(error)):
+            raise error
+        self.note_error(error)
+
+    def note_error(self, error: BaseException) -> None:
+        self._has_asked = False
+        self._table.error, self._table.error_at = summarize(error), now()
 
     def close(self) -> None:
-        """Another scope's round may be about to renew its snapshots, so those get a day's grace."""
-        if self._store and not self._preview:
-            self._store.drop_snapshots(self._scope.id, now(), now() - DAY)
+        store, table, considered = self._store, self._table, self._offering.considered
+        if store.read_only:
+            return
+        for row in self._unseen:
+            if (row.scope, row.key) not in considered:
+                rows.change(store, row.scope, row.key, transitions.not_in_source)
+        if not self._has_asked:
+            return
+        table.good, table.error = now(), ""
+        for row in self._live:
+            lapsed = row.state == "offered" and not transitions.is_on_offer(row, now())
+            if lapsed and (row.scope, row.key) not in considered:
+                one = [row.scope, row.key, row.revision]
+                rows.drop_offers(store, "scope = ? AND key = ? AND revision = ?", one)
+        if table.is_time_for("sweep", now()):
+            from .._ledger.sweep import sweep
 
-    def _offer(
-        self, store: Store, key: str, fresh: Callable[[], Stamped]
-    ) -> Iterator[dict[str, str]]:
-        def offer(row: Row) -> Row | None:
-            moment = now()
-            if not transitions.is_due(row, moment, self._host, self._trigger.repeat_after):
-                return None
-            if transitions.needs_snapshot(row, moment):
-                item = fresh()
-                poll_result(item.pairs())  # an item that cannot be sent must not be kept
-                row = transitions.snapshot(row, moment, item.stored())
-            reserves = self._offered < _RESERVED_OFFERS
-            return transitions.reserve(row, moment, self._host) if reserves else row
+            sweep(store, now())
 
-        if row := store.change(self._scope.id, key, offer):
-            self._offered += 1
-            item = Stamped.from_stored(row.pairs)
-            yield self._stamp(item, key=key, attempt=row.attempt, offer=row.offer)
+    def _live_rows(self, may_ask: bool) -> list[Row]:
+        """Those that are this table's to look after, once what can be settled has been."""
+        found = self._read_live_rows()
+        if not self._store.read_only and any(r.state in ("started", "finishing") for r in found):
+            from .recovery import recover
 
-    def _dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:
-        trigger = self._trigger
-        texts = to_pairs(fields, trigger.prompt_fields)
-        hooks = [hook.declared[0] for hook in trigger.hooks.values()]
-        declared = (trigger.returns, trigger.names)
-        return Stamped(texts, hints_for(item, fields, texts, declared, hooks))
+            if recover(self._process, self._automation.trigger, found, with_hooks=may_ask):
+                return self._read_live_rows()
+        return found
 
-    def _stamp(self, item: Stamped, **identity: object) -> dict[str, str]:
-        declared, scope = self._trigger.prompt_fields, self._scope.id
-        return item.stamp(declared, scope=scope, settings=self._settings, **identity).pairs()
+    def _read_live_rows(self) -> list[Row]:
+        store, table = self._store, self._table
+        found = [with_true_timers(store, row) for row in rows.live(store, self.scope)]
+        if len(self._tables) == 1 and not table.inherited and not table.is_due_for("heirs", now()):
+            return found
+        from . import heirs
 
-    def _key(self, item: Any, fields: Mapping[Any, Any]) -> str:
-        spec = self._trigger.key
-        assert spec is not None
-        if callable(spec):
-            data = plain(self._process.runner.settle(spec(item)))
-        elif missing := [name for name in spec if name not in fields]:
-            raise SerializationError(f"an item lacks its key field {missing[0]!r}.")
-        else:
-            data = plain(fields[spec[0]] if len(spec) == 1 else [fields[name] for name in spec])
-        if data is None or data == "":  # all such items would count as one
-            raise SerializationError(f"an item's key is {data!r}; each item needs its own.")
-        key = as_text(data)
-        if len(key) > _LONGEST_KEY or clean(key) != key:
-            return f"{clean(key[:100])}#{_digest(spaced(key))}"
-        return key
+        return heirs.rows_of(self._automation, store, table, self._tables, found)
 
-    def _warn_of_shared_scope(self) -> None:
-        first = self._process.tables_by_scope.setdefault(self._scope.id, self._table)
-        if first != self._table:
-            log(
-                f"{self._scope.extension}/{self._trigger.name}: two automations share one record "
-                "of what has run, so each item goes to only one of them. To run it in both, "
-                f'give one a {SCOPE_KEY} = "name" of its own.'
-            )
+    def _sort_owed(self) -> list[Row]:
+        """Returns those that come first."""
+        first: list[Row] = []
+        self._unseen = []
+        for row in self._live:
+            if transitions.is_owed(row) and row.until <= now():
+                waited = row.state == "started" or row.looked_up or row.offered_until
+                (first if waited or row.scope != self.scope else self._unseen).append(row)
+        return sorted(first, key=lambda row: not transitions.can_resume(row, now()))
+
+    def _from_ledger(self, owed: Iterable[Row]) -> Offers:
+        for row in owed:
+            yield from self._offering.offer(Candidate(row.scope, row.key))
+
+    def _from_queue(self) -> Offers:
+        from .._ledger import queue
+
+        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._table.repeat_after
+        spent: list[str] = []
+        for key, lock, pairs in queue.in_order(self._store, self._table.feed):
+            if self._offering.is_closed:
+                break
+            since = ended.since(key)
+            if since is not None and (repeat_after is None or since + repeat_after > now()):
+                spent.append(key)
+                continue
+            if spent:
+                queue.remove(self._store, self.scope, spent)
+                spent.clear()
+            yield from self._offering.offer(Candidate(self.scope, key, lock, partial(str, pairs)))
+        if spent:
+            queue.remove(self._store, self.scope, spent)
+
+    def _from_source(self) -> Offers:
+        offering, preview = self._offering, self._store.read_only
+        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._table.repeat_after
+        found = self._intake.preview() if self._intake and preview else self._found.distinct()
+        for key, item, fields in found:
+            if preview and self._table.skipping:
+                self._process.hide("to be skipped, as the backlog")
+                continue
+            since = None if preview else ended.since(key)  # a preview wants to know how it ended
+            if since is not None and repeat_after is None:
+                continue
+            if since is None or repeat_after is None or since > now() + transitions.SKEW:
+                yield from offering.offer(self._found.of(key, item, fields))
+                if offering.is_closed:
+                    return
+            elif since + repeat_after <= now():
+                offering.put_off(self._found.of(key, item, fields), since)

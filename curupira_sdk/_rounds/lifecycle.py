@@ -1,27 +1,35 @@
-"""`onStarted` and `onFinished` for a trigger with a key or a typed hook."""
+"""`onStarted` and `onFinished` for a task with a key or a typed hook."""
 
 from __future__ import annotations
 
+import os
 from functools import partial
 
-from .._base.clock import now
-from .._base.faults import LedgerError
+from .._base.clock import now, sleep
+from .._base.faults import LedgerBusy, LedgerError
+from .._base.identity import task_id
 from .._base.rules import FAILED
-from .._ledger import transitions
+from .._ledger import notes
 from .._runtime.runner import explain, summarize
-from .._triggers.task_pair import Stamped
-from ..errors import RetryLater, RpcError
+from .._triggers.context import Attempt
+from ..errors import RpcError
 from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn
+    from typing import Any, NoReturn, TypeVar
 
     from .._ledger.row import Row
     from .._ledger.store import Store
+    from .._triggers.task_pair import Stamped
     from .._triggers.trigger import Trigger
     from .process import Process
+
+    _T = TypeVar("_T")
+    Handler = Callable[[], dict[str, Any]]  # one that the author gave to `app.on`
+
+_PATIENCE = (0.25, 0.5, 1, 2, 4)  # seconds between tries of a busy ledger
 
 
 class Lifecycle:
@@ -29,100 +37,174 @@ class Lifecycle:
 
     def __init__(self, process: Process, trigger: Trigger, task: Stamped) -> None:
         self._process, self._trigger, self._task = process, trigger, task
-        self._keyed = trigger.key is not None and bool(task.key)
+        self._in_ledger = bool(task.key)
         self._label = f"{process.extension}/{trigger.name} {task.key}".rstrip()
+        self.id = task_id(task.pairs())
 
-    def _change(self, rule: Callable[[Row], Row | None]) -> Row | None:
-        return self._process.store().change(self._task.scope, self._task.key, rule)
-
-    def start(self, then: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    def start(self, handler: Handler | None) -> dict[str, Any]:
         """An error reply is the only veto that the host knows."""
-        task, lease = self._task, self._trigger.lease
-        read: list[Row] = []
+        task, started = self._task, now()
+        may_fail = bool(handler) or "on_started" in self._trigger.hooks
+        if self._in_ledger:
+            from . import claims
 
-        def claim(row: Row) -> Row | None:
-            read.append(row)
-            return transitions.claim(row, now(), task.attempt, task.offer, task.stored(), lease)
+            claim = partial(
+                claims.claim, self.id, self._process.host, self._trigger.lease, may_fail
+            )
+            if why := self._patiently(claim):
+                raise RpcError(FAILED, f"{self._label} is {why}")
+        notes.discard(self.id)
 
-        if self._keyed and not self._change(claim):
-            raise RpcError(FAILED, f"{self._label} is already claimed, so it runs only there")
+        def attempt() -> Attempt:
+            place = (None, None) if task.terms.get("shared") else notes.place(self.id)
+            return _attempt(task.attempt, started, *place)
 
         def veto(error: BaseException) -> NoReturn:
-            if read:
-                why = (read[-1], _wait(error), summarize(error))
-                self._change(lambda row: transitions.veto(row, now(), task.attempt, *why))
+            if self._in_ledger:
+                self._if_possible(partial(claims.veto, self._wait(error), summarize(error)))
             raise error
 
         try:
-            self._call("on_started", veto)
-            return then()
+            self._call("on_started", attempt, veto)
+            result = handler() if handler else {}
         except BaseException as error:
             veto(error)
+        if self._in_ledger and may_fail:
+            self._if_possible(claims.confirm)
+        return result
 
-    def finish(self, then: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-        hooked = "on_finished" in self._trigger.hooks
-        if self._keyed:
+    def finish(self, handler: Handler | None) -> dict[str, Any]:
+        agent = notes.read(self.id, shared_checkout=self._task.terms.get("shared", False))
+        final: bool | None = True
+        started = agent.started
+        if self._in_ledger:
             try:  # before the hook, so that a kill inside it does not rerun the agent
-                pairs = self._task.stored() if hooked else None
-                self._change(lambda row: transitions.finish(row, now(), self._task.attempt, pairs))
+                row = self.record(agent, notifying=True)
             except LedgerError as error:
-                log(f"{self._label}: {error} The task will run again when its lease ends.")
-                self._keyed = False
-        failure = self.notify(_refuse) if hooked else None
-        result = then()
+                row, kept = None, notes.leave(self.id, agent)
+                outlook = "A later round will note" if kept else "It may run again, although"
+                log(f"{self._label}: {error} {outlook} its agent has ended.")
+            self._in_ledger = row is not None
+            if row and row.ending:
+                final, started = row.ending["then"] != "retry", row.ending["started"]
+            elif agent.outcome in ("failed", "interrupted"):
+                final = None
+        ended = (agent.outcome, agent.exit_code, final)
+        attempt = partial(
+            _attempt, self._task.attempt, started, agent.branch, agent.worktree, ended
+        )
+        failure = self._notify(attempt, _refuse) if "on_finished" in self._trigger.hooks else None
+        result = handler() if handler else {}
         return _refuse(failure) if failure else result
 
-    def notify(self, instead: Callable[[str], Any]) -> str | None:
-        """Run `on_finished`, and return why it failed. The host shows nothing, so we log it."""
-        attempt = self._task.attempt
+    def record(self, agent: notes.Note, *, notifying: bool = False) -> Row | None:
+        """Note in the ledger how the agent ended. None if this attempt no longer counts."""
+        from . import claims
 
-        def failed(error: BaseException) -> str:
-            reason = explain(error)
-            outlook = ""
-            if self._keyed:
-                why = (_wait(error), reason)
-                row = self._change(lambda row: transitions.not_notified(row, now(), attempt, *why))
-                again = row is not None and row.state == "finishing"
-                outlook = " It will be tried again." if again else " It will not be tried again."
-            log(f"{self._label}: on_finished failed: {reason}.{outlook}")
-            return reason
+        hooked = "on_finished" in self._trigger.hooks
+        row = self._patiently(partial(claims.finish, self.id, agent, hooked, notifying))
+        notes.discard(self.id)
+        return row
 
+    def notify_again(self) -> None:
+        from .._ledger import rows
+
+        task = self._task
+        ending = rows.get(self._process.store(), task.scope, task.key).ending
+        attempt = partial(_attempt, task.attempt, None, None, None, ("unknown", None, True))
+        if ending:
+            ended = (ending["outcome"], ending["exit_code"], ending["then"] != "retry")
+            place = (ending["started"], ending["branch"], ending["worktree"])
+            attempt = partial(_attempt, task.attempt, *place, ended)
+        self._notify(attempt, lambda _: {"values": None})
+
+    def note_failed_hook(self, error: BaseException) -> str:
+        """The host shows nothing of it, so we log it."""
+        reason, outlook = explain(error), ""
+        if self._in_ledger:
+            from . import claims
+
+            row = self._if_possible(partial(claims.not_notified, self._wait(error), reason))
+            again = row is None or row.state == "finishing"
+            outlook = " It will be tried again." if again else " It will not be tried again."
+        log(f"{self._label}: on_finished failed: {reason}.{outlook}")
+        return reason
+
+    def _notify(self, attempt: Callable[[], Attempt], instead: Callable[[str], Any]) -> str | None:
+        """Run `on_finished`, and return why it failed."""
         try:
-            self._call("on_finished", lambda error: instead(failed(error)))
+            self._call("on_finished", attempt, lambda error: instead(self.note_failed_hook(error)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return failed(error)
-        if self._keyed:
-            self._change(lambda row: transitions.notified(row, attempt))
+            return self.note_failed_hook(error)
+        if self._in_ledger:
+            from . import claims
+
+            self._if_possible(claims.notified)
         return None
 
-    def _call(self, event: str, instead: Callable[[BaseException], Any]) -> None:
+    def _call(
+        self, event: str, attempt: Callable[[], Attempt], instead: Callable[[BaseException], Any]
+    ) -> None:
         if hook := self._trigger.hooks.get(event):
             runner = self._process.runner
             if self._trigger.timeout:
                 from .._runtime.deadline import Deadline
 
                 deadline = Deadline(self._trigger.timeout, runner)
-                deadline.spend(lambda: runner.settle(hook.call(self._task)), instead)
+                deadline.spend(lambda: runner.settle(hook.call(self._task, attempt)), instead)
             else:
-                runner.settle(hook.call(self._task))
+                runner.settle(hook.call(self._task, attempt))
+
+    def _wait(self, error: BaseException) -> float | None:
+        from .waits import asked_for
+
+        return asked_for(error, self._label)
+
+    def _patiently(self, step: Callable[[Store, Stamped], _T]) -> _T:
+        """A poll can wait for the next round. The host sends a hook only once."""
+
+        def once() -> _T:
+            store = self._process.store()
+            return store.atomically(partial(step, store, self._task))
+
+        give_up = now() + sum(_PATIENCE)
+        for seconds in _PATIENCE:
+            try:
+                return once()
+            except LedgerBusy:
+                self._process.close()
+                if now() > give_up:
+                    raise
+                sleep(seconds)
+        return once()
+
+    def _if_possible(self, step: Callable[[Store, Stamped], _T]) -> _T | None:
+        """For a step whose loss only makes a later round try again."""
+        try:
+            return self._patiently(step)
+        except LedgerError as error:
+            log(f"{self._label}: {error}")
+            return None
 
 
-def retry_finished(process: Process, trigger: Trigger, store: Store) -> None:
-    """Try again each `on_finished` whose time has come."""
-    due = store.due(["finishing"], now())
-    scopes = store.scopes() if due else []
-    ours = {s.id for s in scopes if (s.extension, s.trigger) == (process.extension, trigger.name)}
-    for row in (row for row in due if row.scope in ours):
-        taken = store.change(row.scope, row.key, partial(transitions.notify_again, now=now()))
-        if taken and taken.state == "finishing":
-            task = Stamped.from_stored(taken.pairs)
-            Lifecycle(process, trigger, task).notify(lambda _: {"values": None})
+def _attempt(
+    number: int,
+    started: float | None,
+    branch: str | None,
+    worktree: str | None,
+    ended: tuple[notes.Outcome, int | None, bool | None] | None = None,
+) -> Attempt:
+    from datetime import UTC, datetime
+    from pathlib import Path
 
-
-def _wait(error: BaseException) -> float | None:
-    return error.seconds if isinstance(error, RetryLater) else None
+    attempt = Attempt(number=number, branch=branch)
+    attempt.started = None if started is None else datetime.fromtimestamp(started, UTC)
+    attempt.worktree = Path(worktree) if worktree and os.path.isdir(worktree) else None
+    if ended:
+        attempt.outcome, attempt.exit_code, attempt.final = ended
+    return attempt
 
 
 def _refuse(reason: str) -> NoReturn:

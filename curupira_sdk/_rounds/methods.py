@@ -5,7 +5,17 @@ from __future__ import annotations
 from functools import partial
 
 from .._base.redaction import redact
-from .._base.rules import INVALID_PARAMS, SCOPE_KEY, UNKNOWN_TRIGGER, did_you_mean
+from .._base.rules import (
+    ABOUT,
+    HIDDEN,
+    INVALID_PARAMS,
+    KEY_KEY,
+    POLICY_PREFIX,
+    RETRY_FINISHED,
+    TASK_PAIR,
+    UNKNOWN_TRIGGER,
+    did_you_mean,
+)
 from .._triggers.context import Poll
 from ..errors import RegistrationError, RpcError, ValidationError
 from ..framing import log
@@ -17,38 +27,49 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from .._runtime.runner import Runner
+    from .._runtime.dispatch import Dispatcher
     from .._triggers.registry import Registry
     from .._triggers.trigger import Trigger
+    from .lifecycle import Lifecycle
 
 _STARTED, _FINISHED = "trigger/onStarted", "trigger/onFinished"
 
 
 class Methods:
-    def __init__(self, extension: str, registry: Registry, runner: Runner) -> None:
-        self._registry, self._runner = registry, runner
-        self._process = Process(extension, runner)
+    def __init__(self, registry: Registry, dispatcher: Dispatcher) -> None:
+        self._registry, self._runner = registry, dispatcher.runner
+        self._process = process = Process(dispatcher.name, dispatcher.runner)
         self._rounds: list[tuple[Any, Round]] = []  # each with the params that ask for it
-        runner.closers += [self._close_rounds, *registry.closers, self._process.close]
+        self._runner.closers += [
+            self._close_rounds,
+            lambda: process.save_tables(whole_round=dispatcher.stopped),
+            *registry.closers,
+            process.close,
+        ]
         self.handlers: dict[str, Callable[[Any], Any]] = {
             "trigger/schema": self._schema,
             "trigger/validate": self._validate,
             "trigger/poll": self._poll,
+            ABOUT: self._about,
+            HIDDEN: lambda _: {"hidden": process.hidden},
+            RETRY_FINISHED: lambda params: self._task(self._find(params), params).notify_again(),
             **registry.handlers,
             _STARTED: lambda params: self._hook(_STARTED, params),
             _FINISHED: lambda params: self._hook(_FINISHED, params),
         }
 
     def _arguments(
-        self, trigger: Trigger, table: dict[str, Any], *, with_hooks: bool = False
+        self, trigger: Trigger, table: dict[str, Any], *, whole: bool = False
     ) -> dict[str, Any]:
         """A table as the trigger's arguments. Raises ValidationError with every problem."""
         arguments, problems = trigger.settings.load(table)
-        if trigger.key and not (type(scope := table.get(SCOPE_KEY, "-")) is str and scope):
-            problems.append(((SCOPE_KEY,), "expected a string that is not empty."))
-        if with_hooks:
-            for hook in trigger.hooks.values():
-                problems += [new for new in hook.problems(table) if new not in problems]
+        if whole and any(name.startswith(POLICY_PREFIX) for name in table):
+            from .._triggers.policy import Policy
+
+            policy = Policy(table, trigger.settings.table.shapes)
+            problems += policy.problems(trigger.key, trigger.prompt_fields)
+        for hook in trigger.hooks.values() if whole else ():
+            problems += [new for new in hook.problems(table, arguments) if new not in problems]
         if problems:
             raise trigger.settings.refusal(problems)
         if check := self._registry.checks.get(trigger.name):
@@ -81,13 +102,17 @@ class Methods:
             log(f"{where} names no trigger and never runs.{hint}")
         try:
             trigger = self._find(params)
-            self._arguments(trigger, table, with_hooks=True)
+            self._arguments(trigger, table, whole=True)
         except (ValidationError, RegistrationError, RpcError) as error:
             return {"ok": False, "error": redact(str(error))}
-        # The host polls with what comes back, so what the user wrote goes back untouched.
-        defaults = trigger.settings.table.defaults
-        added = {name: value for name, value in defaults.items() if name not in table}
-        return {"ok": True, "configuration": table | added}
+        # A scope must not depend on a default, which may be the time of day.
+        keyed = bool(trigger.key) or KEY_KEY in table.keys() - trigger.settings.table.shapes
+        return {"ok": True, "configuration": trigger.settings.with_defaults(table, marked=keyed)}
+
+    def _about(self, params: Any) -> dict[str, Any]:
+        from .._triggers.about import about
+
+        return about(self._find(params))
 
     def _poll(self, params: Any) -> Any:
         for asked, round in self._rounds:
@@ -105,18 +130,21 @@ class Methods:
 
     def _hook(self, method: str, params: Any) -> dict[str, Any]:
         def call_handler() -> dict[str, Any]:
-            handler = self._registry.handlers.get(method)
-            result = self._runner.settle(handler(params)) if handler else None
+            result = self._runner.settle(self._registry.handlers[method](params))
             return result if isinstance(result, dict) else {}
 
+        handler = call_handler if method in self._registry.handlers else None
         trigger = self._registry.triggers.get(_trigger_name(params) or "")
-        if trigger is None or not trigger.tracked:
-            return call_handler()
+        if trigger is None or not (trigger.tracked or _has_key(params)):
+            return handler() if handler else {}
+        task = self._task(trigger, params)
+        return task.start(handler) if method == _STARTED else task.finish(handler)
+
+    def _task(self, trigger: Trigger, params: Any) -> Lifecycle:
         from .._triggers.task_pair import Stamped
         from .lifecycle import Lifecycle
 
-        task = Lifecycle(self._process, trigger, Stamped.from_pairs(_pairs(params)))
-        return task.start(call_handler) if method == _STARTED else task.finish(call_handler)
+        return Lifecycle(self._process, trigger, Stamped.from_pairs(_pairs(params)))
 
     def _close_rounds(self) -> None:
         for _, round in self._rounds:
@@ -134,6 +162,18 @@ def _pairs(params: Any) -> dict[str, str]:
         return {pair["key"]: pair["value"] for pair in params["values"]}
     except (TypeError, KeyError):
         raise RpcError(INVALID_PARAMS, "values must be a list of {key, value}") from None
+
+
+def _has_key(params: Any) -> bool:
+    """Whether the task's table gave it one with `task_key`."""
+    try:
+        if TASK_PAIR not in (pairs := _pairs(params)):
+            return False
+    except RpcError:
+        return False
+    from .._triggers.task_pair import Stamped
+
+    return Stamped.has_key(pairs)
 
 
 def _table(params: dict[str, Any], member: str) -> dict[str, Any]:

@@ -2,19 +2,43 @@
 
 from __future__ import annotations
 
+import os
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .._ledger.scopes import Table
     from .._ledger.store import Store
     from .._runtime.runner import Runner
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it has been deleted
+        return ""
 
 
 class Process:
     def __init__(self, extension: str, runner: Runner) -> None:
         self.extension, self.runner = extension, runner
-        self.tables_by_scope: dict[str, dict[str, Any]] = {}
+        self.folder = _working_folder()
+        self.tables: dict[str, Table] = {}  # that it has polled, previews aside
+        self.missed_a_table = False  # a round failed before the ledger knew of it
+        self.first_in_scope: dict[str, tuple[str, dict[str, Any]]] = {}  # a feed, and its table
+        self.new_scopes: set[str] = set()
+        self.offered_by: dict[tuple[str, str], dict[str, Any]] = {}  # the table, for each row
+        self.hidden: dict[str, int] = {}  # how many items were not offered, by reason
         self._stores: dict[bool, Store] = {}
+
+    @property
+    def host(self) -> str:
+        machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
+        return ascii(f"{machine}:{os.path.expanduser('~')}")
+
+    def hide(self, reason: str) -> None:
+        self.hidden[reason] = self.hidden.get(reason, 0) + 1
 
     def store(self, *, read_only: bool = False) -> Store:
         """Opened on first use, so that a trigger with no key imports none of it."""
@@ -25,6 +49,28 @@ class Process:
             database = open_database(create=not read_only)
             self._stores[read_only] = Store(database, read_only=read_only)
         return self._stores[read_only]
+
+    def save_tables(self, whole_round: bool) -> None:
+        """The host polls all of a plugin's automations in one process. So after a whole round,
+        a table that is missing has been edited or removed."""
+        if not self.tables:
+            return
+        from .._base.clock import now
+
+        tables, self.tables, moment = self.tables.values(), {}, now()
+        store = self.store()
+
+        def save() -> None:
+            for table in tables:
+                table.polled = moment if whole_round and not self.missed_a_table else table.polled
+                table.save(store)
+
+        store.atomically(save)
+
+    def give_up_on_the_ledger(self) -> None:
+        """It is busy, and each further try would keep the host waiting as long again."""
+        self.tables, self.missed_a_table = {}, True
+        self.close()
 
     def close(self) -> None:
         while self._stores:

@@ -9,7 +9,8 @@ from .._values.annotations import read_callable
 from .._values.restoring import restore, unmet_need
 from .._values.secret import Secret
 from ..errors import RegistrationError
-from .settings import unreadable_secrets
+from .context import Attempt
+from .settings import asks_for, unreadable_secrets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,11 +42,14 @@ class Hook:
         if need := unmet_need(*self.declared):
             raise RegistrationError(f"{where}: {need}")
         self.settings: list[str] = []
+        self.attempts: list[str] = []
         self._own_secrets: dict[str, Secret] = {}
         known = settings.table.shapes
         for parameter in parameters[1:]:
             name = parameter.name
-            if isinstance(parameter.default, Secret):
+            if asks_for(Attempt, parameter, names):
+                self.attempts.append(name)
+            elif isinstance(parameter.default, Secret):
                 self._own_secrets[name] = parameter.default
             elif name in known and parameter.kind is not parameter.POSITIONAL_ONLY:
                 self.settings.append(name)
@@ -55,10 +59,11 @@ class Hook:
                     f"{did_you_mean(name, known)} Its settings: {', '.join(known) or 'none'}."
                 )
 
-    def problems(self, table: dict[str, Any]) -> list[Problem]:
-        """What would keep this hook from getting its settings."""
+    def problems(self, table: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
+        """What would keep this hook from getting the settings that the poll gets."""
         safe = self._settings.without_secrets(table)
-        return unreadable_secrets(self._own_secrets) + [
+        problems = unreadable_secrets(self._own_secrets) or self._other_secrets(arguments)
+        return problems + [
             (
                 (name,),
                 "a hook needs this secret, and hooks take secrets only from the environment. "
@@ -68,9 +73,27 @@ class Hook:
             if table.get(name) != safe.get(name)
         ]
 
-    def call(self, task: Stamped) -> Any:
+    def _other_secrets(self, arguments: dict[str, Any]) -> list[Problem]:
+        polled = {
+            name: value
+            for name, value in arguments.items()
+            if hasattr(value, "get_secret_value") and not unreadable_secrets({name: value})
+        }
+        return [
+            (
+                (name,),
+                f"a hook takes this secret from {own!r}, and the poll would use another. Hooks "
+                "take secrets only from the environment, so give both the same one there. If "
+                "the two are meant to differ, give the hook's parameter another name.",
+            )
+            for name, own in self._own_secrets.items()
+            if name in polled and polled[name].get_secret_value() != own.get_secret_value()
+        ]
+
+    def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> Any:
         arguments, problems = self._settings.load(task.settings)
         if problems := [problem for problem in problems if problem[0][0] in self.settings]:
             raise self._settings.refusal(problems)
         item = restore(task.texts, task.members, self.declared)
-        return self._func(item, **{name: arguments[name] for name in self.settings})
+        named = {name: arguments[name] for name in self.settings}
+        return self._func(item, **named, **{name: attempt() for name in self.attempts})

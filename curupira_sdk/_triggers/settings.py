@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from .._base.redaction import remember
-from .._base.rules import CORE_KEYS, TOML_DATE
+from .._base.rules import CORE_KEYS, DEFAULTS_KEY, POLICY_PREFIX, TOML_DATE
 from .._base.words import dotted
-from .._values.annotations import is_model, special_name
+from .._values.annotations import is_model, item_type, special_name
 from .._values.compiler import Compiler
+from .._values.dumping import plain
 from .._values.secret import Secret
 from .._values.shapes import ABSENT, Table, as_given
-from ..errors import RegistrationError, ValidationError
+from ..errors import RegistrationError, SerializationError, ValidationError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,13 +45,12 @@ class Settings:
         self._defaults: dict[str, Any] = {}
         self.parameters: list[ParameterSpec] = []
         self.table = Table()
-        self.host_keys = CORE_KEYS  # what a table may hold besides the settings
 
     def add(self, parameter: Parameter, names: Namespace) -> None:
         name = parameter.name
         default = ABSENT if parameter.default is parameter.empty else parameter.default
         try:
-            if name in self.host_keys:
+            if name in CORE_KEYS:
                 raise TypeError("it conflicts with a core key of every automation, so rename it")
             if parameter.annotation is parameter.empty:
                 raise TypeError(f"it requires a type annotation, such as `{name}: str`")
@@ -59,7 +60,7 @@ class Settings:
             if special_name(annotation) == "Any":
                 raise TypeError("Any says nothing of what to write, so name a type")
             shape = self._compiler.compile(annotation, names)
-            if isinstance(default, Secret) and not self._takes_secret(shape):
+            if isinstance(default, Secret) and not holds_secret(shape, self._compiler):
                 raise TypeError("its default is a Secret, so annotate it as Secret")
         except Exception as error:
             hint = ". Define or import it above the trigger" * isinstance(error, NameError)
@@ -71,12 +72,6 @@ class Settings:
         if default is not ABSENT:
             self._defaults[name] = default
 
-    def _takes_secret(self, shape: Shape) -> bool:
-        from .._base.schemas import schemas_at
-
-        schema = shape.schema | {"$defs": self._compiler.definitions}
-        return any(one.get("writeOnly") is True for one in schemas_at(schema, ()))
-
     def schema(self) -> dict[str, Any]:
         definitions = self._compiler.definitions
         return self.table.schema() | ({"$defs": definitions} if definitions else {})
@@ -84,7 +79,8 @@ class Settings:
     def load(self, table: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """New objects on every call, so that what one poll changes no other sees."""
         table = {k: v if type(v) is str else _unwrap_dates(v) for k, v in table.items()}
-        arguments, problems = self.table.load(table, self.host_keys)
+        policies = [name for name in table if name.startswith(POLICY_PREFIX)]
+        arguments, problems = self.table.load(table, (*CORE_KEYS, DEFAULTS_KEY, *policies))
         for name, default in self._defaults.items():
             if name not in table:
                 arguments[name] = default if type(default) in _IMMUTABLE else _copy(default)
@@ -101,12 +97,54 @@ class Settings:
 
         return dict(replace_secrets(self.schema(), written, lambda *_: None))
 
+    def written(self, table: dict[str, Any]) -> dict[str, Any]:
+        """The same, less the defaults that `validate` added."""
+        added = table.get(DEFAULTS_KEY)
+        added = added if type(added) is list else ()
+        return {k: v for k, v in self.without_secrets(table).items() if k not in added}
+
+    def with_defaults(self, table: dict[str, Any], *, marked: bool) -> dict[str, Any]:
+        """The host polls with this, so what the user wrote goes back untouched."""
+        added = {name: value for name, value in self.table.defaults.items() if name not in table}
+        mark = {DEFAULTS_KEY: sorted(added)} if marked and added else {}
+        return table | added | (mark if DEFAULTS_KEY not in self.table.shapes else {})
+
+    def meaning(self, written: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """The arguments that these settings give, as JSON, so that their spelling is gone; and
+        whether one is a path that depends on the working folder."""
+        arguments = self.table.load({k: _unwrap_dates(v) for k, v in written.items()}, written)[0]
+        meaning = self.table.defaults | written
+        for name, value in arguments.items():
+            try:  # noqa: SIM105
+                meaning[name] = plain(value)
+            except (SerializationError, ValueError):
+                pass  # as written, then
+        return meaning, any(map(_is_relative, (self._defaults | arguments).values()))
+
     def refusal(self, problems: Iterable[Problem]) -> ValidationError:
         lines = [f"{dotted(path)}: {text}" for path, text in problems]
         if len(lines) == 1:
             return ValidationError(f"trigger {self._trigger!r}: {lines[0]}")
         heading = f"trigger {self._trigger!r} has {len(lines)} problems:"
         return ValidationError("\n  ".join([heading, *lines]))
+
+
+def asks_for(cls: type, parameter: Parameter, names: Namespace) -> bool:
+    """Whether a parameter is one that the SDK fills in, and so no setting."""
+    try:
+        return item_type(parameter.annotation, names, unpack=False) is cls
+    except Exception:
+        return False  # as a setting it gets the error that says why
+
+
+def holds_secret(shape: Shape, compiler: Compiler) -> bool:
+    """Whether the value itself may be a secret."""
+    if not compiler.may_hold_secrets:
+        return False
+    from .._base.schemas import schemas_at
+
+    schema = shape.schema | {"$defs": compiler.definitions}
+    return any(one.get("writeOnly") is True for one in schemas_at(schema, ()))
 
 
 def unreadable_secrets(arguments: dict[str, Any]) -> list[Problem]:
@@ -134,6 +172,13 @@ def _secrets_in(value: Any) -> Iterator[Any]:
     if isinstance(value, (list, tuple, set, frozenset)):
         for part in value:
             yield from _secrets_in(part)
+
+
+def _is_relative(value: Any) -> bool:
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return any(map(_is_relative, value))
+    is_path = isinstance(value, os.PathLike) or (type(value) is str and os.path.isfile(value))
+    return is_path and not os.path.isabs(os.path.expanduser(value))
 
 
 def _unwrap_dates(value: Any) -> Any:

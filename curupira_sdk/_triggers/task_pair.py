@@ -5,6 +5,7 @@ A hook runs in a new process and gets only the item's pairs. So the pair holds, 
     scope, key      which row of the ledger this is
     attempt, offer  counters that make the pairs new to a host that has seen them
     settings        the settings that the hooks ask for, as written; never a secret
+    terms           the policies that the hooks must apply, where any is set
 
 Its other members are the hints from which `restoring` rebuilds the item.
 """
@@ -19,7 +20,14 @@ from ..errors import RpcError, SerializationError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
-    from typing import Any
+    from typing import Any, TypedDict
+
+    class Terms(TypedDict, total=False):
+        retries: int
+        limit: int  # of starts in a day
+        budget: str  # which starts count against that
+        lock: str
+        shared: bool  # tasks share one checkout, so no outcome can be known
 
 
 class Stamped:
@@ -43,6 +51,14 @@ class Stamped:
     def from_stored(cls, text: str | None) -> Stamped:
         return cls.from_pairs(decode(text or "{}"))
 
+    @staticmethod
+    def has_key(pairs: Mapping[str, str]) -> bool:
+        """For a trigger that is free to have a field of this name, until a table gives it a key."""
+        try:
+            return {"scope", "key", "attempt", "offer"} <= set(decode(pairs[TASK_PAIR]).keys())
+        except (KeyError, ValueError, TypeError, AttributeError):
+            return False
+
     def pairs(self) -> dict[str, str]:
         return self.texts | {TASK_PAIR: clean(canonical(self.members))}
 
@@ -53,7 +69,10 @@ class Stamped:
         """A copy with these members, and with the fields declared since it was stored."""
         added = [name for name in declared if name not in self.texts]
         members["json"] = [*self.members.get("json", ()), *added]
-        return Stamped(self.texts | dict.fromkeys(added, "null"), self.members | members)
+        members = self.members | {"terms": None} | members
+        if not members["terms"]:
+            del members["terms"]
+        return Stamped(self.texts | dict.fromkeys(added, "null"), members)
 
     @property
     def scope(self) -> str:
@@ -75,3 +94,8 @@ class Stamped:
     @property
     def settings(self) -> dict[str, Any]:
         return dict(self.members.get("settings", {}))
+
+    @property
+    def terms(self) -> Terms:
+        terms: Terms = self.members.get("terms", {})
+        return terms

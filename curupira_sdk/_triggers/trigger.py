@@ -7,9 +7,10 @@ from collections import abc
 
 from .._base.rules import SCOPE_KEY, TASK_PAIR, did_you_mean, key_fault, to_seconds
 from .._values.annotations import declared_fields, item_type, read_callable
+from .._values.compiler import Compiler
 from ..errors import RegistrationError
-from .context import Poll
-from .settings import Settings
+from .context import Attempt, Cursor, Poll
+from .settings import Settings, asks_for, holds_secret
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,14 +18,11 @@ if TYPE_CHECKING:
     from datetime import timedelta
     from typing import Any
 
+    from .._values.shapes import Shape
     from .hooks import Hook
+    from .keys import Fields
 
 _DEFAULT_LEASE = 2 * 60 * 60.0
-_SCOPE_SCHEMA = {
-    "type": "string",
-    "minLength": 1,
-    "description": "Names the record of which items have run. By default the settings do.",
-}
 
 
 class Trigger:
@@ -40,6 +38,8 @@ class Trigger:
         repeat_after: float | timedelta | None,
         retry_on: type[BaseException] | Sequence[type[BaseException]],
         timeout: float | timedelta | None,
+        lock: str | Sequence[str] | Callable[[Any], object] | None,
+        scope: str | Sequence[str] | None,
     ) -> None:
         if not callable(func):
             raise RegistrationError(
@@ -50,9 +50,11 @@ class Trigger:
         self.func = func
         self.name = _trigger_name(alias, func, inner)
         self.inner = inner
-        self.key = self._read_key(key)
+        self.key, self.lock = self._read_fields("key", key), self._read_fields("lock", lock)
         if key is None and (lease is not None or repeat_after is not None):
             raise self._error("lease= and repeat_after= need key=, to tell its items apart")
+        if key is None and (lock is not None or scope is not None):
+            raise self._error("lock= and scope= need key=, to tell its items apart")
         self.lease = self._duration("lease", lease) or _DEFAULT_LEASE
         self.repeat_after = self._duration("repeat_after", repeat_after)
         self.timeout = self._duration("timeout", timeout)
@@ -62,10 +64,10 @@ class Trigger:
         self.hooks: dict[str, Hook] = {}
         self.settings = Settings(self.name)
         self.poll_parameters: list[str] = []
-        if key is not None:
-            self.settings.host_keys |= {SCOPE_KEY}
+        self.cursor: tuple[str, Shape] | None = None  # the parameter, and its value's shape
         for parameter in parameters:
             self._add(parameter)
+        self.scope = None if scope is None else self._read_scope(scope)
         self._fields: tuple[str, ...] | None = None
         self._check_fields(self.prompt_fields)
 
@@ -83,7 +85,10 @@ class Trigger:
     def schema(self) -> dict[str, Any]:
         schema = self.settings.schema()
         if self.key is not None:
-            schema["properties"][SCOPE_KEY] = _SCOPE_SCHEMA
+            from .policy import DESCRIPTIONS
+
+            about = {"type": "string", "minLength": 1, "description": DESCRIPTIONS[SCOPE_KEY]}
+            schema["properties"].setdefault(SCOPE_KEY, about)
         if description := inspect.cleandoc(self.inner.__doc__ or ""):
             schema["description"] = description
         return schema
@@ -95,14 +100,47 @@ class Trigger:
                 "passed by name: no *args, **kwargs or positional-only. A decorator around the "
                 "trigger needs functools.wraps"
             )
-        try:
-            wants_poll = item_type(parameter.annotation, self.names, unpack=False) is Poll
-        except Exception:
-            wants_poll = False  # as a setting it gets the error that says why
-        if wants_poll:
+        if asks_for(Poll, parameter, self.names):
             self.poll_parameters.append(parameter.name)
+        elif asks_for(Cursor, parameter, self.names):
+            self.cursor = parameter.name, self._cursor_shape(parameter)
+        elif asks_for(Attempt, parameter, self.names):
+            raise self._error(f"parameter {parameter.name!r}: only a hook can take an Attempt")
         else:
             self.settings.add(parameter, self.names)
+
+    def _cursor_shape(self, parameter: inspect.Parameter) -> Shape:
+        where = f"parameter {parameter.name!r}"
+        if self.key is None:
+            raise self._error(f"{where}: a Cursor needs key=, since its items wait in the ledger")
+        if self.cursor:
+            raise self._error(f"{where}: it has a Cursor already; keep both values in that one")
+        origin, arguments, _ = self.names.parts(parameter.annotation)
+        if origin is not Cursor or len(arguments) != 1:
+            raise self._error(f"{where}: name the type of its value, as in Cursor[datetime]")
+        compiler = Compiler()
+        try:
+            shape = compiler.compile(arguments[0], self.names)
+        except Exception as error:
+            raise self._error(f"{where}: {error}") from error
+        if holds_secret(shape, compiler):
+            raise self._error(f"{where}: a cursor is stored and shown, so it cannot hold a secret")
+        return shape
+
+    def _read_scope(self, scope: object) -> tuple[str, ...]:
+        names = (scope,) if isinstance(scope, str) else scope
+        if not isinstance(names, (tuple, list)):
+            raise self._error("scope= takes a setting's name, or a tuple of names")
+        known = self.settings.table.shapes
+        for name in names:
+            if not isinstance(name, str) or name not in known:
+                raise self._error(
+                    f"scope={name!r} is not one of its settings.{did_you_mean(str(name), known)} "
+                    f"Settings: {', '.join(known) or 'none'}"
+                )
+            if self.settings.without_secrets({name: ""}).get(name) != "":
+                raise self._error(f"scope={name!r} is a secret, and the ledger holds none")
+        return tuple(names)
 
     def add_hook(self, event: str, func: Callable[..., Any], local: dict[str, Any]) -> None:
         from .hooks import Hook
@@ -125,20 +163,23 @@ class Trigger:
                 raise self._error(f"the item's field {name!r} {fault}, so rename it")
             if name == TASK_PAIR and self.tracked:
                 raise self._error(f"the SDK needs the field name {name!r}, so rename it")
-        for name in self.key if isinstance(self.key, tuple) and fields else ():
-            if name not in fields:
-                hint = did_you_mean(name, fields)
-                raise self._error(
-                    f"key={name!r} is not a field of its item.{hint} Fields: {', '.join(fields)}"
-                )
+        for option, names in {"key": self.key, "lock": self.lock}.items():
+            for name in names if isinstance(names, tuple) and fields else ():
+                if name not in fields:
+                    raise self._error(
+                        f"{option}={name!r} is not a field of its item."
+                        f"{did_you_mean(name, fields)} Fields: {', '.join(fields)}"
+                    )
 
-    def _read_key(self, key: object) -> tuple[str, ...] | Callable[[Any], object] | None:
-        if key is None or callable(key):
-            return key
-        names = (key,) if isinstance(key, str) else key
+    def _read_fields(self, option: str, given: object) -> Fields | None:
+        if given is None or callable(given):
+            return given
+        names = (given,) if isinstance(given, str) else given
         if isinstance(names, (tuple, list)) and names and all(isinstance(n, str) for n in names):
             return tuple(names)
-        raise self._error("key= takes a field's name, a tuple of names, or a function of the item")
+        raise self._error(
+            f"{option}= takes a field's name, a tuple of names, or a function of the item"
+        )
 
     def _duration(self, option: str, value: float | timedelta | None) -> float | None:
         try:

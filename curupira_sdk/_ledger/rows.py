@@ -1,0 +1,198 @@
+"""Reading and writing rows.
+
+A row lies in two tables. `curupira_tasks` has what SDK 0.2.0 knows, with every ended state as
+`finished`, and `curupira_details` has the rest. A write names the revision that it read, as that
+SDK's do, so neither overwrites the other's.
+"""
+
+from __future__ import annotations
+
+import os
+
+from .._base.clock import DAY
+from .._base.codec import decode, spaced
+from .row import ENDED, LIVE, Row
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator, Sequence
+    from typing import Any
+
+    from .row import State
+    from .store import Store
+
+# How long after its time a row's details, and so an ended task's item, are kept.
+_KEPT = {"offered": 2 * DAY, "finished": 7 * DAY, "skipped": 7 * DAY, "failed": 90 * DAY}
+_PAGE = 5000
+
+_COLUMNS = (
+    "scope key state attempt offer failures since until pairs holder held_until note revision"
+)
+_NAMES = _COLUMNS.split()
+_IN_DATA = "feed lock locked confirmed resumed looked_up rested retries spared ending".split()  # noqa: SIM905
+_OWN = ", ".join(f"t.{name}" for name in _NAMES)
+_JOINED = (
+    "curupira_tasks t LEFT JOIN curupira_details d "
+    "ON d.scope = t.scope AND d.key = t.key AND d.revision = t.revision"
+)
+_INSERT = (
+    f"INSERT INTO curupira_tasks ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))}) "
+    "ON CONFLICT DO NOTHING"
+)
+_ONE = "scope = ? AND key = ?"
+_UPDATE = (
+    f"UPDATE curupira_tasks SET {', '.join(f'{name} = ?' for name in _NAMES[2:])} "
+    f"WHERE {_ONE} AND revision = ?"
+)
+
+
+def _select(store: Store, where: str, values: Sequence[Any]) -> list[Row]:
+    if store.has_additions:
+        details = "d.ended_as, d.item, d.budget, d.offered_until, d.data"
+        sql = f"SELECT {_OWN}, {details} FROM {_JOINED}"
+    else:
+        sql = f"SELECT {_OWN}, NULL, NULL, NULL, NULL, NULL FROM curupira_tasks t"
+    return [_row(found) for found in store.read(f"{sql} WHERE {where}", values, added=False)]
+
+
+def _row(found: Sequence[Any]) -> Row:
+    *own, ended_as, item, budget, offered_until, data = found
+    fields = dict(zip(_NAMES, own, strict=True))
+    fields[_counter(fields["state"])] = fields.pop("failures")
+    if data is not None:
+        fields |= {name: value for name, value in decode(data).items() if name in _IN_DATA}
+        fields |= {"budget": budget, "offered_until": offered_until}
+        if fields["state"] == "finished":
+            fields |= {"state": ended_as or "finished", "pairs": item}
+    if fields["state"] == "offered":
+        fields["offered_until"] = fields["until"]
+    return Row(**fields)
+
+
+def _counter(state: State) -> str:
+    """Format 1 keeps both counters in one column, and the state says which it is."""
+    return "hook_tries" if state == "finishing" or state in ENDED else "vetoes"
+
+
+def get(store: Store, scope: str, key: str) -> Row:
+    found = _select(store, "t.scope = ? AND t.key = ?", (scope, key))
+    return found[0] if found else Row(scope, key)
+
+
+def put(store: Store, row: Row) -> bool:
+    """Store a row, unless it has changed since it was read. Call it inside a transaction."""
+    ended, revision = row.state in ENDED, int.from_bytes(os.urandom(7)) + 1
+    fields = vars(row) | {"failures": getattr(row, _counter(row.state)), "revision": revision}
+    if ended:
+        fields |= {"state": "finished", "pairs": None}
+    values = [fields[name] for name in _NAMES]
+    one = (row.scope, row.key)
+    written = (_UPDATE, [*values[2:], *one, row.revision]) if row.revision else (_INSERT, values)
+    if not store.write(*written):
+        return False
+    data = {name: fields[name] for name in _IN_DATA if fields[name] != getattr(Row, name)}
+    details = (
+        *(*one, revision),
+        row.state if row.state in ("failed", "skipped") else None,
+        row.pairs if ended else None,
+        row.lock if row.locked else None,
+        *(row.budget, row.offered_until),
+        row.since + _KEPT[row.state] if row.state in _KEPT else None,
+        spaced(data),
+    )
+    store.write(f"DELETE FROM curupira_details WHERE {_ONE}", one)
+    return store.write(
+        "INSERT INTO curupira_details VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", details
+    )
+
+
+def change(store: Store, scope: str, key: str, rule: Callable[[Row], Row | None]) -> Row | None:
+    """Apply `rule` atomically. It returns the new row, the same one, or None to refuse."""
+
+    def apply() -> Row | None:
+        while True:
+            old = get(store, scope, key)
+            new = rule(old)
+            if new is None or new is old or put(store, new):
+                return new
+
+    return store.atomically(apply)
+
+
+def delete(store: Store, row: Row) -> None:
+    for table in ("curupira_details", "curupira_tasks"):
+        store.write(f"DELETE FROM {table} WHERE {_ONE}", (row.scope, row.key))
+
+
+def live(store: Store, scope: str, states: Sequence[State] = LIVE) -> list[Row]:
+    """The rows that hold an item and have not ended, oldest first. An index has only these."""
+    wanted = ", ".join(f"'{state}'" for state in states)
+    found = _select(
+        store, f"t.scope = ? AND t.state IN ({wanted}) AND t.pairs IS NOT NULL", [scope]
+    )
+    return sorted(found, key=lambda row: (row.since, row.key))
+
+
+def lock_holders(store: Store, scope: str, lock: str) -> list[Row]:
+    where = "d.scope = ? AND d.lock_held = ?"
+    return _select(store, where, (scope, lock)) if store.has_additions else []
+
+
+def count_offers(store: Store, budget: str, after: float, before: float) -> int:
+    """How many offers of a budget end between two times."""
+    where = "d.budget = ? AND d.offered_until > 0 AND d.offered_until > ? AND d.offered_until < ?"
+    found = store.read(f"SELECT count(*) FROM {_JOINED} WHERE {where}", (budget, after, before))
+    return int(found[0][0]) if found else 0
+
+
+def count_states(store: Store, scope: str) -> dict[str, int]:
+    state, tables = ("coalesce(d.ended_as, t.state)", _JOINED)
+    if not store.has_additions:
+        state, tables = "t.state", "curupira_tasks t"
+    sql = f"SELECT {state}, count(*) FROM {tables} WHERE t.scope = ? GROUP BY 1"
+    return dict(store.read(sql, [scope], added=False))
+
+
+def of_scope(store: Store, scope: str) -> Iterator[Row]:
+    """A scope's rows by key, a page at a time: there may be millions."""
+    last = ""
+    where = f"t.scope = ? AND t.key > ? ORDER BY t.key LIMIT {_PAGE}"
+    while page := _select(store, where, (scope, last)):
+        yield from page
+        last = page[-1].key
+
+
+def drop_offers(store: Store, where: str, values: Sequence[Any]) -> None:
+    """Forget the items of offers that have ended. A row that says no more than that goes too."""
+    old = f"WHERE pairs IS NOT NULL AND state = 'offered' AND {where}"
+    store.write(f"DELETE FROM curupira_tasks {old} AND attempt = 1", values)
+    store.write(f"UPDATE curupira_tasks SET pairs = NULL {old}", values)
+
+
+class EndedKeys:
+    """When each key of a scope ended, for a round that may ask about a great many.
+
+    It looks keys up one by one. Each time that has gone on for a while it loads a page of the
+    scope as well, so a long round costs about one scan and a short one no scan at all.
+    """
+
+    def __init__(self, store: Store, scope: str) -> None:
+        self._store, self._scope = store, scope
+        self._loaded: dict[str, float] = {}
+        self._last: str | None = ""  # None once all is loaded
+        self._lookups = 0
+
+    def since(self, key: str) -> float | None:
+        if (since := self._loaded.get(key)) is not None:
+            return since
+        self._lookups += 1
+        if self._lookups % (_PAGE // 10) == 0 and self._last is not None:
+            page = self._ask(f"key > ? ORDER BY key LIMIT {_PAGE}", self._last)
+            self._loaded.update(page)
+            self._last = page[-1][0] if len(page) == _PAGE else None
+        found = self._ask("key = ?", key)
+        return found[0][1] if found else None
+
+    def _ask(self, where: str, key: str) -> list[Any]:
+        sql = "SELECT key, since FROM curupira_tasks WHERE scope = ? AND state = 'finished' AND "
+        return self._store.read(sql + where, (self._scope, key), added=False)

@@ -1,0 +1,85 @@
+"""One automation's table, read once for a round, and its items as tasks."""
+
+from __future__ import annotations
+
+import os
+
+from .._base.rules import KEY_KEY, NOTES_VARIABLE, SCOPE_KEY
+from .._ledger.scopes import Scope, digest
+from .._triggers.items import poll_result, to_pairs
+from .._triggers.policy import Policy
+from .._triggers.task_pair import Stamped
+from .._values.restoring import hints_for
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from .._ledger.row import Row
+    from .._triggers.task_pair import Terms
+    from .._triggers.trigger import Trigger
+
+
+class Automation:
+    def __init__(self, extension: str, trigger: Trigger, table: dict[str, Any]) -> None:
+        self.trigger, self.table = trigger, table
+        self.label = f"{extension}/{trigger.name}"
+        self.family = (extension, trigger.name, str(table.get("repository", "")))
+        self.policy = policy = Policy(table, trigger.settings.table.shapes)
+        if problems := list(policy.problems(trigger.key, trigger.prompt_fields)):
+            raise trigger.settings.refusal(problems)
+        self.key = trigger.key or (tuple(policy.key) if policy.key else None)
+        self.written = trigger.settings.written(table)
+        self.budget = digest(self.family, policy.scope)
+        self.own_scope = Scope.of(self.family, self._identity())
+        asked = {name for hook in trigger.hooks.values() for name in hook.settings}
+        safe = trigger.settings.without_secrets(table)
+        self._for_hooks = {name: value for name, value in safe.items() if name in asked}
+
+    def _identity(self) -> dict[str, Any]:
+        """What names the scope that this table would begin, as it did in SDK 0.2.0."""
+        if self.policy.scope:
+            settings = {SCOPE_KEY: self.policy.scope}
+        else:
+            defaults = self.trigger.settings.table.defaults
+            written = self.written.items()
+            settings = {k: v for k, v in written if k not in defaults or defaults[k] != v}
+        return settings | ({KEY_KEY: self.policy.key} if self.policy.key else {})
+
+    def dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:
+        trigger = self.trigger
+        texts = to_pairs(fields, trigger.prompt_fields)
+        hooks = [hook.declared[0] for hook in trigger.hooks.values()]
+        declared = (trigger.returns, trigger.names)
+        return Stamped(texts, hints_for(item, fields, texts, declared, hooks))
+
+    def to_keep(self, item: Any, fields: Mapping[Any, Any]) -> str:
+        dumped = self.dump(item, fields)
+        poll_result(dumped.pairs())  # an item that cannot be sent must not be kept
+        return dumped.stored()
+
+    def unkeyed_task(self, item: Any, fields: Mapping[Any, Any]) -> dict[str, str]:
+        return self._stamp(self.dump(item, fields), "", self._for_hooks, scope=self.own_scope.id)
+
+    def task(self, row: Row, *, inherited: bool) -> dict[str, str]:
+        """A task of another scope came from another source, whose settings its hooks need."""
+        item = Stamped.from_stored(row.pairs)
+        settings = self._for_hooks | (item.settings if inherited else {})
+        identity = {"scope": row.scope, "key": row.key, "attempt": row.attempt, "offer": row.offer}
+        return self._stamp(item, row.lock, settings, **identity)
+
+    def _stamp(
+        self, item: Stamped, lock: str, settings: dict[str, Any], **identity: object
+    ) -> dict[str, str]:
+        terms: Terms = {}
+        if self.policy.retries:
+            terms["retries"] = self.policy.retries
+        if self.policy.daily_limit is not None:
+            terms["limit"], terms["budget"] = self.policy.daily_limit, self.budget
+        if lock:
+            terms["lock"] = lock
+        if self.table.get("checkout") == "main" and NOTES_VARIABLE in os.environ:
+            terms["shared"] = True
+        declared = self.trigger.prompt_fields
+        return item.stamp(declared, settings=settings, terms=terms, **identity).pairs()

@@ -1,0 +1,59 @@
+"""What a round does for tasks whose `onFinished` never came, or failed."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+
+from .._base.clock import now
+from .._base.rules import RETRY_FINISHED
+from .._ledger import notes, rows, transitions
+from .._triggers.task_pair import Stamped
+from .lifecycle import Lifecycle
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .._ledger.row import Row
+    from .._triggers.trigger import Trigger
+    from .process import Process
+
+
+def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: bool) -> bool:
+    """Whether any row may have changed."""
+    changed, any_note = False, notes.any_left()
+    for row in live:
+        if row.state == "started" and any_note:
+            task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs))
+            if note := notes.left_behind(task.id, lease_over=row.until <= now()):
+                row, changed = task.record(note) or row, True
+        if row.state != "finishing":
+            continue
+        if "on_finished" not in trigger.hooks:  # a new version has dropped it
+            done = partial(transitions.notified, now=now(), attempt=row.attempt)
+            changed |= bool(rows.change(process.store(), row.scope, row.key, done))
+        elif with_hooks and row.until <= now():
+            _notify_again(process, trigger, row)
+            changed = True
+    return changed
+
+
+def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
+    begin = partial(transitions.begin_notifying, now=now())
+    taken = rows.change(process.store(), row.scope, row.key, begin)
+    if not taken or taken.state != "finishing":
+        return
+    stamped = Stamped.from_stored(taken.pairs)
+    task = Lifecycle(process, trigger, stamped)
+    if process.runner.take_over is None:  # inside a test's own process
+        task.notify_again()
+        return
+    # In a process of its own, as the host would run it: a crash inside a poll stops the host.
+    from .._runtime.child import Child, ChildError
+
+    values = [{"key": key, "value": value} for key, value in stamped.pairs().items()]
+    argv = [sys.executable, *sys.orig_argv[1:]]
+    try:
+        with Child(argv, cwd=process.folder or None, timeout=transitions.HOOK_SECONDS) as child:
+            child.call(RETRY_FINISHED, {"trigger_type": trigger.name, "values": values})
+    except ChildError as error:
+        task.note_failed_hook(error)
