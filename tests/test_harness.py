@@ -189,6 +189,7 @@ def test_the_users_own_settings(world, tmp_path):
     for old, new, says in [
         ("ext/tickets", "exd/tickets", 'names no [plugins.exd]. Did you mean "ext"'),
         ('"uvx"', '"pip"', "settings.toml:13: plugins.ext.type"),
+        ('"uvx"', '"UVX"', 'Write "uvx" or "npx"'),
         ("[repositories.api]", "[repositories.apis]", 'Did you mean "apis"'),
         ('"uvx"', "\u201cuvx\u201d", "curly quotes"),
     ]:

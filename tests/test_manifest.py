@@ -120,6 +120,7 @@ def test_every_problem_is_reported_with_its_line_and_fix(problems, tmp_path):
         (GOOD.replace('"python"', '"python\u201d'), "curly quotes"),
         (GOOD.replace("kind =", "kind\u00a0="), "no-break space"),
         (GOOD.replace("\n", "\r"), "bare CR"),
+        (f"```toml\n{GOOD}```", "Markdown"),
         (GOOD.replace("[launch]", "[plugins.acme]"), "settings.toml"),
         ('[project]\nname = "acme"', "pyproject.toml"),
         (GOOD + "#" * 2**20, "1 MiB"),

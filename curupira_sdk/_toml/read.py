@@ -22,6 +22,7 @@ TOO_DEEP = f"nested more than {MOST_LEVELS} levels deep in all, which is this to
 _LOOKALIKES = {
     "\u201c\u201d\u2018\u2019\u201e": 'curly quotes. Replace them with straight ones (")',
     "\u00a0\u200b\u202f\ufeff": "an invisible character, such as a no-break space. Retype it",
+    "`": "a backtick, as in Markdown's fence around code. Remove it",
 }
 
 
@@ -123,4 +124,7 @@ def explain_type(fault: Any) -> str:
     }
     if fault["type"] in expected:
         return f"is {kind_of(fault['input'])}. Write {expected[fault['type']]}."
+    if fault["type"] == "literal_error":
+        choices = fault["ctx"]["expected"].replace("'", '"')
+        return f"is not a value that the host knows. Write {choices}."
     return "is missing. Add it." if fault["type"] == "missing" else f"{fault['msg']}."
