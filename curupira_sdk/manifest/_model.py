@@ -79,9 +79,13 @@ class Manifest(_Table):
     version: Annotated[str, _about("The extension's version.", "1.0.0")]
     protocol_version: Annotated[int, _about("Always 2.", 2, ge=2, le=2)]
     runtime: Annotated[
-        Literal["python", "node", "executable"], _about("What it runs on.", "python")
+        Literal["python", "node", "executable"],
+        _about("What it runs on: `python`, `node` or `executable`.", "python"),
     ]
-    kind: Annotated[Literal["trigger", "both"], _about("`both` means no more.", "trigger")]
+    kind: Annotated[
+        Literal["trigger", "both"],
+        _about("`trigger` or `both`. The host treats the two alike.", "trigger"),
+    ]
     trigger_types: Annotated[
         list[Annotated[str, Field(pattern="^[^/]*$")]],
         _about("The local names that `describe` gives.", ["tickets"], min_length=1),
