@@ -16,6 +16,8 @@ from tests.support.prompts import Generator, Sample, by_the_harness, by_the_host
 from tests.support.tools import ROOT, ZOO, check, cli
 from tests.support.world import World
 
+pytestmark = pytest.mark.slow  # each starts the real host
+
 MODES = runpy.run_path(str(ZOO))["MODES"]
 TROUBLES = re.findall("^### `(.*)`", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
 
@@ -101,7 +103,6 @@ def test_a_prompt_is_refused_or_rendered_as_by_the_host(prompt, world):
     assert ours == (exit_code, world.prompts())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("first_seed", range(0, 48, 12))
 def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
     samples = [Generator(seed).sample() for seed in range(first_seed, first_seed + 12)]
@@ -110,7 +111,6 @@ def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
     assert {exit_code == 0 for _, (exit_code, _) in by_host} == {True, False}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "exit_code"),
     [
@@ -123,6 +123,7 @@ def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
         ("{{ ('[' * 127 ~ ']' * 127)|fromjson|length }} {{ 7|fromjson }}", 0),
         ("{% set m = meta|fromjson %}{{ m.items is defined }} {{ m is mapping }} {{ m.a[0] }}", 0),
         ("${self} {{ self }} {{ meta|fromjson }} {{ meta|fromjson|pprint }}", 0),
+        ("{{ []|max|pprint }} {{ none|pprint }}", 0),
         ("{{ {'b': 1, 'a': {'d': 1, 'c': 2}} }} {{ dict(b=1, a=2) }} {{ '{% break %}' }}", 0),
     ],
 )

@@ -8,7 +8,7 @@ from typing import Any
 import minijinja
 
 from .syntax import as_the_host_reads
-from .values import as_the_host_holds, from_json, pretty
+from .values import UNDEFINED, UNDEFINED_NAME, as_the_host_holds, from_json, pretty
 
 # The Python package is built with more than the host is.
 _EXTRA_FILTERS = (
@@ -54,4 +54,5 @@ def _engine() -> minijinja.Environment:
         engine.remove_global(name)
     engine.add_filter("fromjson", from_json)
     engine.add_filter("pprint", pretty)
+    engine.add_global(UNDEFINED_NAME, UNDEFINED)
     return engine

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from ..._display.text import UsageError
+from .values import UNDEFINED_NAME
 
 # The engine recurses once for each of these, and a full stack ends the whole process.
 _MOST_TOKENS = 2000
@@ -39,6 +41,9 @@ def as_the_host_reads(source: str) -> str:
         # The host keeps a map's keys in order. Ours does so only for a chain of maps.
         for start, end in _maps(tag) if keyword not in ("macro", "call") else ():
             additions += [(start, "("), (end, "|chain({}))")]
+        for bar, name in pairwise(tag):
+            if (bar[0], name[0]) == ("|", "pprint"):  # to a filter of ours, undefined is None
+                additions.append((bar.end(), f"default({UNDEFINED_NAME})|"))
     pieces, done = [], 0
     for place, text in sorted(additions):
         pieces += [source[done:place], text]

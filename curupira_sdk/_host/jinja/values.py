@@ -15,6 +15,8 @@ import minijinja
 from ..._base.rules import fits_the_host
 from .. import strict_json
 
+UNDEFINED, UNDEFINED_NAME = object(), "__undefined__"
+
 
 class _Container:
     def __init__(self, parts: Any) -> None:
@@ -90,7 +92,7 @@ def _integer(text: str) -> float:
 
 
 def pretty(value: Any) -> str:
-    return _through("pprint", value)
+    return "undefined" if value is UNDEFINED else _through("pprint", value)
 
 
 def _through(filter: str, value: Any) -> str:
