@@ -50,6 +50,7 @@ def script(tmp_path):
     return write_extension(tmp_path, TICKETS)
 
 
+@pytest.mark.slow
 def test_inspect_lists_triggers_or_shows_one(script):
     listing = cli("inspect", script).stdout
     assert "case 1.0.0" in listing and "starts" in listing and "case/hidden" in listing
@@ -71,6 +72,7 @@ def test_inspect_lists_triggers_or_shows_one(script):
     ]
 
 
+@pytest.mark.slow
 def test_one_broken_plugin_hides_no_other(script, world):
     others = {
         "broken": ["sh", "-c", "echo it is on fire >&2"],
@@ -99,6 +101,7 @@ def test_one_broken_plugin_hides_no_other(script, world):
     assert "Choose one with --plugin" in cli("try", script, "--settings", world.settings).stderr
 
 
+@pytest.mark.slow
 def test_try_shows_every_item_its_prompt_and_warnings(script, tmp_path):
     given = [script, "tickets", "--set", "project=api"]
     done = cli("try", *given, "--prompt", "{{ id | int + 6 }}: ${title} ${nothing-like-it}")
@@ -118,6 +121,7 @@ def test_try_shows_every_item_its_prompt_and_warnings(script, tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+@pytest.mark.slow
 def test_try_watch_repeats_after_an_edit(script, tmp_path):
     log = tmp_path / "log"
     argv = [sys.executable, "-m", "curupira_sdk", "try", script, "tickets", "--set=project=a"]
@@ -131,6 +135,7 @@ def test_try_watch_repeats_after_an_edit(script, tmp_path):
     assert watching.returncode == 130
 
 
+@pytest.mark.slow
 def test_the_official_client_calls_every_tool(script, tmp_path):
     settings = {"project": "api", "size": 0, "token": "a-given-secret"}
     calls = {

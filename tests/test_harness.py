@@ -14,6 +14,8 @@ import pytest
 from curupira_sdk._host.plugins import Plugin
 from tests.support.tools import ROOT, ZOO, cli, is_running, wait_until, write_extension
 
+pytestmark = pytest.mark.slow  # each starts the command, which starts a dozen processes
+
 HELLO = ROOT / "examples/hello/example_hello.py"
 TICKETS = """
 @app.trigger
@@ -118,7 +120,6 @@ DEEP_FILES = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "limit"),
     [

@@ -68,6 +68,7 @@ def mutate(text, rng):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_mutated_manifests_get_the_hosts_verdict(seed, world, problems, tmp_path):
     rng, verdicts = random.Random(seed), []
     for _ in range(150):
@@ -190,6 +191,7 @@ def test_load_raises_with_the_problems(tmp_path):
     assert [problem.key for problem in caught.value.problems] == ["kind"]
 
 
+@pytest.mark.slow
 def test_the_command_in_each_format(tmp_path):
     (tmp_path / "good").mkdir()
     (tmp_path / "good/curupira-extension.toml").write_text(GOOD)

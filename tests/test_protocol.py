@@ -92,6 +92,7 @@ class Trickle(io.BytesIO):
 
 
 @vectors("vectors/frames.json")
+@pytest.mark.slow
 def test_frames_are_read_as_the_host_reads_them(vector, world):
     stream = bytes.fromhex(vector["stream"])
     (world.root / "stream").write_bytes(stream)
@@ -116,6 +117,7 @@ def test_a_frames_length_is_in_bytes():
 
 
 @vectors("vectors/task-hashes.json")
+@pytest.mark.slow
 def test_task_hashes_are_the_hosts(vector, world):
     source = f"""
         app.trigger(alias="items")(lambda: None)

@@ -39,6 +39,7 @@ def recorded(world):
     return world.root
 
 
+@pytest.mark.slow
 def test_a_session_replays_clean_until_the_extension_changes(recorded):
     def replay(*more):
         return cli("conformance", "extension.py", "--replay", "session.jsonl", *more, cwd=recorded)
@@ -64,6 +65,7 @@ def test_a_session_replays_clean_until_the_extension_changes(recorded):
 
 
 @pytest.mark.parametrize("name", ["dry-run", "run"])
+@pytest.mark.slow
 def test_the_kept_recordings_of_format_1_replay_clean(name):
     recording = ROOT / f"conformance/recordings/hello-{name}.jsonl"
     hello = ROOT / "examples/hello/example_hello.py"
@@ -146,6 +148,7 @@ def test_secrets_inside_lists_and_tables_are_masked_one_by_one(tmp_path):
         (b"\xff\n", 2, "cannot read the recording"),
     ],
 )
+@pytest.mark.slow
 def test_a_recording_that_was_cut_short_replays_and_a_damaged_one_says_so(
     tail, code, says, tmp_path
 ):
