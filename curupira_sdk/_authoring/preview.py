@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
@@ -12,7 +13,9 @@ from .._host.faults import HostError
 from .._host.host import Offer, agent_fault
 from .._host.plugins import Plugin, find_trigger
 from .._host.prompts import MOST_PROMPT_BYTES, placeholders
+from .._host.session import Session
 from . import registry
+from .questions import ask_hidden
 
 _LONGEST = 4000  # of a value or a prompt, as shown
 
@@ -27,6 +30,7 @@ class Preview(TypedDict):
     error: str | None
     items: list[Item]
     warnings: list[str]
+    hidden: dict[str, int]  # how many items the ledger kept back, by reason
 
 
 def preview(
@@ -41,8 +45,7 @@ def preview(
 ) -> list[Preview]:
     """An entry for each automation. Without `poll`, its settings are only validated."""
     if trigger and len(plugins) > 1:
-        entries = registry.read(plugins, timeout, trigger)
-        aliases = {entry["alias"] for entry in entries if entry["triggers"]}
+        aliases = registry.aliases_with(plugins, trigger, timeout)
         plugins = [plugin for plugin in plugins if plugin.alias in aliases] or plugins
     found = []
     for plugin in plugins:
@@ -66,13 +69,20 @@ def _preview_plugin(
     plugin: Plugin, choose: Callable[[list[str]], list[Automation]], timeout: float, poll: bool
 ) -> list[Preview]:
     entries: dict[str, Preview] = {}
+    counted: Counter[str] = Counter()
+
+    def note_hidden(session: Session, automation: Automation) -> None:
+        new = Counter(ask_hidden(session, automation)) - counted  # automations share a process
+        entries[automation.name]["hidden"] = dict(new.most_common())
+        counted.update(new)
+
     with plugin.host(timeout) as host:
         try:
             for automation in host.check(choose):
                 entries[automation.name] = entry = _entry(automation.name, automation.refusal)
                 if fault := host.checkout_fault(automation):
                     entry["warnings"].append(fault.detail)
-            for offer in host.poll_round(preview=True) if poll else ():
+            for offer in host.poll_round(preview=True, polled=note_hidden) if poll else ():
                 _add(entries[offer.automation.name], offer)
         except HostError as error:
             failure = _entry(plugin.label, registry.explain_failure(error))
@@ -84,7 +94,13 @@ def _preview_plugin(
 
 
 def _entry(name: str, error: str | None) -> Preview:
-    return {"automation": name, "error": error and printable(error), "items": [], "warnings": []}
+    return {
+        "automation": name,
+        "error": error and printable(error),
+        "items": [],
+        "warnings": [],
+        "hidden": {},
+    }
 
 
 def _add(entry: Preview, offer: Offer) -> None:

@@ -1,4 +1,4 @@
-"""What extensions offer, learnt from `describe` and `trigger/schema` alone."""
+"""What extensions offer, learnt without polling them."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from .._host.faults import HostError
 from .._host.plugins import Plugin, find_trigger
 from .._host.references import linked
 from ..protocol import SchemaResult
+from . import starting
+from .questions import About, ask_about
 
 
 class Setting(TypedDict):
@@ -27,6 +29,7 @@ class Trigger(TypedDict):
     description: str
     settings: list[Setting]
     prompt_fields: list[str]
+    sdk: About | None  # None unless it is made with this SDK
 
 
 class Extension(TypedDict):
@@ -37,13 +40,22 @@ class Extension(TypedDict):
     starts: bool
     error: str | None
     triggers: list[Trigger]
+    start_seconds: float | None  # None unless it is a [plugins.x] that starts
+    start_advice: str | None
 
 
 def read(plugins: list[Plugin], timeout: float, trigger: str | None = None) -> list[Extension]:
     """An entry for each plugin, whether it starts or not."""
     extensions = [_extension(plugin, timeout) for plugin in plugins]
-    if trigger is None:
-        return extensions
+    wanted = extensions if trigger is None else _narrowed(extensions, trigger)
+    for extension, plugin in zip(extensions, plugins, strict=True):
+        if extension["starts"] and extension["triggers"]:
+            _look_closer(extension, plugin, timeout)
+    return wanted
+
+
+def _narrowed(extensions: list[Extension], trigger: str) -> list[Extension]:
+    """Take every other trigger out. Returns those that have this one, or fail to start."""
     listed = [one for extension in extensions for one in extension["triggers"]]
     if listed or all(extension["starts"] for extension in extensions):
         found = [one for one in listed if one["id"] == trigger]
@@ -52,6 +64,12 @@ def read(plugins: list[Plugin], timeout: float, trigger: str | None = None) -> l
             own = extension["triggers"]
             extension["triggers"] = [one for one in own if one in found or one["name"] == name]
     return [one for one in extensions if one["triggers"] or not one["starts"]]
+
+
+def aliases_with(plugins: list[Plugin], trigger: str, timeout: float) -> set[str | None]:
+    """Those of the plugins that offer this trigger."""
+    found = _narrowed([_extension(plugin, timeout) for plugin in plugins], trigger)
+    return {extension["alias"] for extension in found if extension["triggers"]}
 
 
 def _extension(plugin: Plugin, timeout: float) -> Extension:
@@ -75,7 +93,18 @@ def _extension(plugin: Plugin, timeout: float) -> Extension:
         "starts": error is None,
         "error": error,
         "triggers": triggers,
+        "start_seconds": None,
+        "start_advice": None,
     }
+
+
+def _look_closer(extension: Extension, plugin: Plugin, timeout: float) -> None:
+    """Add what the host never asks for."""
+    about = ask_about(plugin, [trigger["name"] for trigger in extension["triggers"]], timeout)
+    for trigger in extension["triggers"]:
+        trigger["sdk"] = about.get(trigger["name"])
+    if extension["alias"]:
+        extension["start_seconds"], extension["start_advice"] = starting.measure(plugin, timeout)
 
 
 def explain_failure(fault: HostError | UsageError) -> str:
@@ -91,6 +120,7 @@ def _trigger(owner: str, name: str, result: SchemaResult) -> Trigger:
         "description": _description(schemas_at(schema, ())),
         "settings": _settings(schema),
         "prompt_fields": result.prompt_fields,
+        "sdk": None,
     }
 
 

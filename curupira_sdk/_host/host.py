@@ -113,8 +113,11 @@ class Host:
             says = f'Configuration error: automation "{automation.name}": {automation.refusal}'
             raise HostError("validate/accepts", f"It refused: {automation.refusal}", says)
 
-    def poll_round(self, *, preview: bool) -> Iterator[Offer]:
-        """One process, shared by the automations. Offers come one by one, as they may be huge."""
+    def poll_round(
+        self, *, preview: bool, polled: Callable[[Session, Automation], None] | None = None
+    ) -> Iterator[Offer]:
+        """One process, shared by the automations. Offers come one by one, as they may be huge.
+        `polled` is called after each automation's last poll."""
         if not self.automations:
             return
         with self.process() as session:
@@ -130,6 +133,8 @@ class Host:
                     if (pairs := session.call("trigger/poll", params).values) is None:
                         break
                     yield self._offer(session, automation, pairs)
+                if polled:
+                    polled(session, automation)
 
     def _offer(self, session: Session, automation: Automation, pairs: list[Pair]) -> Offer:
         values: dict[str, str] = {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from .._base.rules import MANIFEST_FILE, did_you_mean
 from .._display.text import UsageError
 from .automations import Automation
 from .host import DEFAULT_BATCH, Host
-from .process import launcher
+from .process import Process, launcher
 from .session import Note
 
 _SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$", re.IGNORECASE)
@@ -39,12 +39,15 @@ class Plugin:
         file = (self.source if self.source.is_dir() else self.source.parent) / MANIFEST_FILE
         return file if file.is_file() else None
 
-    @contextmanager
-    def host(self, timeout: float, note: Note = lambda _: None) -> Iterator[Host]:
+    def launcher(self, timeout: float) -> AbstractContextManager[Callable[..., Process]]:
         for name, value in {**os.environ, **self.variables}.items():
             if _SECRET_NAME.search(name) and len(value) >= 8:
                 remember(value)  # an extension in another language may print it
-        with launcher(self.argv, self.variables, timeout) as start:
+        return launcher(self.argv, self.variables, timeout)
+
+    @contextmanager
+    def host(self, timeout: float, note: Note = lambda _: None) -> Iterator[Host]:
+        with self.launcher(timeout) as start:
             yield Host(
                 start, alias=self.alias, tools=self.tools, batch_size=self.batch_size, note=note
             )

@@ -83,6 +83,7 @@ class _Scribe:
         self._masker = Masker(_recording.read_entries(path, ('"schema"', "<masked:")))
         self._process = os.urandom(4).hex()
         self._trigger: str | None = None
+        self._is_private = False  # the last request is our tools' own, which no host sends
         self._lock = threading.Lock()
 
     def save(self, sender: str, body: bytes) -> None:
@@ -90,8 +91,11 @@ class _Scribe:
             try:
                 message = json.loads(body)
                 if sender == "host":
+                    self._is_private = str(message.get("method")).startswith("sdk/")
                     params = message.get("params")
                     self._trigger = params.get("trigger_type") if isinstance(params, dict) else None
+                if self._is_private:
+                    return None
                 message = self._masker.mask(str(self._trigger), message)
             except (ValueError, RecursionError, AttributeError):
                 return self.save_unreadable(sender, len(body))

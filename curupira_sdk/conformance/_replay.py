@@ -18,7 +18,7 @@ from .._display.text import UsageError, printable
 from .._host.automations import on_the_wire, typed_value
 from .._host.faults import HANG, HostError
 from .._host.plugins import Plugin
-from .._host.process import Process, launcher
+from .._host.process import Process
 from .._host.session import raw_session
 from .._toml.read import TOO_DEEP, is_too_deep
 from ._cases import Case
@@ -55,7 +55,7 @@ def replay(plugin: Plugin, path: Path, options: Options, ignored: Container[str]
     hung = False
     with (
         with_scratch_state(plugin) as scratch,
-        launcher(scratch.argv, scratch.variables, options.timeout) as start,
+        scratch.launcher(options.timeout) as start,
     ):
         for number, (exchanges, is_allowed) in enumerate(zip(processes, allowed, strict=True), 1):
             methods = dict.fromkeys(exchange.method for exchange in exchanges)

@@ -14,7 +14,6 @@ from .._host.automations import Automation
 from .._host.faults import HANG, HostError
 from .._host.host import Host, Offer, agent_fault
 from .._host.plugins import Plugin
-from .._host.process import launcher
 from . import _delivery, _probes
 from ._cases import Case, all_cases
 from ._delivery import Item
@@ -84,7 +83,7 @@ class _Trial:
                 self._stopped = True
                 if error.rule == HANG or not started:
                     return
-        with launcher(plugin.argv, plugin.variables, self._options.timeout) as start:
+        with plugin.launcher(self._options.timeout) as start:
             for case in filter(self._is_chosen, all_cases().values()):
                 if case.stage == "probe":
                     self._options.progress(case.id)
