@@ -194,6 +194,28 @@ def test_a_field_comes_back_as_it_was(annotation, value):
     assert (got.value, type(got.value)) == (value, type(value))
 
 
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [(datetime | date, DAY), (date | str, "2026-01-02"), (Row | list[int], [1])],
+    ids=str,
+)
+def test_a_union_that_pydantic_can_tell_apart_needs_no_hint(annotation, value):
+    kind = pydantic.create_model("Item", value=(annotation, ...))
+    got, members = trip(kind(value=value), kind)
+    assert (type(got.value), got.value, "classes" in members) == (type(value), value, False)
+
+
+def test_an_item_stored_before_its_class_gained_fields_is_still_restored():
+    class Ticket(Note):
+        owner: Review
+        priority: int = 3
+
+    served, got = served_with(None, Ticket, Ticket)
+    stored = {"id": "OPS-42", "owner": '{"id":1}', "_task": '{"json":["owner"],"settings":{}}'}
+    assert served.hook("Started", stored) is None
+    assert dict(got[0]) == {"id": "OPS-42", "owner": Review(1, None), "priority": 3}
+
+
 @pydantic.dataclasses.dataclass
 class Line:
     number: Annotated[int, pydantic.AfterValidator(lambda number: number + 1)]

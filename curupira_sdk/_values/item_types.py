@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     Step = str | int
 
 _ARRAYS = ARRAYS | {deque: deque}
-_JSON_SCALARS = (str, int, float, bool, NoneType)
 
 
 class Place:
@@ -82,7 +81,11 @@ class Place:
         forms = [form for form in self.forms if form.holds(data)]
         if type(data) in (dict, list):
             forms += [form for form in self.subclasses() if form.is_complete_with(data)]
-        return sorted(forms, key=lambda form: form.misfit(data)) if len(forms) > 1 else forms
+        if len(forms) < 2:
+            return forms
+        if self.in_model and type(data) is not dict:  # as pydantic does: a `str` before a date
+            forms.sort(key=lambda form: form.class_for(data) is not type(data))
+        return sorted(forms, key=lambda form: form.misfit(data))
 
 
 class Form:
@@ -121,8 +124,9 @@ class Leaf(Form):
         return type(self.read(data))
 
     def misfit(self, data: Any) -> tuple[int, int]:
-        """In a union, pydantic takes text for a `str` before it takes it for a date."""
-        return 0, self._place.in_model and self.class_for(data) not in _JSON_SCALARS
+        """A datetime can read a date's text, but would not have written it."""
+        is_datetime = hasattr(self.cls, "date") and hasattr(self.cls, "time")
+        return 0, is_datetime and "T" not in str(data)
 
 
 class Array(Form):
