@@ -78,14 +78,7 @@ def _prepare(state: str, search: list[str], roots: list[str], *, tested: bool) -
     added = {NOTES_VARIABLE: notes_folder, RUN_VARIABLE: run}
     arguments = {"host": os.getpid(), "host_lock": lock, "search": search, "links": links}
     arguments |= {"hidden": list(added), "notes": notes_folder, "run": run}
-    script = Path(run, stand_in.NAME)
-    source = Path(stand_in.__file__).read_bytes()
-    script.write_bytes(_shebang() + source + f"\nStandIn(**{arguments!a}).main()\n".encode())
-    script.chmod(0o700)
-    # The host would pass over a stand-in that cannot run, as on a noexec mount, in silence.
-    tried = subprocess.run([script], stdin=subprocess.DEVNULL, capture_output=True)
-    if tried.returncode:
-        raise OSError(tried.stderr.decode(errors="replace").strip())
+    script = _write_script(run, arguments)
 
     os.mkdir(links)
     installed = [name for name in AGENTS if stand_in.find(name, search)]
@@ -111,6 +104,26 @@ def _new_run(state: str) -> tuple[str, int]:
         os.lockf(lock, os.F_LOCK, 0)
     os.set_inheritable(lock, True)  # the lock outlives `exec`, and children do not get it
     return run, lock
+
+
+def _write_script(run: str, arguments: dict[str, object]) -> Path:
+    for module in ("_base/codec.py", "_launcher/stand_in.py"):
+        copy = Path(run, "copied", module)
+        copy.parent.mkdir(parents=True)
+        shutil.copyfile(Path(__file__).parents[1] / module, copy)
+    code = (
+        f"import sys\nsys.path.append({run!a})\n"
+        f"from copied._launcher.stand_in import StandIn\nStandIn(**{arguments!a}).main()\n"
+    )
+    script = Path(run, stand_in.NAME)
+    script.write_bytes(_shebang() + code.encode())
+    script.chmod(0o700)
+    # The host would pass over a stand-in that cannot run, as on a noexec mount, in silence.
+    # This first run also compiles the copies.
+    tried = subprocess.run([script], stdin=subprocess.DEVNULL, capture_output=True)
+    if tried.returncode:
+        raise OSError(tried.stderr.decode(errors="replace").strip())
+    return script
 
 
 def _shebang() -> bytes:

@@ -1,7 +1,7 @@
 """What the host starts in place of an agent. It runs the real one, and notes how that ends.
 
-The launcher copies this file, so that upgrading the SDK does not disturb a running host, and
-Python runs it with no site packages. It therefore imports nothing of the SDK. `_ledger/notes.py`
+The launcher copies this file and the codec, so that upgrading the SDK does not disturb a running
+host. Every task pays for its imports, so it takes nothing else from the SDK. `_ledger/notes.py`
 describes the notes that it writes.
 
     host - stand-in - agent
@@ -14,17 +14,32 @@ its pipe, and kills the agent. Unlike Linux's PR_SET_PDEATHSIG, that works on ma
 from __future__ import annotations
 
 import os
-import signal
 import sys
 import time
-from contextlib import suppress
+
+from .._base.codec import decode, spaced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from collections.abc import Callable
+    from contextlib import suppress
     from typing import Any, NoReturn
+else:  # the real two bring in enum, functools and collections: a third of the cost
+    import _signal as signal
 
-NAME = "stand-in"  # of the copy; each agent's name is a link to it
+    class suppress:
+        def __init__(self, *kinds: type[Exception]) -> None:
+            self._kinds = kinds
+
+        def __enter__(self) -> None:
+            pass
+
+        def __exit__(self, kind: object, error: object, traceback: object) -> bool:
+            return isinstance(error, self._kinds)
+
+
+NAME = "stand-in"  # of the script that calls `StandIn.main`; each agent's name is a link to it
 _FORMAT = 1
 _RELAYED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _NOT_TASKS = (["--version"], ["session", "list"])  # the host's other calls of an agent
@@ -54,7 +69,7 @@ def find(name: str, folders: list[str]) -> str | None:
 
 
 class StandIn:
-    """The arguments are the launcher's. They are written into the copy and not passed in the
+    """The arguments are the launcher's. They are written into the script and not passed in the
     environment, which `[environment.vars]` may change."""
 
     def __init__(
@@ -76,7 +91,7 @@ class StandIn:
 
     def main(self) -> NoReturn:
         if self._name == NAME:
-            sys.exit(0)  # the launcher is checking that the copy can be run
+            sys.exit(0)  # the launcher is checking that the script can be run
         relayed = [getattr(signal, name) for name in _RELAYED]
         relayed = [number for number in relayed if signal.getsignal(number) != signal.SIG_IGN]
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, relayed)
@@ -175,21 +190,17 @@ class StandIn:
 
     def _sweep(self) -> None:
         """This run's notes that no extension took. A worktree goes after `onFinished`."""
-        import json
-
         for name in os.listdir(self._notes):
             with suppress(OSError, ValueError, LookupError, TypeError):
-                with open(path := f"{self._notes}/{name}", "rb") as file:
-                    begun = json.loads(file.readline())
+                with open(path := f"{self._notes}/{name}", encoding="utf-8") as file:
+                    begun = decode(file.readline().rstrip())
                 if begun["run"] == self._run and not os.path.exists(begun["worktree"]):
                     os.remove(path)
 
 
 def _write(note: int, members: dict[str, Any]) -> None:
-    import json
-
     with open(note, "w", encoding="ascii", closefd=False) as file:
-        file.write(json.dumps(members) + "\n")
+        file.write(spaced(members) + "\n")
 
 
 def _program_of(pid: int) -> str:
