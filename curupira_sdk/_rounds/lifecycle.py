@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from functools import partial
 
 from .._base.clock import now, sleep
@@ -201,7 +200,7 @@ def _attempt(
 
     attempt = Attempt(number=number, branch=branch)
     attempt.started = None if started is None else datetime.fromtimestamp(started, UTC)
-    attempt.worktree = Path(worktree) if worktree and os.path.isdir(worktree) else None
+    attempt.worktree = Path(worktree) if worktree else None
     if ended:
         attempt.outcome, attempt.exit_code, attempt.final = ended
     return attempt

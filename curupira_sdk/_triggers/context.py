@@ -55,7 +55,7 @@ class Attempt:
         started: When the task was claimed, in UTC.
         branch: The task's git branch.
         worktree: The folder that the agent works in. The host removes it, and the branch,
-            after `on_finished`, so it is `None` when that hook is tried again.
+            after `on_finished`, so the folder is gone when that hook is tried again.
     """
 
     def __init__(
