@@ -91,7 +91,8 @@ class Table:
 
     polled = 0.0  # the end of the host's last whole round with it
     good = 0.0  # its last round with no error
-    error = ""  # of its last round
+    failing = False  # its last round had an error
+    error = ""  # the last one
     error_at = 0.0
     inherited: Sequence[str] = ()  # scopes of SDK 0.2.0 whose owed tasks it has taken on
     condemned = 0.0  # when a sweep found it unused for a year
@@ -113,6 +114,9 @@ class Table:
     @property
     def last_seen(self) -> float:
         return max(self.created, self.polled, self.good, self.error_at)
+
+    def is_on_host_of(self, other: Table) -> bool:
+        return (self.machine, self.site) == (other.machine, other.site)
 
     def save(self, store: Store) -> None:
         store.keep(self.family, "table", self.id, vars(self))

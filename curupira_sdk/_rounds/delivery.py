@@ -82,7 +82,7 @@ class Delivery:
         self.note_error(error)
 
     def note_error(self, error: BaseException) -> None:
-        self._has_asked = False
+        self._has_asked, self._table.failing = False, True
         self._table.error, self._table.error_at = summarize(error), now()
 
     def close(self) -> None:
@@ -94,7 +94,7 @@ class Delivery:
                 rows.change(store, row.scope, row.key, transitions.not_in_source)
         if not self._has_asked:
             return
-        table.good, table.error = now(), ""
+        table.good, table.failing = now(), False
         for row in self._live:
             lapsed = row.state == "offered" and not transitions.is_on_offer(row, now())
             if lapsed and (row.scope, row.key) not in considered:

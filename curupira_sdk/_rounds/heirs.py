@@ -40,8 +40,7 @@ def rows_of(
 
 def is_replaced(table: Table, by: Table) -> bool:
     """Whether a host has polled `by` since, and `table` no more."""
-    same_host = (table.machine, table.site) == (by.machine, by.site)
-    return by.polled > _last_seen(table) + (0 if same_host else HOUR)
+    return by.polled > _last_seen(table) + (0 if table.is_on_host_of(by) else HOUR)
 
 
 def inherits(mine: Table, other: Table) -> bool:
