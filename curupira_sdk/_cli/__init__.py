@@ -15,7 +15,18 @@ from .._base.faults import LedgerError
 from .._display.text import UsageError, defused, printable
 
 # In the order of the help. Each is the module of that name here, but for `try`.
-_COMMANDS = ("new", "inspect", "try", "conformance", "record", "manifest", "host", "tasks", "mcp")
+_COMMANDS = (
+    "new",
+    "inspect",
+    "try",
+    "conformance",
+    "record",
+    "manifest",
+    "host",
+    "status",
+    "tasks",
+    "mcp",
+)
 
 
 def build_parser(names: Sequence[str] = _COMMANDS) -> argparse.ArgumentParser:
@@ -40,7 +51,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
         args.args = words[1:]  # argparse would take a leading --config for ours
         return args
     command: list[str] = []
-    if "--" in words and words[0] not in ("manifest", "tasks", "new"):
+    if "--" in words and words[0] not in ("manifest", "status", "tasks", "new"):
         words, command = words[: words.index("--")], words[words.index("--") + 1 :]
     args, extra = parser.parse_known_args(words)
     if "run" not in args:

@@ -11,6 +11,7 @@ from .._display.text import UsageError
 
 if TYPE_CHECKING:
     from .._host.plugins import Plugin
+    from .._operating.selection import Filter
 
 
 def add_target(parser: ArgumentParser) -> None:
@@ -56,6 +57,25 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
     parser.add_argument(
         "--format", choices=["text", *others], default="text", help="how to print (default text)"
     )
+
+
+def add_ledger_filters(parser: ArgumentParser, *, of_tasks: bool = True) -> None:
+    from .._ledger.row import QUEUED, STATES
+
+    parser.set_defaults(keys=[], state=None)
+    if of_tasks:
+        parser.add_argument("keys", nargs="*", metavar="KEY", help="only these keys")
+    parser.add_argument("--extension", metavar="NAME", help="only this extension's")
+    parser.add_argument("--trigger", metavar="NAME", help="only this trigger's")
+    parser.add_argument("--scope", help="only this scope's: its id, or its task_scope")
+    if of_tasks:
+        parser.add_argument("--state", choices=[*STATES, QUEUED], help="only those in this state")
+
+
+def ledger_filter(args: Namespace) -> Filter:
+    from .._operating.selection import Filter
+
+    return Filter(args.keys, args.extension, args.trigger, args.scope, args.state)
 
 
 def plugins(args: Namespace) -> list[Plugin]:

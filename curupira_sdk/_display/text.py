@@ -32,9 +32,9 @@ def defused(lines: str, colon: str = "\\:", bracket: str = "\\[") -> str:
     return _INLINE_COMMAND.sub(lambda found: found[1] + bracket, lines)
 
 
-def json_text(value: object) -> str:
+def json_text(value: object, indent: int | None = 2) -> str:
     """JSON to print. It reads back as the same value, and holds no command."""
-    return defused(json.dumps(value, indent=2), bracket="\\u005b")
+    return defused(json.dumps(value, indent=indent), bracket="\\u005b")
 
 
 def count(number: int, noun: str) -> str:

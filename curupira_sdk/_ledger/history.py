@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from .._base.clock import DAY
 from .transitions import SKEW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from typing import Any
 
     from .notes import Note
     from .row import Row
     from .store import Store
 
-_NAMES = ("scope", "key", "attempt", "id", "started", "seconds", "outcome", "exit_code", "branch")
 _OPEN = "WHERE scope = ? AND key = ? AND outcome IS NULL"
 _PAGE = 5000
+
+
+@dataclass(repr=False, eq=False)
+class Claim:
+    """Its `outcome` is None until it ends, and `vetoed` if no agent was started."""
+
+    started: float
+    scope: str
+    key: str
+    attempt: int
+    id: str
+    seconds: float | None
+    outcome: str | None
+    exit_code: int | None
+    branch: str | None
 
 
 def begin(store: Store, row: Row, id: str) -> None:
@@ -62,11 +77,12 @@ def starts(store: Store, budget: str, now: float) -> list[float]:
     return [started for (started,) in found]
 
 
-def attempts(store: Store, since: float) -> Iterator[dict[str, Any]]:
+def claims(store: Store, since: float) -> Iterator[Claim]:
     """Of every scope, oldest first, a page at a time."""
     order = "started, scope, key, attempt"
-    sql = f"SELECT {', '.join(_NAMES)} FROM curupira_history WHERE ({order}) > (?, ?, ?, ?)"
+    columns = f"{order}, id, seconds, outcome, exit_code, branch"
+    sql = f"SELECT {columns} FROM curupira_history WHERE ({order}) > (?, ?, ?, ?)"
     last = (since, "", "", 0)
     while page := store.read(f"{sql} ORDER BY {order} LIMIT {_PAGE}", last):
-        yield from (dict(zip(_NAMES, found, strict=True)) for found in page)
-        last = (page[-1][4], *page[-1][:3])
+        yield from (Claim(*found) for found in page)
+        last = page[-1][:4]

@@ -30,6 +30,7 @@ WAITING: tuple[State, ...] = ("started", "vetoed", "retry")
 LIVE: tuple[State, ...] = ("offered", *WAITING, "finishing")
 ENDED: tuple[State, ...] = ("finished", "failed", "skipped")
 STATES = LIVE + ENDED
+QUEUED = "queued"  # what an operator is told of an item that is in a queue, and has no row
 
 
 @dataclass(frozen=True, repr=False, eq=False)
