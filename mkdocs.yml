@@ -1,5 +1,6 @@
 site_name: curupira-sdk
 site_description: An independent, compatible SDK and conformance harness for Curupira extensions
+site_url: !ENV SITE_URL
 
 theme:
   name: material
@@ -15,7 +16,12 @@ theme:
       primary: teal
       toggle: { icon: material/weather-sunny, name: Switch to light }
 
+extra:
+  # Not `repo_url`, with which the theme would ask GitHub for a count of stars.
+  repository: !ENV [SITE_REPOSITORY, ""]
+
 extra_css: [site.css]
+extra_javascript: [search.js]
 hooks: [docs/hooks.py]
 
 exclude_docs: |
@@ -31,7 +37,9 @@ validation:
 
 markdown_extensions:
   - admonition
-  - pymdownx.highlight
+  - attr_list
+  - pymdownx.highlight:
+      pygments_lang_class: true
   - pymdownx.snippets:
       base_path: !relative $config_dir
       check_paths: true
@@ -41,20 +49,27 @@ markdown_extensions:
       permalink: true
 
 plugins:
-  - search
+  - search:
+      # Words end at punctuation, as in search.js, but `--hooks` and `FakeHost.run` stay whole.
+      separator: '&[lg]t;|(?:[\s!-,/:-@\[\]^`{-~…]|\b-|-(?=\d)|\.(?!\w)|(?<![A-Z]\w*\\?)\.)+'
+      fields:
+        title: { boost: 3 }  # by default one word of a title outweighs a whole pasted line
   - mkdocstrings:
       handlers:
         python:
           options:
+            extensions: [docs/signatures.py]
             heading_level: 3
             members_order: source
             merge_init_into_class: true
             show_bases: false
             show_root_full_path: false
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
             separate_signature: true
             docstring_section_style: list
+            unwrap_annotated: true
 
 nav:
   - Home: index.md

@@ -5,17 +5,24 @@ A page asks for a part with the line `<!-- docs/hooks.py: NAME -->`.
 
 import argparse
 import re
+import tomllib
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from markupsafe import Markup, escape
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
+import curupira_sdk
 from curupira_sdk._cli import build_parser
-from curupira_sdk.conformance._cases import all_cases, unobserved
+from curupira_sdk.conformance._cases import all_cases
 
-PROTOCOL = Path(__file__).parent.parent / "protocol"
+ROOT = Path(__file__).parent.parent
+PROTOCOL = ROOT / "protocol"
+FROM_A_CHECKOUT = "pip install .  # in a checkout of this repository"
 
 
 def as_text(prose: str) -> str:
@@ -43,14 +50,34 @@ def commands(parser: argparse.ArgumentParser, name: str = "") -> Iterator[str]:
 
 
 def rules() -> Iterator[str]:
+    def entry(id: str, rule: str, fix: str) -> str:
+        return as_text(f"### {id} {{#{id}}}\n\n{rule}\n\n**Fix:** {fix}")
+
     for level in ("must", "should"):
         yield f"## {level.upper()}"
         for case in all_cases().values():
             if case.level == level:
-                yield as_text(f"### {case.id}\n\n{case.rule}\n\n**Fix:** {case.fix}")
-    yield "## Rules that no case can observe"
-    for id, reason in unobserved().items():
-        yield f"### {id}\n\n{reason}"
+                yield entry(case.id, case.rule, case.fix)
+    yield "## Rules that the harness cannot check"
+    unobserved = ROOT / "curupira_sdk/conformance/cases/unobserved.toml"
+    for rule in tomllib.loads(unobserved.read_text("utf-8"))["unobserved"]:
+        yield entry(rule["id"], rule["rule"], rule["fix"])
+        yield f"**Why it is not checked:** {rule['reason']}"
+
+
+def protocol() -> Iterator[str]:
+    """The specification, with its links made the site's, and each rule's id linked to its fix."""
+    text = (PROTOCOL / "README.md").read_text("utf-8")
+    text = text.replace("](schemas)", "](schemas.md)").replace("](vectors/", "](../vectors/")
+    ids = re.findall(r"^\| `(\S+)` \| (?:MUST|SHOULD) \|", text, re.MULTILINE)
+    yield re.sub(f"`({'|'.join(ids)})`", r"[`\1`](rules.md#\1)", text)
+
+
+def other_names() -> Iterator[str]:
+    """Every public name that the API page does not place itself."""
+    placed = (ROOT / "docs/reference/api.md").read_text("utf-8").splitlines()
+    blocks = (f"::: curupira_sdk.{name}" for name in curupira_sdk.__all__)
+    yield from (block for block in blocks if block not in placed)
 
 
 def downloads(folder: str) -> Iterator[str]:
@@ -60,6 +87,8 @@ def downloads(folder: str) -> Iterator[str]:
 
 PARTS: dict[str, Callable[[], Iterator[str]]] = {
     "commands": lambda: commands(build_parser()),
+    "other_names": other_names,
+    "protocol": protocol,
     "rules": rules,
     "schemas": lambda: downloads("schemas"),
     "vectors": lambda: downloads("vectors"),
@@ -72,6 +101,29 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
         files.append(File.generated(config, address, abs_src_path=str(path)))
 
 
-def on_page_markdown(markdown: str, **_: Any) -> str:
+def on_page_markdown(markdown: str, config: MkDocsConfig, **_: Any) -> str:
+    if address := config.extra["repository"]:
+        markdown = markdown.replace(FROM_A_CHECKOUT, f"pip install git+{address}")
     marker = r"<!-- docs/hooks\.py: (\w+) -->"
     return re.sub(marker, lambda found: "\n\n".join(PARTS[found[1]]()), markdown)
+
+
+def label_cells(table: re.Match[str]) -> str:
+    """Give each cell its column's heading, which `site.css` shows on a phone."""
+    headings = re.findall(r"<th\b[^>]*>(.*?)</th>", table[0])
+    labels = cycle(Markup(heading).striptags() for heading in headings)
+    return re.sub(r"<td\b", lambda _: f'<td data-label="{escape(next(labels, ""))}"', table[0])
+
+
+def on_page_content(html: str, **_: Any) -> str:
+    # A member's heading names its class, so that a search for `FakeHost.run` finds it.
+    member = r'(<h4 id="curupira_sdk\.(?:\w+\.)*(\w+)\.(\w+)".*?doc-object-name[^>]*>)\3<'
+    html = re.sub(member, r"\1\2.\3<", html, flags=re.DOTALL)
+    return re.sub(r"<table>.*?</table>", label_cells, html, flags=re.DOTALL)
+
+
+def on_post_page(output: str, page: Page, **_: Any) -> str:
+    """The theme knows one language for the whole site."""
+    if page.url.startswith("pt-BR/"):
+        return output.replace('<html lang="en"', '<html lang="pt-BR"', 1)
+    return output

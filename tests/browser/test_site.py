@@ -1,41 +1,95 @@
 """The built site in Chromium. `make site` builds it, and then runs this."""
 
-import shutil
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import os
+import sys
 
-from playwright.sync_api import expect, sync_playwright
+import pytest
+from playwright.sync_api import expect
 
-from tests.support.tools import ROOT
+import curupira_sdk
+from curupira_sdk.conformance._cases import all_cases, unobserved
+from tests.support.tools import ROOT, check
+
+PHONE = {"width": 375, "height": 700}
+PAGES = sorted(str(path.relative_to(ROOT / "site")) for path in ROOT.glob("site/**/index.html"))
 
 
-def test_navigation_and_search():
-    chromium = shutil.which("chromium")
-    assert chromium, "install chromium, and put it on PATH"
-    handler = partial(SimpleHTTPRequestHandler, directory=ROOT / "site")
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, sync_playwright() as driver:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        site, requests = f"http://127.0.0.1:{server.server_port}/", []
-        page = driver.chromium.launch(executable_path=chromium).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        expect.set_options(timeout=30_000)
+def test_navigation_and_search(page):
+    page.locator(".md-nav--primary").get_by_role("link", name="Running each task once").click()
+    expect(page.locator("article")).to_contain_text("@app.trigger(")  # from an included file
 
-        page.goto(site)
-        page.locator(".md-nav--primary").get_by_role("link", name="Running each task once").click()
-        expect(page.locator("article")).to_contain_text("def mark_done(")  # from the example
+    page.get_by_placeholder("Search").press_sequentially("Argument list too long", delay=50)
+    page.locator(".md-search-result a[href*='#argument-list-too-long']").click()
+    expect(page.locator("h1").last).to_contain_text("Troubleshooting")
+    expect(page.locator("html")).to_have_attribute("lang", "en")
 
-        page.get_by_placeholder("Search").press_sequentially("Argument list too long", delay=50)
-        page.locator(".md-search-result a[href*='#argument-list-too-long']").click()
-        expect(page.locator("h1").last).to_contain_text("Troubleshooting")
+    page.set_viewport_size(PHONE)
+    page.goto("/")
+    page.locator(".md-header label[for=__drawer]").click()
+    page.locator(".md-nav--primary").get_by_role("link", name="Tutorial em português").click()
+    expect(page.locator("article")).to_contain_text("Crie um projeto")
+    expect(page.locator("html")).to_have_attribute("lang", "pt-BR")
 
-        page.set_viewport_size({"width": 375, "height": 700})
-        page.goto(site)
-        page.locator(".md-header label[for=__drawer]").click()
-        page.locator(".md-nav--primary").get_by_role("link", name="Tutorial em português").click()
-        expect(page.locator("article")).to_contain_text("Crie um projeto")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
-        assert page.request.get(f"{site}schemas/manifest.json").json()["title"] == "Manifest"
-        assert all(url.startswith((site, "data:")) for url in requests)
-        server.shutdown()
+def test_the_first_screen_says_how_to_install(page):
+    page.set_viewport_size(PHONE)
+    command = page.locator("article pre").first
+    expect(command).to_contain_text("pip install .")
+    expect(command).to_be_in_viewport(ratio=1)
+
+
+def test_a_published_site_installs_from_its_repository(tmp_path):
+    env = os.environ | {"SITE_REPOSITORY": "https://git.example/sdk"}
+    check(sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path, cwd=ROOT, env=env)
+    home = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "git+https://git.example/sdk" in home
+    assert "in a checkout" not in home
+
+
+def test_the_protocol_leads_to_every_schema_and_vector(page):
+    page.goto("reference/protocol/")
+    expect(page.locator("article a[href*='vectors/']")).to_have_count(2)
+    page.locator("article").get_by_role("link", name="JSON Schema").click()
+    links = page.locator("article a[href$='.json']")
+    expect(page.locator("h1").last).to_contain_text("Schemas")
+    served = [
+        page.request.get(url).body() for url in links.evaluate_all("as => as.map(a => a.href)")
+    ]
+    assert served == [path.read_bytes() for path in sorted(ROOT.glob("protocol/*/*.json"))]
+
+
+def test_every_rule_of_the_protocol_links_to_its_text_and_fix(page):
+    page.goto("reference/protocol/")
+    links = page.locator("article td:first-child a[href*='rules/#']")
+    ids = links.evaluate_all("links => links.map(link => link.hash.slice(1))")
+    assert sorted(ids) == sorted([*all_cases(), *unobserved()])
+    links.first.click()
+    expect(page.locator(":target")).to_contain_text(ids[0])
+    for id in ids:
+        expect(page.locator(f"[id='{id}'] + p + p")).to_contain_text("Fix: ")
+
+
+def test_the_command_page_has_the_options_of_nested_commands(page):
+    page.goto("reference/cli/")
+    expect(page.locator("#conformance ~ * table").first).to_contain_text("--hooks")
+    expect(page.locator("#manifest-check ~ * table").first).to_contain_text("--format")
+
+
+def test_the_api_page_has_every_name_with_plain_defaults_and_types(page):
+    page.goto("reference/api/")
+    for name in curupira_sdk.__all__:
+        expect(page.locator(f"h3[id='curupira_sdk.{name}']")).to_have_count(1)
+    signatures = " ".join(page.locator(".doc-signature").all_inner_texts())
+    for shown in ("batch_size: int = 100", "limit: int", "values: list[Pair] | None"):
+        assert shown in signatures
+
+
+@pytest.mark.parametrize("address", PAGES)
+def test_nothing_is_cut_off_on_a_phone(address, page):
+    page.set_viewport_size(PHONE)
+    page.goto(address)
+    boxes = page.locator("html, article .md-typeset__scrollwrap, article table")
+    assert (
+        boxes.evaluate_all("all => all.filter(e => e.scrollWidth > 375).map(e => e.innerText)")
+        == []
+    )
