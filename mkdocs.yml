@@ -59,10 +59,14 @@ plugins:
         python:
           options:
             extensions: [docs/signatures.py]
+            filters: ["!^_", "!^model_config$"]
             heading_level: 3
+            line_length: 76
             members_order: source
             merge_init_into_class: true
             show_bases: false
+            show_labels: false
+            show_overloads: false
             show_root_full_path: false
             show_root_heading: true
             show_signature_annotations: true

@@ -3,7 +3,6 @@
 import os
 import sys
 
-import pytest
 from playwright.sync_api import expect
 
 import curupira_sdk
@@ -11,6 +10,7 @@ from curupira_sdk.conformance._cases import all_cases, unobserved
 from tests.support.tools import ROOT, check
 
 PHONE = {"width": 375, "height": 700}
+VECTORS = list(ROOT.glob("protocol/vectors/*.json"))
 PAGES = sorted(str(path.relative_to(ROOT / "site")) for path in ROOT.glob("site/**/index.html"))
 
 
@@ -48,7 +48,7 @@ def test_a_published_site_installs_from_its_repository(tmp_path):
 
 def test_the_protocol_leads_to_every_schema_and_vector(page):
     page.goto("reference/protocol/")
-    expect(page.locator("article a[href*='vectors/']")).to_have_count(2)
+    expect(page.locator("article a[href*='vectors/']")).to_have_count(len(VECTORS))
     page.locator("article").get_by_role("link", name="JSON Schema").click()
     links = page.locator("article a[href$='.json']")
     expect(page.locator("h1").last).to_contain_text("Schemas")
@@ -65,8 +65,8 @@ def test_every_rule_of_the_protocol_links_to_its_text_and_fix(page):
     assert sorted(ids) == sorted([*all_cases(), *unobserved()])
     links.first.click()
     expect(page.locator(":target")).to_contain_text(ids[0])
-    for id in ids:
-        expect(page.locator(f"[id='{id}'] + p + p")).to_contain_text("Fix: ")
+    fixed = page.locator("h3:has(+ p + p > strong:text-is('Fix:'))")
+    assert sorted(fixed.evaluate_all("headings => headings.map(one => one.id)")) == sorted(ids)
 
 
 def test_the_command_page_has_the_options_of_nested_commands(page):
@@ -84,12 +84,15 @@ def test_the_api_page_has_every_name_with_plain_defaults_and_types(page):
         assert shown in signatures
 
 
-@pytest.mark.parametrize("address", PAGES)
-def test_nothing_is_cut_off_on_a_phone(address, page):
+def test_nothing_is_cut_off_on_a_phone(page):
     page.set_viewport_size(PHONE)
-    page.goto(address)
-    boxes = page.locator("html, article .md-typeset__scrollwrap, article table")
-    assert (
-        boxes.evaluate_all("all => all.filter(e => e.scrollWidth > 375).map(e => e.innerText)")
-        == []
-    )
+    page.route("**/workers/search*", lambda route: route.abort())  # it indexes on every page
+    assert "reference/protocol/index.html" in PAGES
+    for address in PAGES:
+        page.goto(address)
+        expect(page.locator("article table:not([class]):not(.md-typeset__table *)")).to_have_count(
+            0
+        )
+        boxes = page.locator("html, article .md-typeset__scrollwrap, article table")
+        widths = boxes.evaluate_all("boxes => boxes.map(box => box.scrollWidth)")
+        assert max(widths) <= PHONE["width"], address
