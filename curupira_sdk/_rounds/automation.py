@@ -6,10 +6,9 @@ import os
 
 from .._base.rules import KEY_KEY, NOTES_VARIABLE, SCOPE_KEY
 from .._ledger.scopes import Scope, digest
-from .._triggers.items import poll_result, to_pairs
+from .._triggers.items import poll_result
 from .._triggers.policy import Policy
 from .._triggers.task_pair import Stamped
-from .._values.restoring import hints_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ class Automation:
         self.trigger, self.table = trigger, table
         self.label = f"{extension}/{trigger.name}"
         self.family = (extension, trigger.name, str(table.get("repository", "")))
-        self.policy = policy = Policy(table, trigger.settings.table.shapes)
+        self.policy = policy = Policy(table, trigger.settings)
         if problems := list(policy.problems(trigger.key, trigger.prompt_fields)):
             raise trigger.settings.refusal(problems)
         self.key = trigger.key or (tuple(policy.key) if policy.key else None)
@@ -48,11 +47,7 @@ class Automation:
         return settings | ({KEY_KEY: self.policy.key} if self.policy.key else {})
 
     def dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:
-        trigger = self.trigger
-        texts = to_pairs(fields, trigger.prompt_fields)
-        hooks = [hook.declared[0] for hook in trigger.hooks.values()]
-        declared = (trigger.returns, trigger.names)
-        return Stamped(texts, hints_for(item, fields, texts, declared, hooks))
+        return Stamped(*self.trigger.dump(item, fields))
 
     def to_keep(self, item: Any, fields: Mapping[Any, Any]) -> str:
         dumped = self.dump(item, fields)

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
     Keyed = tuple[str, Any, Mapping[Any, Any]]  # a key, an item and its fields
 
-_MOST_REPEATS = 1000
-
 
 class Candidate:
     """A key that might be offered. With no `pairs`, the ledger's own copy is all there is."""
@@ -57,7 +55,7 @@ class Candidates:
                 yield keyed
             elif self._source.one_at_a_time:
                 return
-            elif (repeats := repeats + 1) == _MOST_REPEATS:
+            elif (repeats := repeats + 1) == self._automation.trigger.most_repeats:
                 log(f"{self._automation.label}: {repeats} repeated keys in a row end this round.")
                 return
 

@@ -66,7 +66,7 @@ class Methods:
         if whole and any(name.startswith(POLICY_PREFIX) for name in table):
             from .._triggers.policy import Policy
 
-            policy = Policy(table, trigger.settings.table.shapes)
+            policy = Policy(table, trigger.settings)
             problems += policy.problems(trigger.key, trigger.prompt_fields)
         for hook in trigger.hooks.values() if whole else ():
             problems += [new for new in hook.problems(table, arguments) if new not in problems]

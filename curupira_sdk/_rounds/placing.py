@@ -106,7 +106,7 @@ class _Choice:
         mine, settings = self._table, self._automation.trigger.settings
         for other in others:
             written = mine.written.keys() | other.written.keys()
-            compared = written & set(settings.table.shapes if names is None else names)
+            compared = [name for name in written if name in (settings if names is None else names)]
             today = settings.meaning(other.written)[0]
             if all(
                 mine.arguments.get(name) in (today.get(name), other.arguments.get(name, _NONE))

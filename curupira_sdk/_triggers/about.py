@@ -18,7 +18,7 @@ def about(trigger: Trigger) -> dict[str, Any]:
     secrets = {
         one.name: variable_of(one.default) for one in parameters if isinstance(one.default, Secret)
     }
-    own = trigger.settings.table.shapes
+    own = trigger.settings
     return {
         "key": _named(trigger.key),
         "lock": _named(trigger.lock),

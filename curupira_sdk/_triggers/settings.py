@@ -46,6 +46,10 @@ class Settings:
         self.parameters: list[ParameterSpec] = []
         self.table = Table()
 
+    def __contains__(self, name: object) -> bool:
+        """Whether a key of this name is the trigger's own."""
+        return name in self.table.shapes
+
     def add(self, parameter: Parameter, names: Namespace) -> None:
         name = parameter.name
         default = ABSENT if parameter.default is parameter.empty else parameter.default
@@ -90,7 +94,7 @@ class Settings:
 
     def without_secrets(self, table: dict[str, Any]) -> dict[str, Any]:
         """The settings that a table writes, with nothing secret at any depth."""
-        written = {name: value for name, value in table.items() if name in self.table.shapes}
+        written = {name: value for name, value in table.items() if name in self}
         if not self._compiler.may_hold_secrets:
             return written
         from .._base.schemas import replace_secrets

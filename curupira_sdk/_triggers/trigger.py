@@ -10,11 +10,12 @@ from .._values.annotations import declared_fields, item_type, read_callable
 from .._values.compiler import Compiler
 from ..errors import RegistrationError
 from .context import Attempt, Cursor, Poll
+from .items import to_pairs
 from .settings import Settings, asks_for, holds_secret
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Mapping, Sequence
     from datetime import timedelta
     from typing import Any
 
@@ -27,6 +28,8 @@ _DEFAULT_LEASE = 2 * 60 * 60.0
 
 class Trigger:
     """A registered trigger, as the SDK works with it. Authors see a `TriggerSpec`."""
+
+    most_repeats = 1000  # of keys in a row, after which a source is taken to be going in circles
 
     def __init__(
         self,
@@ -151,6 +154,14 @@ class Trigger:
             raise self._error(f"it has an {event} hook already; call both from one function")
         self.hooks[event] = hook
         self._check_fields(self.prompt_fields)
+
+    def dump(self, item: Any, fields: Mapping[Any, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+        """An item's texts, and the members of the `_task` pair that give it back to the hooks."""
+        from .._values.restoring import hints_for
+
+        texts = to_pairs(fields, self.prompt_fields)
+        hooks = [hook.declared[0] for hook in self.hooks.values()]
+        return texts, hints_for(item, fields, texts, (self.returns, self.names), hooks)
 
     @property
     def tracked(self) -> bool:
