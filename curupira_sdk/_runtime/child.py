@@ -1,10 +1,17 @@
-"""Starting an extension and calling it, with the standard library alone."""
+"""Starting an extension and calling it, with the standard library alone.
+
+A launcher such as npx puts the extension some processes below our child, so the child gets a
+process group, and the whole group is ended. A small guard in that group does so if we are killed.
+"""
 
 from __future__ import annotations
 
+import os
+import signal
 import subprocess
+import sys
 import threading
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from .._base.codec import decode, encode
 from .._base.rules import FAILED, PROTOCOL_VERSION
@@ -13,8 +20,13 @@ from ..framing import read_frame, write_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any, Self
+
+_GRACE = 1  # seconds to exit in, once its input has ended
+_GUARD = (
+    f"read line; sleep {_GRACE}; kill -s KILL 0"  # nothing is written, so `read` awaits our end
+)
 
 
 class ChildError(RpcError):
@@ -22,49 +34,109 @@ class ChildError(RpcError):
 
 
 class Child:
-    """Entering it sends `initialize`, and leaving it `shutdown`. It is killed after `timeout`."""
+    """Entering it sends `initialize`, and leaving it `shutdown`. A reply may take `timeout`."""
 
-    def __init__(self, argv: Sequence[str], *, cwd: str | None, timeout: float) -> None:
+    def __init__(self, argv: Sequence[str], *, cwd: str | None, timeout: float | None) -> None:
+        self._timeout, self._killed, self._id = timeout, False, 0
+        self.is_ready = True  # for a request: it has not ended, and owes no reply
+        self._guard: subprocess.Popen[bytes] | None = None
+        pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
         try:
+            if sys.platform != "win32":
+                guard = ["/bin/sh", "-c", _GUARD]
+                self._guard = subprocess.Popen(
+                    guard, stdin=pipe, stdout=nothing, stderr=nothing, process_group=0
+                )
+            group = self._guard.pid if self._guard else None
             self._process = subprocess.Popen(
-                argv, cwd=cwd, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+                argv, cwd=cwd, stdin=pipe, stdout=pipe, process_group=group
             )
         except OSError as error:
+            self._end_group()
             raise ChildError(FAILED, f"its process could not be started ({error})") from None
-        self._timer = threading.Timer(timeout, self._process.kill)
-        self._timer.daemon = True
-        self._timer.start()
 
     def __enter__(self) -> Self:
         try:
             self.call("initialize", {"protocol_version": PROTOCOL_VERSION})
         except BaseException:
-            self._end()
+            self.end()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        try:
-            with suppress(ChildError):
-                self.call("shutdown", None)
-        finally:
-            self._end()
+        self.shut_down()
 
     def call(self, method: str, params: Any) -> Any:
+        """The result, which is None where the reply has none."""
         assert self._process.stdin and self._process.stdout
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        self._id += 1
+        request = {"jsonrpc": "2.0", "id": self._id, "method": method, "params": params}
+        self.is_ready = False
         try:
-            write_frame(self._process.stdin, encode(request).encode())
-            reply = decode(read_frame(self._process.stdout).decode())
-        except (OSError, EOFError, ValueError):
-            self._process.kill()
-            status = self._process.wait()
-            raise ChildError(FAILED, f"its process ended with status {status}") from None
-        if error := reply.get("error"):
-            raise ChildError(error["code"], error["message"])
-        return reply["result"]
+            with self._killed_after(self._timeout):
+                write_frame(self._process.stdin, encode(request).encode())
+                reply = decode(read_frame(self._process.stdout).decode())
+            error, result = reply.get("error"), reply.get("result")
+            refusal = ChildError(error["code"], str(error["message"])) if error else None
+        except (OSError, EOFError):
+            late = f"it did not answer {method} within {self._timeout:g} s" if self._killed else ""
+            self.end()
+            ended = f"its process ended with status {self._process.returncode}"
+            raise ChildError(FAILED, late or ended) from None
+        except (ValueError, RecursionError, AttributeError, TypeError, KeyError) as fault:
+            self.end()
+            raise ChildError(FAILED, f"its reply to {method} cannot be read: {fault}") from None
+        self.is_ready = not self._killed
+        if refusal:
+            raise refusal
+        return result
 
-    def _end(self) -> None:
-        """It exits at the end of its input, or else the timer kills it."""
-        self._process.communicate()
-        self._timer.cancel()
+    def shut_down(self) -> None:
+        try:
+            if self.is_ready:
+                with suppress(ChildError):
+                    self.call("shutdown", None)
+        finally:
+            self.end()
+
+    def end(self) -> None:
+        """Close its input, give it a moment to exit, and kill what is left."""
+        assert self._process.stdin and self._process.stdout
+        self.is_ready = False
+        try:
+            with suppress(OSError):
+                self._process.stdin.close()
+            with self._killed_after(_GRACE):
+                self._process.wait()
+        finally:
+            self._end_group()
+            self._process.stdout.close()
+
+    @contextmanager
+    def _killed_after(self, seconds: float | None) -> Iterator[None]:
+        if seconds is None:
+            yield
+            return
+        timer = threading.Timer(seconds, self._kill)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+    def _kill(self) -> None:
+        self._killed = True
+        self._process.kill()
+        self._kill_group()
+
+    def _kill_group(self) -> None:
+        if guard := self._guard:  # until it is reaped, its number cannot be another group's
+            with suppress(OSError):
+                os.killpg(guard.pid, signal.SIGKILL)
+
+    def _end_group(self) -> None:
+        self._kill_group()
+        guard, self._guard = self._guard, None
+        if guard:
+            guard.communicate()
