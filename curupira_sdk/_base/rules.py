@@ -20,6 +20,8 @@ DEFAULT_TIMEOUT = 30.0  # of our tools, for one reply; the host has none
 # Codes of error replies. The host only prints them.
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
 WRONG_VERSION, FAILED, UNKNOWN_TRIGGER = -32001, -32002, -32003
+# An extension whose client has this name may answer a poll with this code, to end only the round.
+WRAP_CLIENT, RETRY_LATER = "curupira-sdk-wrap", -32029
 
 # Methods that the SDK calls on itself. No host sends them.
 ABOUT, HIDDEN, RETRY_FINISHED = "sdk/about", "sdk/hidden", "sdk/retryFinished"

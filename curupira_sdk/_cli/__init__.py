@@ -21,6 +21,7 @@ _COMMANDS = (
     "try",
     "conformance",
     "record",
+    "wrap",
     "manifest",
     "host",
     "status",

@@ -30,7 +30,7 @@ def add_target(parser: ArgumentParser) -> None:
     parser.add_argument("--plugin", metavar="ALIAS", help="which [plugins.x] of the settings")
     parser.add_argument(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         default=DEFAULT_TIMEOUT,
         metavar="SECONDS",
         help=f"how long to wait for each reply (default {DEFAULT_TIMEOUT:g})",
@@ -96,7 +96,7 @@ def refuse_terminal(fix: str) -> None:
         raise UsageError(f"this command talks to a program, not to a terminal. {fix}")
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         if 0 < float(text) <= 86400:
             return float(text)

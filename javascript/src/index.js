@@ -15,6 +15,9 @@ const INVALID_PARAMS = -32602;
 const WRONG_VERSION = -32001;
 const FAILED = -32002;
 const UNKNOWN_TRIGGER = -32003;
+// `curupira-sdk wrap` takes this code to end a round, which tells it that the source has more.
+const RETRY_LATER = -32029;
+const WRAP_CLIENT = "curupira-sdk-wrap";
 
 export class RetryLater extends Error {
   name = "RetryLater";
@@ -277,6 +280,7 @@ class Methods {
   stopped = false;
   #triggers;
   #about;
+  #wrapped = false;
   /** @type {Map<string, { items: AsyncGenerator<unknown>, sent: number }>} By their params. */
   #rounds = new Map();
 
@@ -354,7 +358,8 @@ class Methods {
   }
 
   /** @param {any} params */
-  #initialize({ protocol_version: asked }) {
+  #initialize({ protocol_version: asked, client_info: client }) {
+    this.#wrapped = client?.name === WRAP_CLIENT;
     const { name, version } = this.#about;
     if (asked !== PROTOCOL_VERSION) {
       const message = `incompatible protocol version ${asked}: ${name} speaks ${PROTOCOL_VERSION}`;
@@ -407,6 +412,7 @@ class Methods {
     } catch (error) {
       await this.#endRound(asked);
       if (!(error instanceof RetryLater) || poll.preview) throw error;
+      if (this.#wrapped) throw new Refusal(summarize(error), RETRY_LATER);
       const label = `${this.#about.name}/${params.trigger_type}`;
       console.error(`${label}: ${summarize(error)}. This round ends here.`);
       return null;

@@ -1,0 +1,169 @@
+"""What the host talks to. An automation with a `task_key` goes through the SDK's delivery, and
+everything else goes straight to the inner extension."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property, partial
+
+from .._base.codec import decode
+from .._base.rules import (
+    ABOUT,
+    CORE_KEYS,
+    FAILED,
+    HIDDEN,
+    INVALID_PARAMS,
+    KEY_KEY,
+    POLICY_PREFIX,
+    RETRY_FINISHED,
+    TASK_PAIR,
+    did_you_mean,
+)
+from .._rounds.methods import Methods
+from .._runtime.child import ChildError
+from .._runtime.dispatch import Dispatcher
+from .._triggers.policy import DESCRIPTIONS, Policy
+from .._triggers.registry import Registry
+from ..errors import RetryLater, RpcError
+from ..framing import log
+from .inner import as_values, members
+from .trigger import OWN_PAIRS, WRAPPED_KEY, InnerSettings, InnerTrigger
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .inner import Inner
+
+
+class Front:
+    def __init__(self, inner: Inner) -> None:
+        self._inner, self._registry = inner, Registry()
+        self.dispatcher = dispatcher = Dispatcher(inner.name, inner.version, [], [])
+        self._greet = dispatcher.handlers["initialize"]
+        self._schemas: dict[str, tuple[Any, list[str]]] = {}
+        self._registered: dict[str, tuple[Any, list[str]]] = {}
+        dispatcher.runner.closers.append(inner.end)
+        dispatcher.handlers.update(
+            {
+                "initialize": self._initialize,
+                "describe": partial(inner.call, "describe"),
+                "trigger/schema": partial(inner.call, "trigger/schema"),
+                "trigger/validate": self._validate,
+                "trigger/poll": self._poll,
+                "trigger/onStarted": partial(self._hook, "trigger/onStarted"),
+                "trigger/onFinished": partial(self._hook, "trigger/onFinished"),
+                "shutdown": lambda _: inner.shut_down(),
+                RETRY_FINISHED: partial(self._hook, RETRY_FINISHED),
+                ABOUT: self._about,
+                HIDDEN: lambda params: self._delivery.handlers[HIDDEN](params),
+            }
+        )
+
+    @cached_property
+    def _delivery(self) -> Methods:
+        """Made once the extension's name is known, under which the ledger files its tasks."""
+        return Methods(self._registry, self.dispatcher)
+
+    def _initialize(self, params: Any) -> Any:
+        # The next request gets the error. If that is onFinished, the ledger still has to hear it.
+        with suppress(ChildError):
+            self._inner.start()
+        self.dispatcher.name, self.dispatcher.version = self._inner.name, self._inner.version
+        return self._greet(params)
+
+    def _schema(self, name: str) -> tuple[Any, list[str]]:
+        if name not in self._schemas:
+            reply = self._inner.call("trigger/schema", {"trigger_type": name})
+            schema, fields = members(reply, "schema", "prompt_fields")
+            if type(fields) is not list or not all(type(field) is str for field in fields):
+                raise ChildError(FAILED, f"trigger {name!r} has no list of prompt_fields")
+            self._schemas[name] = schema, fields
+        return self._schemas[name]
+
+    def _validate(self, params: Any) -> Any:
+        name, table = _read(params, "configuration")
+        if type(table) is not dict or not any(key.startswith(POLICY_PREFIX) for key in table):
+            return self._inner.call("trigger/validate", params)
+        schema, fields = self._schema(name)
+        settings = InnerSettings(name, schema)
+        policy = Policy(table, settings)
+        if problems := list(policy.problems(None, fields)):
+            return {"ok": False, "error": str(settings.refusal(problems))}
+        own = {key: value for key, value in table.items() if key in settings or key in CORE_KEYS}
+        for key in own.keys() - settings.declared.keys() - DESCRIPTIONS.keys():
+            if key.startswith(POLICY_PREFIX):
+                hint = did_you_mean(key, DESCRIPTIONS)
+                log(f"{self._inner.name}/{name}: {key} is no policy, so it is passed on.{hint}")
+        reply = self._inner.call("trigger/validate", params | {"configuration": own})
+        ok, configuration = members(reply, "ok", "configuration")
+        if ok is not True or not policy.key:
+            return reply
+        wrapped = {"extension": self._inner.name, "schema": schema, "fields": fields}
+        wrapped["configuration"] = own if configuration is None else configuration
+        return {"ok": True, "configuration": table | {WRAPPED_KEY: wrapped}}
+
+    def _poll(self, params: Any) -> Any:
+        name, table = _read(params, "automation")
+        try:
+            if (table := self._keyed(name, table)) is None:
+                pairs = self._inner.poll(params)
+                return {"values": None if pairs is None else as_values(pairs)}
+        except (ChildError, RetryLater) as error:
+            if params.get("preview") or not (self._inner.timeout or isinstance(error, RetryLater)):
+                raise
+            log(f"{self._inner.name}/{name}: {error}. This round ends here.")
+            return {"values": None}
+        wrapped = table[WRAPPED_KEY]
+        self.dispatcher.name = wrapped["extension"]
+        self._register(name, wrapped["schema"], wrapped["fields"])
+        return self._delivery.handlers["trigger/poll"](params | {"automation": table})
+
+    def _keyed(self, name: str, table: Any) -> Any:
+        """The table with `_wrapped`, if its `task_key` is ours. A test may not have validated."""
+        if type(table) is not dict or KEY_KEY not in table:
+            return None
+        if WRAPPED_KEY in table:
+            return table
+        if KEY_KEY in InnerSettings(name, self._schema(name)[0]):
+            return None
+        reply = self._validate({"trigger_type": name, "configuration": table})
+        ok, validated, error = members(reply, "ok", "configuration", "error")
+        if ok is not True:
+            raise RpcError(FAILED, str(error))
+        return validated
+
+    def _hook(self, method: str, params: Any) -> Any:
+        name, values = _read(params, "values")
+        if not _is_ours(values):
+            return self._inner.call(method, params)
+        self._register(name, None, [])
+        return self._delivery.handlers[method](params)
+
+    def _about(self, params: Any) -> Any:
+        name, _ = _read(params, "")
+        if InnerSettings(name, self._schema(name)[0]).has_a_ledger:
+            return self._inner.call(ABOUT, params)
+        self._register(name, *self._schema(name))
+        return self._delivery.handlers[ABOUT](params)
+
+    def _register(self, name: str, schema: Any, fields: list[str]) -> None:
+        """One that a hook has made lacks the schema, so a later poll replaces it."""
+        if self._registered.get(name) != (schema, fields):
+            self._registered[name] = schema, fields
+            self._registry.triggers[name] = InnerTrigger(self._inner, name, schema, fields)
+
+
+def _read(params: Any, member: str) -> tuple[str, Any]:
+    """The trigger's name, and one more member."""
+    if type(params) is not dict or type(name := params.get("trigger_type")) is not str:
+        raise RpcError(INVALID_PARAMS, "trigger_type is required")
+    return name.rpartition("/")[2], params.get(member)
+
+
+def _is_ours(values: Any) -> bool:
+    """An inner extension may have a `_task` pair of its own."""
+    try:
+        return OWN_PAIRS in decode({one["key"]: one["value"] for one in values}[TASK_PAIR]).keys()  # noqa: SIM118
+    except (TypeError, KeyError, ValueError, AttributeError):
+        return False
