@@ -24,6 +24,10 @@ while header := sys.stdin.buffer.read(8):
                 for key, value in item.items()
             ]
         }
+    elif request["method"] == "initialize":
+        result = {"protocol_version": 2, "server_info": {"name": "bench", "version": "1.0.0"}}
+    elif request["method"] == "trigger/schema":
+        result = {"schema": {}, "prompt_fields": []}
     body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}).encode()
     sys.stdout.buffer.write(b"%08x" % len(body) + body)
     sys.stdout.buffer.flush()
