@@ -1,5 +1,6 @@
 """`protocol/` agrees with the models, the harness and the real host."""
 
+import hashlib
 import io
 import json
 import re
@@ -127,3 +128,13 @@ def test_task_hashes_are_the_hosts(vector, world):
     world.configure(argv, {"a": 'trigger_type = "ext/items"'}, batch_size=1)
     assert f"a:acme/api:ext/items:{vector['hash']}\n" in world.run("run", "--dry-run").stdout
     assert task_hash((pair["key"], pair["value"]) for pair in vector["values"]) == vector["hash"]
+
+
+@pytest.mark.slow
+def test_a_branch_is_named_by_the_hash_of_the_tasks_hash(world):
+    extension = write_extension(world.root, "app.trigger(alias='items')(lambda: [{'id': '7'}])")
+    world.configure([sys.executable, extension], {"a": 'trigger_type = "ext/items"'})
+    world.program("opencode", f"git branch --show-current > {world.root}/branch")
+    task = world.run("run").stdout.strip().rpartition(":")[2]
+    digest = hashlib.sha256(task.encode()).hexdigest()
+    assert (world.root / "branch").read_text() == f"curupira/a/ext-items-{digest}\n"
