@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from datetime import timedelta
     from typing import Any, TypeVar, overload
 
+    from ._triggers.hook_types import GivesMany, GivesOne, Hooking, Item, Record
+
     _F = TypeVar("_F", bound=Callable[..., Any])
+    _Closer = TypeVar("_Closer", bound=Callable[[], object])
 
 # All but the first and `serve` are here because SDK 0.1.0 offered them from this module.
 __all__ = [
@@ -119,14 +122,36 @@ class Curupira:
 
         return register if func is None else register(func)
 
-    def on_started(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]:
+    if TYPE_CHECKING:
+
+        @overload
+        def on_started(self, trigger: GivesOne[Record]) -> Hooking[Record]: ...
+
+        @overload
+        def on_started(self, trigger: GivesMany[Item]) -> Hooking[Item]: ...
+
+        @overload
+        def on_started(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]: ...
+
+    def on_started(self, trigger: Callable[..., Any] | str) -> Callable[[Any], Any]:
         """Register `hook(item, <settings by name>)` to run before the agent does.
 
         Raising in it vetoes the task.
         """
         return self._hook("on_started", trigger)
 
-    def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]:
+    if TYPE_CHECKING:
+
+        @overload
+        def on_finished(self, trigger: GivesOne[Record]) -> Hooking[Record]: ...
+
+        @overload
+        def on_finished(self, trigger: GivesMany[Item]) -> Hooking[Item]: ...
+
+        @overload
+        def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]: ...
+
+    def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[Any], Any]:
         """Register `hook(item, <settings by name>)` to run after the agent has ended.
 
         A parameter annotated `Attempt` says how the agent ended. For a trigger with a key, a
@@ -144,7 +169,7 @@ class Curupira:
 
         return register
 
-    def on_shutdown(self, func: _F) -> _F:
+    def on_shutdown(self, func: _Closer) -> _Closer:
         """Register `func()` to run as each process ends, before the host can kill it."""
         self._registry.closers.append(func)
         return func
