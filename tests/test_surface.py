@@ -7,6 +7,7 @@ import importlib
 import inspect
 import json
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -64,7 +65,7 @@ def members(value, path):
     if isinstance(value, list):
         for part in value:
             yield from members(part, f"{path}[]")
-    elif isinstance(value, dict) and not path.endswith(("polled", "tasks list: [].settings")):
+    elif isinstance(value, dict) and not path.endswith(("polled", "[].settings")):
         for name, part in value.items():
             yield from members(part, f"{path}.{name}")
     else:
@@ -73,9 +74,16 @@ def members(value, path):
 
 def json_outputs(app, folder):
     hello = ROOT / "examples/hello/example_hello.py"
-    app.trigger(alias="items", key="id")(lambda: [{"id": 1}])
+
+    @app.trigger(key="id")
+    def items(cursor: curupira_sdk.Cursor[int]):
+        cursor.value = 1
+        cursor.save()
+        yield {"id": 1}
+        raise curupira_sdk.RetryLater
+
     host = FakeHost(app, state=folder / "state")
-    host.automation("a", "items")
+    host.automation("a", items, task_daily_limit=5)
     host.run()
     for name, words in {
         "conformance": ["--", sys.executable, ZOO, "must:item/keys:empty"],
@@ -83,38 +91,70 @@ def json_outputs(app, folder):
         "inspect": [hello],
         "manifest check": [hello],
         "tasks list": [],
+        "tasks log": [],
+        "tasks why": ["1"],
+        "status": [],
     }.items():
         output = json.loads(cli(*name.split(), "--format", "json", *words, cwd=folder).stdout)
         yield from dict.fromkeys(members(output, f"{name}: "))
 
 
+def surface(app, folder):
+    return [*python_names(), *flags(build_parser(), "curupira-sdk"), *json_outputs(app, folder)]
+
+
 def test_the_public_surface_is_as_pinned(app, tmp_path):
     """A line may be added to the file, or gain an optional parameter. None may go."""
-    found = [*python_names(), *flags(build_parser(), "curupira-sdk"), *json_outputs(app, tmp_path)]
-    assert found == (ROOT / "tests/data/surface.txt").read_text().splitlines()
+    assert surface(app, tmp_path) == (ROOT / "tests/data/surface.txt").read_text().splitlines()
 
 
-# Each may import its own layer and those before it.
+# Each may import its own line and those before it.
+SERVING = [
+    ["_base"],
+    ["errors", "framing"],
+    ["_runtime"],
+    ["server"],
+    ["_values"],
+    ["_ledger"],
+    ["_triggers"],
+    ["_rounds"],
+    ["app", "__init__", "_toml.write"],
+    ["_wrap"],
+]
 LAYERS = [
-    ["_terminal", "_text", "protocol", "manifest", "_toml.read", "_toml.positions"],
+    *SERVING,
+    ["_display", "protocol", "manifest", "_toml"],
     ["_host"],
     ["conformance", "testing"],
-    ["_authoring"],
+    ["_authoring", "_operating", "_launcher"],
     ["_cli", "__main__", "conformance.__main__"],
 ]
 THIRD_PARTY = {
     "_ledger.postgres": "psycopg",
     "_ledger.postgres_server": "psycopg",
-    "_secret": "pydantic_core",  # these two, only once the author has brought in pydantic
-    "_triggers.shapes_records": "pydantic",
+    "_values.secret": "pydantic_core",  # these, only once the author has brought in pydantic
+    "_values.leaves": "pydantic",
+    "_values.models": "pydantic",
 }
 
 
 def layer(module):
-    """0 is the serving path."""
+    """By the longest name that fits."""
     local = module.removeprefix("curupira_sdk.") + "."
-    numbered = enumerate(LAYERS, 1)
-    return max((n for n, names in numbered for x in names if local.startswith(f"{x}.")), default=0)
+    fits = [
+        (len(x), n) for n, names in enumerate(LAYERS) for x in names if local.startswith(f"{x}.")
+    ]
+    return max(fits)[1]
+
+
+def module_of(name):
+    """The file that an import of this name reads."""
+    return next(x for x in (name, f"{name}.__init__", *parents(name)) if x in MODULES)
+
+
+def parents(name):
+    parent = name.rpartition(".")[0]
+    return parent, f"{parent}.__init__"
 
 
 def imports(module):
@@ -132,9 +172,18 @@ def test_who_may_import_whom(module):
     for name in imports(module):
         top, _, inner = name.partition(".")
         if top == "curupira_sdk":
-            assert layer(name) <= layer(module), name
+            assert layer(module_of(name)) <= layer(module), name
             # They judge through pipes alone, on which the `_task` pair travels.
             if local.startswith(("_host.", "conformance.")) and ".task_pair." not in name:
                 assert inner.split(".")[0] not in ("app", "server", "_triggers", "testing"), name
-        elif layer(module) == 0:
+        elif layer(module) < len(SERVING):
             assert top in {*sys.stdlib_module_names, "annotationlib", THIRD_PARTY.get(local)}
+
+
+def test_there_is_no_import_cycle():
+    """Under TYPE_CHECKING and inside functions too."""
+    graph = {
+        module: {module_of(name) for name in imports(module) if name.startswith("curupira_sdk.")}
+        for module in MODULES
+    }
+    assert set(TopologicalSorter(graph).static_order()) == set(MODULES)
