@@ -9,9 +9,76 @@ import pytest
 
 from curupira_sdk._authoring import registry, starting, views
 from curupira_sdk._host.plugins import Plugin
-from tests.support.tools import ROOT, ZOO, cli
+from curupira_sdk.testing import FakeHost
+from tests.support.tools import ROOT, ZOO, cli, write_extension
 
 HELLO = ROOT / "examples/hello/example_hello.py"
+ISSUES = """
+@app.trigger(key=("number", "part"), lock="number", scope="site", lease=5400, timeout=20)
+def issues(site: str, size: int = 3, token: Secret = Secret.env("TRACKER_TOKEN")):
+    return [{"number": n // 2, "part": n, "title": f"issue {n}"} for n in range(size)]
+
+@app.trigger
+def plain():
+    return [{"title": "plain"}]
+"""
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "a-token-value")
+    return write_extension(tmp_path, ISSUES)
+
+
+@pytest.mark.slow
+def test_inspect_shows_how_an_sdk_trigger_delivers(script):
+    assert "site, $TRACKER_TOKEN" in cli("inspect", script).stdout
+    shown = cli("inspect", script, "issues").stdout
+    lines = ["Key: number, part", "Lock: number", "Scope: site", "Lease: 90 minutes"]
+    assert "\n".join([*lines, "Timeout: 20 s"]) in shown
+    assert re.search(r"token +secret +\$TRACKER_TOKEN", shown) and "a-token-value" not in shown
+    assert re.findall(r"^task_\w+", shown, re.MULTILINE).count("task_scope") == 1
+    assert "task_retries" in shown and "task_daily_limit" in shown
+    shown = cli("inspect", script, "plain").stdout
+    assert "Key: none" in shown and "Lease" not in shown and "Timeout: none" in shown
+
+
+@pytest.mark.slow
+def test_try_says_what_the_ledger_hid_from_each_automation(script, world, tmp_path):
+    host = FakeHost(script, state=tmp_path / "state")
+    host.automation("a", "issues", site="one", size=3)
+    host.automation("d", "plain", task_key="title")
+    assert len(host.run()) == 4
+    world.configure(
+        [sys.executable, script],
+        {
+            "a": 'trigger_type = "ext/issues"\nsite = "one"\nsize = 3',
+            "b": 'trigger_type = "ext/issues"\nsite = "two"\nsize = 2',
+            "c": 'trigger_type = "ext/plain"',
+            "d": 'trigger_type = "ext/plain"\ntask_key = "title"',
+        },
+    )
+    shown = cli("try", script, "--settings", world.settings).stdout
+    assert re.findall(r"^(?:[abc]: |The ledger).*", shown, re.MULTILINE) == [
+        "a: 0 items",
+        "The ledger hid 3 items: 3 finished.",
+        "b: 1 item",
+        "The ledger hid 1 item: 1 waiting for its lock.",
+        "c: 1 item",
+        "d: 0 items",
+        "The ledger hid 1 item: 1 finished.",
+    ]
+    assert "_defaults" not in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "policy", ["task_retries=2", "task_daily_limit=1", "task_backlog=skip", "task_scope=7"]
+)
+def test_the_harness_finds_no_fault_with_a_task_key(policy, script):
+    given = ["--trigger", "issues", "--set", "site=one", "--set", policy]
+    done = cli("conformance", script, *given, "--hooks", "--strict")
+    assert done.returncode == 0, done.stdout
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
-from .._base.rules import SCOPE_KEY
+from .._base.rules import ABOUT, HIDDEN, KEY_KEY, SCOPE_KEY
 from .._host.automations import Automation
 from .._host.faults import HostError
 from .._host.plugins import Plugin
@@ -45,18 +45,19 @@ def ask_about(plugin: Plugin, triggers: list[str], timeout: float) -> dict[str, 
         with host_session(process, lambda _: None) as session:
             process.timeout = min(timeout, _PATIENCE)
             for name in triggers:
-                if about := _ask(session, "sdk/about", {"trigger_type": name}, About):
+                if about := _ask(session, ABOUT, {"trigger_type": name}, About):
                     found[name] = about
     return found
 
 
 def ask_hidden(session: Session, automation: Automation) -> dict[str, int] | None:
     """How many items this process's polls have hidden so far, by reason. Only the process that
-    polled can say, so it is asked only for a trigger that has the setting of the SDK's ledger."""
+    polled can say, so it is asked only where a `task_*` key shows that it is this SDK's."""
     properties = isinstance(automation.schema, dict) and automation.schema.get("properties")
-    if not isinstance(properties, dict) or SCOPE_KEY not in properties:
+    has_own_key = isinstance(properties, dict) and SCOPE_KEY in properties
+    if not has_own_key and KEY_KEY not in automation.sent:
         return None
-    answer = _ask(session, "sdk/hidden", None, _Hidden)
+    answer = _ask(session, HIDDEN, None, _Hidden)
     return answer["hidden"] if answer else None
 
 

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from .._base.clock import DAY, HOUR, MINUTE
+from .._base.rules import KEY_KEY
 from .._display.terminal import console, quoted, table
 from .._display.text import count, printable
 from .preview import Preview
@@ -94,7 +95,7 @@ def _setting_row(setting: Setting, variable: str | None) -> tuple[str, ...]:
 
 
 def _delivery(about: About) -> Iterator[tuple[str, str]]:
-    yield "Key", _names(about["key"]) or "none, so each new run of the host repeats its items"
+    yield "Key", _names(about["key"]) or f"none, unless an automation sets {KEY_KEY}"
     for label, names in (("Lock", about["lock"]), ("Scope", about["scope"])):
         if names:
             yield label, _names(names)

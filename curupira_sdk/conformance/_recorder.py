@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
+from .._base.rules import ABOUT, HIDDEN
 from .._display.text import UsageError
 from .._host.process import HEADER_BYTES, located
 from ..framing import log, read_frame
@@ -91,7 +92,7 @@ class _Scribe:
             try:
                 message = json.loads(body)
                 if sender == "host":
-                    self._is_private = str(message.get("method")).startswith("sdk/")
+                    self._is_private = message.get("method") in (ABOUT, HIDDEN)
                     params = message.get("params")
                     self._trigger = params.get("trigger_type") if isinstance(params, dict) else None
                 if self._is_private:
