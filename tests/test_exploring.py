@@ -59,7 +59,7 @@ def test_try_says_what_the_ledger_hid_from_each_automation(script, world, tmp_pa
         },
     )
     shown = cli("try", script, "--settings", world.settings).stdout
-    assert re.findall(r"^(?:[abc]: |The ledger).*", shown, re.MULTILINE) == [
+    assert re.findall(r"^(?:[a-d]: |The ledger).*", shown, re.MULTILINE) == [
         "a: 0 items",
         "The ledger hid 3 items: 3 finished.",
         "b: 1 item",
