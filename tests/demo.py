@@ -8,20 +8,36 @@ from tests.support.tools import ROOT
 from tests.support.world import World
 
 SCRIPT = "examples/hello/example_hello.py"
+AUTOMATION = 'trigger_type = "ext/greetings"\ntask_retries = 1'
+# Each run: what to say of it, how its agent exits, and how many tasks it must start.
+RUNS = [
+    ("a scratch home, task_retries = 1, and a fake agent that fails", 3, 1),
+    ("two minutes later on the SDK's clock, with an agent that works", 0, 1),
+    ("again: the task is finished", 0, 0),
+]
+
+
+def sdk(*words, **options):
+    subprocess.run([sys.executable, "-m", "curupira_sdk", *words], check=True, **options)
+
 
 if __name__ == "__main__":
     print(f"$ curupira-sdk conformance {SCRIPT} --hooks", flush=True)
-    harness = [sys.executable, "-m", "curupira_sdk", "conformance", SCRIPT, "--hooks"]
-    subprocess.run(harness, cwd=ROOT, check=True)
+    sdk("conformance", SCRIPT, "--hooks", cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
-        world = World(folder)
-        automations = {"greet": 'trigger_type = "ext/greetings"'}
-        world.configure([sys.executable, ROOT / SCRIPT], automations, prompt="${title}.")
-        for remark in ("with a scratch home and a stand-in agent", "again"):
+        world = World(folder, outcomes=True)
+        world.configure([sys.executable, ROOT / SCRIPT], {"greet": AUTOMATION}, prompt="${title}.")
+        for remark, exit_code, expected in RUNS:
             before = len(world.prompts())
-            print(f"\n$ curupira run  # {remark}")
+            world.agent(exit_code=exit_code)
+            print(f"\n$ curupira-sdk host run  # {remark}")
             done = world.run("run")
+            prompts = world.prompts()[before:]
             print(done.stdout + done.stderr, end="")
-            if done.returncode:
-                sys.exit(done.returncode)
-            print("The agent got:", *world.prompts()[before:] or ["nothing"])
+            print("The agent got:", *prompts or ["nothing"])
+            if (done.returncode, len(prompts)) != (bool(exit_code), expected):
+                sys.exit("The run did not go as the demo says.")
+            if prompts:
+                print("\n$ curupira-sdk tasks list", flush=True)
+                sdk("tasks", "list", env=world.env)
+            world.advance(120)
