@@ -10,7 +10,7 @@ import pytest
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._ledger import notes
 from curupira_sdk.testing import FakeHost
-from tests.support.tools import check, write_extension
+from tests.support.tools import ROOT, check, write_extension
 
 
 def host_of(extension, **options):
@@ -204,3 +204,9 @@ def test_worktrees_are_named_as_the_real_host_names_them(world, tmp_path):
     (task,) = host_of(script, worktrees=True).run()
     branch, worktree = world.lines("place")
     assert (task.branch, task.worktree.parts[-4:]) == (branch, tuple(worktree.split("/")[-4:]))
+
+
+@pytest.mark.slow
+def test_the_testing_guides_samples():
+    samples = ROOT / "docs/samples/testing"
+    assert "4 passed" in check(sys.executable, "-m", "pytest", "-pno:cacheprovider", samples)
