@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import TYPE_CHECKING
 
 from .._base.rules import DEFAULT_TIMEOUT
 from .._display.text import UsageError
 
+TYPE_CHECKING = False  # `wrap` starts for every round, and would pay for `typing`
 if TYPE_CHECKING:
     from .._host.plugins import Plugin
     from .._operating.selection import Filter

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from argparse import ArgumentParser, Namespace
 
 from .._display.text import UsageError
@@ -28,4 +29,5 @@ def run(args: Namespace) -> int:
         raise UsageError("end with the extension's command, as in `-- node main.js`.")
     _options.refuse_terminal("Put it in the args of [plugins.x], and run the host.")
     serve(Front(Inner(args.command, args.timeout)).dispatcher)
+    gc.freeze()  # the collections at exit cost a tenth of a round, and no author's file is open
     return 0

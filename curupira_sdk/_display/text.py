@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 
 from .._base.redaction import redact
@@ -34,6 +33,8 @@ def defused(lines: str, colon: str = "\\:", bracket: str = "\\[") -> str:
 
 def json_text(value: object, indent: int | None = 2) -> str:
     """JSON to print. It reads back as the same value, and holds no command."""
+    import json
+
     return defused(json.dumps(value, indent=indent), bracket="\\u005b")
 
 
