@@ -134,7 +134,10 @@ def test_task_hashes_are_the_hosts(vector, world):
 def test_a_branch_is_named_by_the_hash_of_the_tasks_hash(world):
     extension = write_extension(world.root, "app.trigger(alias='items')(lambda: [{'id': '7'}])")
     world.configure([sys.executable, extension], {"a": 'trigger_type = "ext/items"'})
-    world.program("opencode", f"git branch --show-current > {world.root}/branch")
-    task = world.run("run").stdout.strip().rpartition(":")[2]
+    note = f"git branch --show-current > {world.root}/branch"
+    world.program("opencode", f'[ "$1" = --version ] && exec echo 1.0.0\n{note}')
+    done = world.run("run")
+    assert done.returncode == 0, done.stderr
+    task = done.stdout.strip().rpartition(":")[2]
     digest = hashlib.sha256(task.encode()).hexdigest()
     assert (world.root / "branch").read_text() == f"curupira/a/ext-items-{digest}\n"
