@@ -7,10 +7,15 @@ import sys
 import tempfile
 from pathlib import Path
 
+import launching
 import matplotlib.pyplot as plt
+import scale
 import serving
 import tools
+import wrapping
 from uv import find_uv_bin
+
+import javascript
 
 ROOT = Path(__file__).parents[1]
 OUTPUT = ROOT / "docs/figures"
@@ -26,25 +31,42 @@ def install(folder: Path, requirement: object) -> Path:
     return folder / "bin/python"
 
 
-def tables(rounds: dict, commands: dict) -> str:
+def tables(rounds: dict, more: dict) -> str:
     def timed(result: dict) -> str:
         return f"{result['ms']:.0f} ms ({result['ratio']:.2f}x)"
 
     def row(title: str, cells) -> str:
         return f"| {title} | {' | '.join(cells)} |"
 
-    million = rounds["ledger"]["million"]["ratio"]
+    commands, launched, large = more["tools"], more["launching"], more["scale"]
+    ratios = {
+        "A million finished keys, against an empty ledger": large["keys"],
+        "A million rows of history, against an empty ledger": large["history"],
+        "100,000 queued items, against one": large["queue"],
+        "A source of 100,000 finished keys, against one hand-written SELECT a key": large["long"],
+        "The same with `timeout=`, against without": large["timeout"],
+    }
     lines = [
         row("", NAMES.values()),
         "|---|--:|--:|--:|",
         row("A round of one poll", (timed(rounds["one"][name]) for name in NAMES)),
+        row("The same with `key=`", ["", timed(rounds["one"]["keyed"]), ""]),
         row("A round of 10,000 polls", (timed(rounds["many"][name]) for name in NAMES)),
+        row("Through `uvx`", ["", timed(launched["ours"]), timed(launched["incumbent"])]),
         row("Peak memory", (f"{rounds['mib'][name]:.1f} MiB" for name in NAMES)),
         "",
-        "| This SDK alone | |",
+        "| A keyed round at scale | |",
         "|---|--:|",
-        row("A round of one poll with `key=`", [timed(rounds["one"]["keyed"])]),
-        row("The same with a million finished keys, against that", [f"{million:.2f}x"]),
+        *(row(title, [f"{ratio:.2f}x"]) for title, ratio in ratios.items()),
+        "",
+        "| A round in other languages | |",
+        "|---|--:|",
+        row("The JavaScript SDK, against a hand-written script", [timed(more["node"]["ours"])]),
+        row("The floor behind `wrap`, against the floor", [timed(more["wrap"]["wrapped"])]),
+        row("The same with `task_key`", [timed(more["wrap"]["keyed"])]),
+        "",
+        "| The tools | |",
+        "|---|--:|",
         row("`manifest check` on 1,000 files", [f"{commands['1,000']:.2f} s"]),
         row("`manifest check` on 10,000 files", [f"{commands['10,000']:.2f} s"]),
         row("`conformance --hooks --strict examples/hello`", [f"{commands['hello']:.2f} s"]),
@@ -79,7 +101,14 @@ if __name__ == "__main__":
         ours = install(folder / "ours", ROOT)
         incumbent = install(folder / "incumbent", "curupira-sdk==0.1.0")
         rounds = serving.measure(ours, incumbent, folder, LAPS)
-        text = tables(rounds, tools.measure(ours, folder))
+        more = {
+            "launching": launching.measure(folder, LAPS // 2),
+            "scale": scale.measure(ours, folder, LAPS // 2),
+            "node": javascript.measure(folder, LAPS),
+            "wrap": wrapping.measure(ours, folder, LAPS // 2),
+            "tools": tools.measure(ours, folder),
+        }
+        text = tables(rounds, more)
     (OUTPUT / "results.txt").write_text(text)
     draw(rounds, OUTPUT / "chart.svg")
     print(text)

@@ -2,10 +2,8 @@
 
 import json
 import os
-import sqlite3
 import statistics
 import subprocess
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +17,11 @@ class Entrant:
     python: Path
     script: str
     home: Path
+    args: tuple[str, ...] = ()
 
     def start(self) -> dict:
         env = {"HOME": str(self.home), "CURUPIRA_SDK_STATE": str(self.home), "LANG": "C.UTF-8"}
-        return {"args": [self.python, EXTENSIONS / self.script], "env": env}
+        return {"args": [self.python, EXTENSIONS / self.script, *self.args], "env": env}
 
     def cpu_ms(self, frames: Path, polls: int) -> float:
         output = frames.with_suffix(".replies")  # waking a pipe's reader costs a varying amount
@@ -72,29 +71,17 @@ def race(entrants: dict[str, Entrant], frames: Path, polls: int, laps: int) -> d
     }
 
 
-def add_finished_keys(home: Path, count: int) -> None:
-    """To the scope that the round uses, on both sides of its key."""
-    with closing(sqlite3.connect(home / "ledger.sqlite3")) as db, db:
-        (scope,) = db.execute("SELECT scope FROM curupira_scopes").fetchone()
-        row = "?, ?, 'finished', 1, 0, 1, 0, 0, NULL, '', 0, '', 1"
-        keys = ((scope, str(number)) for number in range(100, count + 100))
-        db.executemany(f"INSERT INTO curupira_tasks VALUES ({row})", keys)
-
-
 def measure(ours: Path, incumbent: Path, folder: Path, laps: int) -> dict[str, dict]:
     plain = {
         "floor": Entrant(ours, "floor.py", folder),
         "ours": Entrant(ours, "plain.py", folder),
         "incumbent": Entrant(incumbent, "plain.py", folder),
     }
-    keyed, full = (Entrant(ours, "keyed.py", folder / name) for name in ("empty", "full"))
+    keyed = Entrant(ours, "keyed.py", folder / "keyed")
     one, many = write_round(folder, 1), write_round(folder, 10_000)
-    full.cpu_ms(one, 1)
-    add_finished_keys(full.home, 1_000_000)
     return {
         "one": race(plain | {"keyed": keyed}, one, 1, laps),
         "many": race(plain, many, 10_000, laps // 5),
-        "ledger": race({"keyed": keyed, "million": full}, one, 1, laps),
         "mib": {
             name: peak_mib(**entrant.start(), input=one.read_bytes())
             for name, entrant in plain.items()
