@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal, TypedDict
+    from dataclasses import replace as replace
+    from typing import Literal, TypedDict, dataclass_transform
 
     from .notes import Outcome
 
@@ -25,6 +24,23 @@ if TYPE_CHECKING:
         then: State
         retry_at: float
 
+    @dataclass_transform(frozen_default=True)
+    class _Frozen: ...
+
+else:
+
+    class _Frozen:
+        """A frozen dataclass with less to it. Making the real one costs a twentieth of a round."""
+
+        def __init__(self, *first: object, **fields: object) -> None:
+            vars(self).update(zip(("scope", "key", "state"), first, strict=False), **fields)
+
+        def __setattr__(self, name: str, value: object) -> None:
+            raise AttributeError("a row is frozen")
+
+    def replace(row: Row, **changes: object) -> Row:
+        return Row(**vars(row) | changes)
+
 
 WAITING: tuple[State, ...] = ("started", "vetoed", "retry")
 LIVE: tuple[State, ...] = ("offered", *WAITING, "finishing")
@@ -33,8 +49,7 @@ STATES = LIVE + ENDED
 QUEUED = "queued"  # what an operator is told of an item that is in a queue, and has no row
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Row:
+class Row(_Frozen):
     """`transitions` says what the states mean."""
 
     scope: str

@@ -82,7 +82,8 @@ def get(store: Store, scope: str, key: str) -> Row:
 def put(store: Store, row: Row) -> bool:
     """Store a row, unless it has changed since it was read. Call it inside a transaction."""
     ended, revision = row.state in ENDED, int.from_bytes(os.urandom(7)) + 1
-    fields = vars(row) | {"failures": getattr(row, _counter(row.state)), "revision": revision}
+    fields = vars(Row) | vars(row)  # a row holds only what differs from the defaults
+    fields |= {"failures": getattr(row, _counter(row.state)), "revision": revision}
     if ended:
         fields |= {"state": "finished", "pairs": None}
     values = [fields[name] for name in _NAMES]

@@ -22,10 +22,8 @@ longer, for a day, and it waits at the back of the batch meanwhile.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from .._base.clock import DAY, HOUR, LONGEST_WAIT, MINUTE
-from .row import ENDED, WAITING, Row
+from .row import ENDED, WAITING, Row, replace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

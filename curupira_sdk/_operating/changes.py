@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from .._base.clock import now
 from .._display.text import UsageError, count, defused, printable
 from .._ledger import pauses, queue, rows, transitions
-from .._ledger.row import Row
+from .._ledger.row import Row, replace
 from .._ledger.scopes import Scope
 from .._ledger.store import Store
 from . import output
