@@ -118,6 +118,7 @@ def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
         ("{{ (meta|fromjson).get('a') }}", 1),
         ("{{ (meta|fromjson).a.count(1) }}", 1),
         ("{{ _fields.keys() }}", 1),
+        ("{{ ('[]'|fromjson)[::-1] }}", 1),
         ("{{ 'NaN'|fromjson }}", 1),
         ("{{ ('[' * 128 ~ ']' * 128)|fromjson|length }}", 1),
         ("{{ ('[' * 127 ~ ']' * 127)|fromjson|length }} {{ 7|fromjson }}", 0),
