@@ -333,7 +333,7 @@ def imported(tmp_path, decorator):
 def test_a_plain_round_imports_next_to_nothing(tmp_path):
     modules = imported(tmp_path, "")
     ours = {name for name in modules if name.startswith("curupira_sdk")}
-    assert modules - ours <= {"__future__", "_json", "atexit", "gc", "select"}
+    assert modules - ours <= {"__future__", "_json", "select"}
     assert len(ours) <= 35
     assert not os.path.exists(os.environ["CURUPIRA_SDK_STATE"])
 

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` would build its enums in each round
 import _thread
-import atexit
-import gc
 import os
 import sys
 import time
@@ -85,9 +83,7 @@ def serve(dispatcher: Dispatcher) -> None:
         session.end()
         if _wire is not None:
             _end_despite_threads()
-            # Spares the first of the collections at exit. Python runs the others regardless, and
-            # they must run: they are what flushes an author's open file. So no gc.freeze().
-            atexit.register(gc.disable)
+    # No gc.freeze() to hurry the exit: its collections are what flushes an author's open file.
 
 
 def _replace_sigterm(old: Any, new: Any) -> None:
@@ -191,6 +187,7 @@ def _exit_after(seconds: float, status: int) -> None:
 
 def _exit(status: int) -> NoReturn:
     """Leave without waiting for other threads, but let exit handlers have a moment."""
+    import atexit
     import threading
 
     run_handlers = atexit._run_exitfuncs  # noqa: SLF001 (Python has no public name for it)
