@@ -79,6 +79,7 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Tutorial em português: pt-BR/tutorial.md
+  - Tutorial for JavaScript: javascript.md
   - Guides:
       - guides/settings.md
       - guides/items.md
@@ -89,6 +90,7 @@ nav:
       - guides/postgresql.md
       - guides/publishing.md
       - guides/migration.md
+      - guides/task-key.md
       - guides/other-languages.md
   - recipes.md
   - security.md
@@ -96,6 +98,7 @@ nav:
   - figures/index.md
   - Reference:
       - reference/api.md
+      - reference/javascript.md
       - reference/cli.md
       - Protocol: reference/protocol.md
       - reference/manifest.md

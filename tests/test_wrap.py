@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+import shlex
 import signal
 import sqlite3
 import sys
@@ -10,6 +11,7 @@ from contextlib import closing
 
 import pytest
 
+from curupira_sdk.testing import FakeHost
 from tests.support.tools import (
     ROOT,
     ZOO,
@@ -295,8 +297,14 @@ def test_an_inner_that_cannot_start_is_named_and_with_a_timeout_ends_the_round(t
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("end", ["shutdown", "eof", "timeout", signal.SIGKILL, signal.SIGTERM])
-def test_no_process_is_left_behind(end, tmp_path):
+@pytest.mark.parametrize(
+    ("launcher", "end"),
+    [
+        *(("sh", end) for end in ("shutdown", "eof", "timeout", signal.SIGKILL, signal.SIGTERM)),
+        *(("npx --offline", end) for end in ("shutdown", signal.SIGKILL)),
+    ],
+)
+def test_no_process_is_left_behind(launcher, end, tmp_path):
     """The inner is below a launcher, has a child of its own, and ignores the end of its input."""
     source = f"""
 import atexit
@@ -304,9 +312,10 @@ atexit.register(time.sleep, 60)
 print(os.getpgrp(), os.getpid(), subprocess.Popen(["sleep", "60"]).pid, file=open("pids", "w"))
 {in_a_poll("open('hung', 'w'); time.sleep(60)")}
 """
-    launcher = ["sh", "-c", '"$0" -S inner.py; exit', sys.executable]
+    command = [*launcher.split(), "-c", f"{shlex.quote(sys.executable)} -S inner.py; exit"]
     options = ["--timeout", "2"] if end == "timeout" else []
-    with Wrapped(tmp_path, source, options=options, command=launcher).start() as child:
+    wrapped = Wrapped(tmp_path, source, options=options, command=command)
+    with wrapped.start(HOME=str(tmp_path)) as child:
         pids = (tmp_path / "pids").read_text().split()
         assert all(map(is_running, pids))
         if end == "shutdown":
@@ -350,6 +359,20 @@ def test_an_inner_on_this_sdk_keeps_its_own_pair_and_its_own_ledger(tmp_path):
         wrapped.run(*wrapped.round(table))
         assert wrapped.round(table) == []
     assert (tmp_path / "finished").read_text() == "{'id': 0} 2\n{'id': 1} 2\n{'id': 0} 1\n"
+
+
+@pytest.mark.slow
+def test_outcomes_and_the_tools_work_through_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = [sys.executable, *Wrapped(tmp_path).argv]
+    host = FakeHost(command, outcomes=True, state=tmp_path / "state")
+    host.automation("a", "items", prompt="${title}", count=1, task_key="id", task_retries=1)
+    assert len(host.run(agent=lambda _: sys.exit(1))) == 1
+    assert "raw/items" in cli("status").stdout
+    host.advance(120)
+    assert [[task.prompt for task in host.run()] for _ in range(2)] == [["t0"], []]
+    assert "task_key" in cli("inspect", "--format", "json", "--", *command).stdout
+    assert "| t2" in cli("try", "--set", "task_key=id", "--prompt=${title}", "--", *command).stdout
 
 
 @pytest.mark.slow
