@@ -6,6 +6,7 @@ and hooks: for safety as each agent starts, and for progress once the faults hav
     plan       what a seed chooses
     machine    the clock, the ledger, and processes that are killed or cut off
     connections  SQLite's, kept open for speed
+    wires      a process, as the host or the SDK starts one
     extension  the source, and the author's code
     hosts      a host, one step at a time
     world      the steps, and the calm after them

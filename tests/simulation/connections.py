@@ -17,6 +17,8 @@ def kept_connections():
             self._path, self._db = path, db
 
         def __getattr__(self, name):
+            if not self._db:
+                raise sqlite.sqlite3.ProgrammingError("Cannot operate on a closed database.")
             return getattr(self._db, name)
 
         def close(self):

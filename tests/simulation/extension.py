@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import curupira_sdk
-from curupira_sdk import Curupira, RetryLater
+from curupira_sdk import Attempt, Cursor, Curupira, RetryLater
 
 from .history import Job, Violation, tick
 
@@ -65,7 +64,6 @@ class Extension:
         self._plan, self._machine, self._source = plan, machine, source
         self.trouble = self.chance = None
         self.starting = None  # the run whose `onStarted` is being sent
-        self.polling = False
         self.read_to_the_end = []  # (project, label), of each such reading
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
@@ -84,7 +82,7 @@ class Extension:
 
             def items(
                 project: str,
-                cursor: curupira_sdk.Cursor[int],
+                cursor: Cursor[int],
                 label: str = "x",
                 page: int = version.page,
             ) -> Iterator[kind]:
@@ -100,7 +98,7 @@ class Extension:
         def on_finished(item: kind, project: str):
             self._finished(item, project, None)
 
-        def on_outcome(item: kind, project: str, attempt: getattr(curupira_sdk, "Attempt", None)):
+        def on_outcome(item: kind, project: str, attempt: Attempt):
             self._finished(item, project, attempt)
 
         app.trigger(**options)(items)
@@ -176,7 +174,7 @@ class Extension:
             _check(job, attempt)
         job.unreported = False  # a hook that never returns has had its call
         if job.crashes_hook:
-            if self.polling:
+            if machine.process.role == "poll":
                 raise Violation("host stops", f"on_finished of {job} crashed again, in a poll")
             machine.kill("by its own hook")
         machine.moment("the end of on_finished")

@@ -9,7 +9,8 @@ from curupira_sdk._host.host import Host
 from curupira_sdk._ledger import notes
 
 from .history import Run, Violation, tick
-from .machine import Process, Wire
+from .machine import Process
+from .wires import Wire
 
 _IN_ANY_PROCESS = ("kill", "outage", "blip", "lost reply", "race")
 _FAULTS = {
@@ -67,13 +68,16 @@ class SteppedHost:
     def _room(self):
         return self._plan.workers - len(self.admitted) - len(self.runs)
 
-    def _process(self, chance=None, fault=None):
+    def _process(self, chance=None, fault=None, role="other"):
         self._extension.trouble, self._extension.chance = fault, chance
         variables = {"HOME": self._home, rules.RUN_VARIABLE: self._run}
         variables[rules.NOTES_VARIABLE] = os.path.join(self._home, "notes")
-        process = Process(variables, self.skew)
+        process = Process(variables, self.skew, role=role)
         if fault in _IN_ANY_PROCESS:
-            process.fault, process.strikes_at = fault, chance.randrange(chance.choice([8, 16, 40]))
+            process.fault = fault
+            process.strikes_at = chance.randrange(
+                chance.choice([20, 40, 80] if role == "poll" else [15, 30])
+            )
             process.race = lambda: self._world.race(self, chance)
         return self._machine.running(process)
 
@@ -111,7 +115,7 @@ class SteppedHost:
     def dry_run(self):
         self._machine.say(f"{self.name} does a dry run")
         model = self._validated()
-        with self._process():
+        with self._process(role="preview"):
             list(model.poll_round(preview=True))
 
     def poll(self, chance=None, fault=None):
@@ -119,7 +123,7 @@ class SteppedHost:
         self.rounds += 1
         machine.say(f"{self.name} polls")
         polled = machine.now
-        with self._process(chance, fault) as process, world.round(self, process) as records:
+        with self._process(chance, fault, "poll") as process, world.round(self, process) as records:
             try:
                 offers += self.model.poll_round(preview=False)
             except HostError as error:

@@ -15,11 +15,11 @@ from unittest import mock
 from curupira_sdk._base import clock, rules
 from curupira_sdk._base.faults import LedgerBusy, LedgerError
 from curupira_sdk._host import session
-from curupira_sdk._host.faults import HostError
 from curupira_sdk._ledger import runs
 from curupira_sdk._ledger.sqlite import SQLite
 
 from .connections import kept_connections
+from .history import Violation
 
 EPOCH = 1_800_000_000.0
 _BLIP_SECONDS = 3
@@ -38,6 +38,7 @@ class Process:
     fault: str | None = None
     strikes_at: int = 0
     race: object = None  # a step of another host
+    role: str = "other"  # or "poll", or "preview"
     moments: int = 0
     dead: bool = False
     harmed: bool = False  # it may not have done all that it was asked to
@@ -131,7 +132,7 @@ class Machine:
             raise Killed
         process.moments += 1
         if process.moments > _MOST_MOMENTS:
-            self.kill("as it seems never to end")
+            raise Violation("hang", f"a process is still at work after {_MOST_MOMENTS} moments")
         if not process.fault or process.moments <= process.strikes_at:
             return
         if process.fault == "kill":
@@ -163,10 +164,12 @@ class Machine:
                 if self.now < self.away_until:
                     process.harmed |= self.away_until - self.now > _BLIP_SECONDS
                     raise LedgerBusy("The ledger is away.")
+            commits = sql.startswith(("INSERT", "UPDATE", "DELETE", "CREATE", "COMMIT"))
+            if commits and process.role == "preview":
+                raise Violation("dry run", f"it wrote to the ledger: {sql[:60]}")
             result = execute(database, sql, *values)
             if sql.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
                 process.in_transaction = sql.startswith("BEGIN")
-            commits = sql.startswith(("INSERT", "UPDATE", "DELETE", "COMMIT"))
             armed = process.fault == "lost reply" and process.moments > process.strikes_at // 2
             if armed and commits and not process.in_transaction:
                 self.say(f"    the ledger's reply is lost, after {sql[:60]}")
@@ -175,28 +178,6 @@ class Machine:
             return result
 
         return guarded
-
-
-class Wire:
-    """What the host model takes for a process."""
-
-    def __init__(self, machine, app):
-        self._machine, self._dispatcher = machine, app._dispatcher()
-
-    def exchange(self, request):
-        try:
-            reply = self._dispatcher.answer(request)
-            self._machine.moment("its reply")
-        except Killed:
-            raise HostError("process/stays-alive", "It was killed.") from None
-        return reply
-
-    def stderr_tail(self):
-        return ""
-
-    def close(self):
-        """The host kills it, so there is no cleaning up but what `shutdown` did."""
-        self._machine.process.fault = None
 
 
 def _restore(name, value):

@@ -2,10 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from unittest import mock
+
+from curupira_sdk._runtime import child
 
 from .history import Violation
 from .machine import EPOCH, Machine
 from .plan import FEATURES, Plan
+from .wires import Child
 from .world import World
 
 
@@ -33,8 +37,10 @@ def run(plan, postgres=None):
     violation = None
     with Machine(postgres).installed() as machine:
         world = World(plan, machine)
+        start_child = lambda *_, **__: Child(machine, world.extension.app)  # noqa: E731
         try:
-            world.live()
+            with mock.patch.object(child, "Child", start_child):
+                world.live()
         except Violation as found:
             violation = found.with_traceback(None)
     return Result(plan, violation, machine.trace, world.safety.used, len(world.safety.runs))

@@ -58,12 +58,12 @@ class World:
     def race(self, host, chance):
         """Some steps of another host, in the middle of one of this host's processes."""
         extension = self.extension
-        inside = extension.starting, extension.polling, extension.read_to_the_end
+        inside = extension.starting, extension.read_to_the_end
         if others := [other for other in self.hosts if other is not host]:
-            other, extension.polling = chance.choice(others), False
+            other = chance.choice(others)
             for _ in range(chance.choice([1, 2, 4])):
                 other.work(chance)
-        extension.starting, extension.polling, extension.read_to_the_end = inside
+        extension.starting, extension.read_to_the_end = inside
 
     @contextmanager
     def round(self, host, process):
@@ -82,9 +82,8 @@ class World:
         finished = self._has_finished_keys()
         shaky = process.fault or self.machine.now < self.machine.away_until
         automations = host.model.automations
-        extension.polling, extension.read_to_the_end = True, []
+        extension.read_to_the_end = []
         yield records
-        extension.polling = False
         for automation in automations:
             table, record = automation.table, records[automation.name]
             if shaky:
@@ -207,6 +206,7 @@ class World:
         old = self.extension.version
         changes = [{"wider": True}, {"page": 70 - old.page}, {"on_started": not old.on_started}]
         changes += [{"on_finished": not old.on_finished}]
+        changes += [{"scoped": True}] * ("task_key" not in self.plan)
         change = chance.choice(changes)
         self.machine.say(f"the extension is upgraded: {change}")
         self.extension.install(replace(old, **change))
