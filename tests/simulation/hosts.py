@@ -25,19 +25,22 @@ class SteppedHost:
     def __init__(self, world, name, plan):
         self.name, self._plan, self._world = name, plan, world
         self._machine, self._extension = world.machine, world.extension
-        self._home = os.path.join(world.machine.folder, "A" if "one home" in world.plan else name)
+        self._node = "A" if "one machine" in world.plan else name
+        self._home = os.path.join(world.machine.folder, self._node)
         self.model = None  # while it is not running
         self.tables = None  # as they were when it started
         self._checked = ()
         self.broken = False  # it cannot clone
         self.skew = 0
-        self.rounds = 0
+        self._empty_round = 0, 0
         self._run = ""  # the launcher's folder
         self.admitted = []  # (offer, record, when)
         self.runs = []  # that hold a worker
 
     def work(self, chance, faults=()):
         """Do one of the things that a host might do next."""
+        if self._idle() and not (faults or self.runs or self.admitted):
+            return
         self.launch()
         choices = [("poll", None)] * (self._room() > 0)
         choices += [("start", task) for task in self.admitted] * 2
@@ -65,14 +68,19 @@ class SteppedHost:
                 self.end(run, "succeeded")
             self.finish(run)
 
+    def _idle(self):
+        """Whether nothing has happened since its last round, which gave it no task."""
+        moment, lines = self._empty_round
+        return lines == len(self._machine.trace) and self._machine.now < moment + 15
+
     def _room(self):
         return self._plan.workers - len(self.admitted) - len(self.runs)
 
     def _process(self, chance=None, fault=None, role="other"):
         self._extension.trouble, self._extension.chance = fault, chance
-        variables = {"HOME": self._home, rules.RUN_VARIABLE: self._run}
+        variables = {"XDG_STATE_HOME": self._home, rules.RUN_VARIABLE: self._run}
         variables[rules.NOTES_VARIABLE] = os.path.join(self._home, "notes")
-        process = Process(variables, self.skew, role=role)
+        process = Process(variables, self._node, self.skew, role=role)
         if fault in _IN_ANY_PROCESS:
             process.fault = fault
             process.strikes_at = chance.randrange(
@@ -120,7 +128,6 @@ class SteppedHost:
 
     def poll(self, chance=None, fault=None):
         world, machine, offers = self._world, self._machine, []
-        self.rounds += 1
         machine.say(f"{self.name} polls")
         polled = machine.now
         with self._process(chance, fault, "poll") as process, world.round(self, process) as records:
@@ -135,11 +142,13 @@ class SteppedHost:
                 return
         new = self.model.admit(iter(offers), self._room())
         for offer in offers:
-            world.offered(offer, records[offer.automation.name])
+            record = world.offered(offer, records[offer.automation.name])
             taken = any(offer is one for one in new)
             fate = "admitted" if taken else "ignored" if offer.id in self.model.seen else "surplus"
             machine.say(f"    {fate}: {_describe(offer)}")
-        self.admitted += [(offer, records[offer.automation.name], polled) for offer in new]
+            self.admitted += [(offer, record, polled)] * taken
+        if not new:
+            self._empty_round = machine.now, len(machine.trace)
         if not (self._plan.watch or self.admitted or self.runs):
             self.stop()
 

@@ -10,6 +10,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from types import SimpleNamespace
 from unittest import mock
 
 from curupira_sdk._base import clock, rules
@@ -34,6 +35,7 @@ class Killed(KeyboardInterrupt):
 @dataclass
 class Process:
     variables: dict[str, str]
+    machine: str = "A"
     skew: float = 0  # how wrong its machine's clock is
     fault: str | None = None
     strikes_at: int = 0
@@ -77,12 +79,13 @@ class Machine:
             memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
             self.folder = tempfile.mkdtemp(prefix="curupira-simulation-", dir=memory)
             cleanup.callback(shutil.rmtree, self.folder)
-            names = ("HOME", "XDG_STATE_HOME", rules.CLOCK_VARIABLE, rules.STATE_VARIABLE)
+            names = ("XDG_STATE_HOME", rules.CLOCK_VARIABLE, rules.STATE_VARIABLE)
             for name in (*names, rules.NOTES_VARIABLE, rules.RUN_VARIABLE):
                 cleanup.callback(_restore, name, os.environ.pop(name, None))
             cleanup.enter_context(mock.patch.object(clock, "time", self))
             cleanup.enter_context(mock.patch.object(runs, "is_locked", self._is_locked))
             cleanup.enter_context(mock.patch.object(session, "read_response", _read_response))
+            cleanup.enter_context(mock.patch.object(os, "uname", self._uname))
             cleanup.enter_context(kept_connections())
             kind = SQLite
             if self._postgres:
@@ -104,6 +107,9 @@ class Machine:
                 db.execute(f"CREATE SCHEMA {schema}")
             state = f"{self._postgres}?options=-csearch_path%3D{schema}"
         os.environ[rules.STATE_VARIABLE] = state
+
+    def _uname(self):
+        return SimpleNamespace(nodename=self.process.machine)
 
     def _is_locked(self, path):
         """A process does not see its own locks, and all the hosts are in this one."""

@@ -24,7 +24,8 @@ FEATURES = {
     "changing fields": 0.4,
     "changing order": 0.25,
     "binary keys": 0.05,
-    "one home": 0.15,
+    "one machine": 0.15,
+    "expired login": 0.1,
 }
 # These strike inside a process.
 FAULTS = {
@@ -121,6 +122,8 @@ def choose(seed, without=()):
         traits -= _NEED_THE_AUTHORS_KEY
     if "repeat_after" in traits:  # the host prefers the first automation, whatever it offers
         traits -= {"two projects", "two labels", "cursor"}
+    if "expired login" in traits:  # it takes a while to open the breaker, and to try it
+        traits = traits - {"task_daily_limit", "task_backlog"} | {"launcher", "wait"}
     if "two projects" in traits:
         traits -= {"two labels"}
     hosts = tuple(
@@ -131,6 +134,8 @@ def choose(seed, without=()):
     events = [name for name in EVENTS if name in traits]
     weights = [_WEIGHTS.get(name, 1) for name in events]
     roughness = chance.choice([0.1, 0.25, 0.6])
+
+    length = 50 if "expired login" in traits else chance.choice([8, 15, 25, 40])
 
     def step():
         host, own = chance.randrange(len(hosts)), chance.getrandbits(32)
@@ -143,11 +148,11 @@ def choose(seed, without=()):
         seed=seed,
         traits=frozenset(traits),
         hosts=hosts,
-        items=chance.choice([1, 2, 3, 4, 5, 7]),
+        items=5 if "expired login" in traits else chance.choice([1, 1, 2, 2, 3, 4, 7]),
         lease=7200 if "task_key" in traits else chance.choice([300, 1000, 7200]),
         repeat_after=chance.choice([900, 3600]) if "repeat_after" in traits else None,
         retries=chance.choice([1, 2]) if "task_retries" in traits else 0,
         daily_limit=chance.choice([1, 2, 3]) if "task_daily_limit" in traits else None,
-        pace=chance.choice([20, 660, 660]),
-        steps=tuple(step() for _ in range(chance.choice([15, 30, 60]))),
+        pace=20 if chance.random() < 0.15 else 660,
+        steps=tuple(step() for _ in range(length)),
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class Record:
     name: str
     certain: bool = True  # it cannot be another of these in the ledger
-    silent: bool = False  # it began beside a record with finished keys, and nothing was said
+    silent: bool = False  # it began beside a record whose keys have run, and nothing was said
     backlog_read: int = 0  # when a reading first reached the end of the source
 
     def __str__(self):

@@ -47,36 +47,27 @@ def run(plan, postgres=None):
 
 
 def shrink(result, postgres=None):
-    """The same rule broken, with no step, fault, feature, host or item that it can do without."""
-    while True:
-        before = result
-        for index in reversed(range(len(result.plan.steps))):
-            result = _first_failing(result, _without_step(result.plan, index), postgres)
-        result = _first_failing(result, _simpler(result.plan), postgres)
-        if result is before:
-            return result
+    """The same rule broken, with fewer steps, faults, features, hosts and items."""
 
-
-def _first_failing(result, plans, postgres):
-    for plan in plans:
+    def attempt(plan):
+        nonlocal result
         tried = run(plan, postgres)
         if tried.violation and tried.violation.rule == result.violation.rule:
-            return tried
+            result = tried
+
+    for size in (8, 3, 1):
+        for index in reversed(range(0, len(result.plan.steps), size)):
+            steps = result.plan.steps
+            attempt(replace(result.plan, steps=steps[:index] + steps[index + size :]))
+    for index, step in enumerate(result.plan.steps):
+        if step.faults:
+            steps = list(result.plan.steps)
+            steps[index] = replace(step, faults=())
+            attempt(replace(result.plan, steps=tuple(steps)))
+    for trait in FEATURES:
+        if trait in result.plan:
+            attempt(result.plan.without(trait))
+    attempt(replace(result.plan, hosts=result.plan.hosts[:1]))
+    for items in reversed(range(1, result.plan.items)):
+        attempt(replace(result.plan, items=items))
     return result
-
-
-def _without_step(plan, index):
-    before, step, after = plan.steps[:index], plan.steps[index], plan.steps[index + 1 :]
-    yield replace(plan, steps=before + after)
-    if step.faults:
-        yield replace(plan, steps=(*before, replace(step, faults=()), *after))
-
-
-def _simpler(plan):
-    yield from (plan.without(trait) for trait in FEATURES if trait in plan)
-    if len(plan.hosts) > 1:
-        yield replace(plan, hosts=plan.hosts[:-1])
-    if plan.items > 1:
-        yield replace(plan, items=plan.items - 1)
-    if plan.pace < 660:
-        yield replace(plan, pace=660)

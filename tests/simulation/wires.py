@@ -47,7 +47,8 @@ class Child:
     def call(self, method, params):
         machine = self._machine
         machine.moment("its child")
-        with machine.running(Process(machine.process.variables, machine.process.skew)):
+        parent = machine.process
+        with machine.running(Process(parent.variables, parent.machine, parent.skew)):
             try:
                 reply = json.loads(Wire(machine, self._app).exchange(request(method, params)))
             except HostError as error:

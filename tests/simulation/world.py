@@ -31,11 +31,12 @@ class World:
         self.safety = Safety(plan, machine)
         self.tables = _tables(plan)
         self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, strict=False)]
-        self.agents_fail = "failed agent" in plan and plan.seed % 3 == 0  # a login has expired
+        self.agents_fail = "expired login" in plan
         self.calm_since = 0
         self._records = Records(always_scoped="scope" in plan)
         self._current = {}  # the record of each of `tables`, once it has been polled
         self._orphans = []  # (host, run), of agents that outlive their host
+        self._scopes = {}  # the record of each id
         self._rows = {}  # what `tasks list` would show: (scope, key) -> (job, record)
 
     def live(self):
@@ -79,7 +80,7 @@ class World:
             new += [record] * is_new
             if host.tables is self.tables:
                 self._current[arguments[0], arguments[1]] = record
-        finished = self._has_finished_keys()
+        has_run = self._has_run_keys()
         shaky = process.fault or self.machine.now < self.machine.away_until
         automations = host.model.automations
         extension.read_to_the_end = []
@@ -91,15 +92,10 @@ class World:
             elif (table["project"], table.get("label", "x")) in extension.read_to_the_end:
                 record.backlog_read = record.backlog_read or tick()
         for record in new:
-            record.silent = finished and not shaky and "task_scope" not in process.said.getvalue()
+            record.silent = has_run and not shaky and "task_scope" not in process.said.getvalue()
 
-    def _has_finished_keys(self):
-        return any(
-            job.runs[-1].recorded and job.runs[-1].outcome == "succeeded"
-            for job in self.source.jobs.values()
-            if len(job.runs) == 1 and not (job.asked or job.dropped or self.plan.repeat_after)
-            if "on_finished" not in self.plan or not (job.unreported or job.hook_errors)
-        )
+    def _has_run_keys(self):
+        return any(job.runs and not job.dropped for job in self.source.jobs.values())
 
     def record_of(self, job):
         return self._current.get((job.project, job.label))
@@ -109,7 +105,10 @@ class World:
         if (job.project, job.label) != (table["project"], table.get("label", "x")):
             raise Violation("automation", f"{job} was offered to {offer.automation.name}")
         task = json.loads(offer.values["_task"])
+        # A task that an edited table has inherited stays in the record in which it began.
+        record = self._scopes.setdefault(task["scope"], record)
         self._rows[task["scope"], task["key"]] = job, record
+        return record
 
     def _calm(self):
         """The first host is healthy and is not restarted. The others may stay broken for ever."""
@@ -123,6 +122,8 @@ class World:
             if host.tables is not self.tables or host not in (healthy, *others):
                 self._kill(host)
             host.skew = 0
+        for job in self.source.jobs.values():
+            job.crashes_hook = False
         self._pass(DAY + 3600)
         self.calm_since = counted = machine.now
         rounds, keys = 0, len(self.source.jobs)
@@ -136,7 +137,6 @@ class World:
             healthy.cycle(pace)
             if machine.now >= counted + progress.ROUND_SECONDS:
                 rounds, counted = rounds + 1, machine.now
-        self.rounds = rounds
         machine.say("NOTHING IS DUE")
         for seconds in (0, 2 * DAY):  # so any repeat that has been planned comes to light
             self._pass(seconds)
@@ -247,7 +247,8 @@ class World:
         self.machine.say("the ledger is lost")
         self.machine.new_ledger()
         self.safety.ledger_lost = tick()
-        self._records, self._current, self._rows = Records("scope" in self.plan), {}, {}
+        self._records = Records("scope" in self.plan)
+        self._current, self._scopes, self._rows = {}, {}, {}
         for job in self.source.jobs.values():
             job.dropped, job.wanted, job.unreported = tick(), False, False
 
@@ -259,7 +260,7 @@ def _tables(plan):
     if "two labels" in plan:
         tables["b"] = {"project": "api", "label": "y"}
     for name, table in tables.items():
-        table["prompt"] = "Do it"
+        table["prompt"] = f"Do it as {name} would"
         table |= {"task_scope": f"of-{name}"} if "task_scope" in plan else {}
         table |= {"task_retries": plan.retries} if plan.retries else {}
         table |= {"task_daily_limit": plan.daily_limit} if plan.daily_limit else {}
