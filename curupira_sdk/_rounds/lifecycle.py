@@ -32,10 +32,13 @@ _PATIENCE = (0.25, 0.5, 1, 2, 4)  # seconds between tries of a busy ledger
 
 
 class Lifecycle:
-    """One task, as a hook's process sees it."""
+    """One task, as a hook's process sees it, or a round that takes up where one left off."""
 
-    def __init__(self, process: Process, trigger: Trigger, task: Stamped) -> None:
+    def __init__(
+        self, process: Process, trigger: Trigger, task: Stamped, *, in_round: bool = False
+    ) -> None:
         self._process, self._trigger, self._task = process, trigger, task
+        self._patience = () if in_round else _PATIENCE  # a round's ledger must stay open
         self._in_ledger = bool(task.key)
         self._label = f"{process.extension}/{trigger.name} {task.key}".rstrip()
         self.id = task_id(task.pairs())
@@ -169,7 +172,7 @@ class Lifecycle:
             return store.atomically(partial(step, store, self._task))
 
         give_up = now() + sum(_PATIENCE)
-        for seconds in _PATIENCE:
+        for seconds in self._patience:
             try:
                 return once()
             except LedgerBusy:

@@ -23,9 +23,10 @@ def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: 
     changed, any_note = False, notes.any_left()
     for row in live:
         if row.state == "started" and any_note:
-            task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs))
+            task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs), in_round=True)
             if note := notes.left_behind(task.id, lease_over=row.until <= now()):
                 row, changed = task.record(note) or row, True
+                notes.discard(task.id, may_be_read=True)
         if row.state != "finishing":
             continue
         if "on_finished" not in trigger.hooks:  # a new version has dropped it
@@ -43,7 +44,7 @@ def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
     if not taken or taken.state != "finishing":
         return
     stamped = Stamped.from_stored(taken.pairs)
-    task = Lifecycle(process, trigger, stamped)
+    task = Lifecycle(process, trigger, stamped, in_round=True)
     if process.runner.take_over is None:  # inside a test's own process
         task.notify_again()
         return
