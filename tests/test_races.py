@@ -1,10 +1,14 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
 
+from curupira_sdk import Attempt
 from curupira_sdk._base.faults import LedgerBusy
+from curupira_sdk._base.identity import task_id
+from curupira_sdk._base.rules import RUN_VARIABLE
+from curupira_sdk._ledger import notes
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk.testing import FakeHost
-from tests.support.operating import ids, process, states
+from tests.support.operating import HOUR, beside, ids, offered, process, states
 
 
 def host_of(app, source, outcomes=False, **options):
@@ -33,3 +37,23 @@ def test_a_short_outage_while_a_round_settles_a_task_does_not_stop_the_host(app,
     host.advance(60)
     assert ids(host.run() + host.run()) == ["2"]
     assert states(host) == {"1": "finished", "2": "finished"}
+
+
+def test_a_late_on_finished_is_told_the_outcome_that_a_round_has_settled(app, monkeypatch):
+    host, told = host_of(app, [{"id": 1}]), []
+
+    @app.on_finished("items")
+    def finished(item, attempt: Attempt):
+        told.append(attempt.outcome)
+
+    monkeypatch.setenv(RUN_VARIABLE, "a-run")
+    (item,) = offered(host)
+    send(host, "Started", item)
+    host.advance(3 * HOUR)
+    with beside(host):
+        notes.leave(task_id(item), notes.Note("failed", 1), run="a-run")
+    assert offered(host) == []
+    send(host, "Finished", item)
+    assert told == ["failed", "failed"]
+    with beside(host):
+        assert not notes.any_left()

@@ -121,10 +121,11 @@ def leave(task_id: str, note: Note, *, run: str = "") -> bool:
     return True
 
 
-def discard(task_id: str) -> None:
-    """Spares what another task with the very same pairs may still need."""
+def discard(task_id: str, *, may_be_read: bool = False) -> None:
+    """Spares what another task with the very same pairs may still need. `may_be_read` says that
+    a living host may yet send this task's `onFinished`."""
     for file in _files(task_id):
-        if file.run and file.run == runs.current():
+        if file.run and file.run == runs.current() and not may_be_read:
             needed = len(runs.worktrees(worktree_suffix(task_id))) > 1
         else:
             needed = runs.is_alive(file.run)

@@ -82,6 +82,7 @@ class Lifecycle:
         if self._in_ledger:
             try:  # before the hook, so that a kill inside it does not rerun the agent
                 row = self.record(agent, notifying=True)
+                notes.discard(self.id)
             except LedgerError as error:
                 row, kept = None, notes.leave(self.id, agent)
                 outlook = "A later round will note" if kept else "It may run again, although"
@@ -104,9 +105,7 @@ class Lifecycle:
         from . import claims
 
         hooked = "on_finished" in self._trigger.hooks
-        row = self._patiently(partial(claims.finish, self.id, agent, hooked, notifying))
-        notes.discard(self.id)
-        return row
+        return self._patiently(partial(claims.finish, self.id, agent, hooked, notifying))
 
     def notify_again(self) -> None:
         from .._ledger import rows
