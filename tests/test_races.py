@@ -1,7 +1,7 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
 
-from curupira_sdk import Attempt
+from curupira_sdk import Attempt, RetryLater
 from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
@@ -57,3 +57,22 @@ def test_a_late_on_finished_is_told_the_outcome_that_a_round_has_settled(app, mo
     assert told == ["failed", "failed"]
     with beside(host):
         assert not notes.any_left()
+
+
+def test_an_agent_that_outlives_its_lease_still_counts_after_its_twin_is_vetoed(app):
+    host, taken = host_of(app, [{"id": 1}]), []
+
+    @app.on_started("items")
+    def start(item):
+        if taken:
+            raise RetryLater(60, "someone is working on it")
+        taken.append(item)
+
+    (item,) = offered(host)
+    send(host, "Started", item)
+    for _ in range(2):
+        host.advance(3 * HOUR)
+        assert host.run() == []
+    assert len(host.failures) == 2
+    send(host, "Finished", item)
+    assert states(host) == {"1": "finished"}

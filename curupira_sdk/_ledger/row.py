@@ -77,6 +77,7 @@ class Row(_Frozen):
     resumed: float = 0  # when it first headed a batch after its lease
     looked_up: bool = False  # a round has already looked in the source for a fresh copy
     rested: float = 0  # of a repeat: when the key had ended
+    passed_over: int = 0  # attempts vetoed since an agent last ended; one may have begun before
     retries: int = 0  # used
     spared: bool = False  # a failure as the breaker's trial has been forgiven
     ending: Ending | None = None

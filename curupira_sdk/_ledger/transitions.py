@@ -144,6 +144,7 @@ def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> R
         return None
     if wait is None:
         wait, row = _doubled(row.vetoes), replace(row, vetoes=row.vetoes + 1)
+    row = replace(row, passed_over=row.passed_over + 1)
     return _next_attempt(row, "vetoed", now, now + wait, note)
 
 
@@ -152,7 +153,8 @@ def finish(
 ) -> Row | None:
     """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
     table allows, and a `trial` is the one task that an open breaker let through."""
-    if row.revision and (row.attempt != attempt or row.state not in ("offered", "started")):
+    counts = row.attempt - row.passed_over <= attempt <= row.attempt
+    if row.revision and not (counts and row.state in ("offered", "started", "vetoed")):
         return None  # it has ended already, or a later attempt is wanted and must still run
     then: State = "finished"
     wait = 0.0
@@ -174,7 +176,9 @@ def finish(
         "retry_at": now + wait,
     }
     row = replace(_off_offer(row), state="finishing", attempt=attempt, pairs=pairs, ending=ending)
-    return replace(row, since=now, until=now, holder="", vetoes=0, hook_tries=0, note="")
+    return replace(
+        row, since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, note=""
+    )
 
 
 def begin_notifying(row: Row, now: float) -> Row | None:
@@ -210,7 +214,7 @@ def not_notified(row: Row, now: float, attempt: int, wait: float | None, note: s
 
 def retry(row: Row, now: float) -> Row:
     """Run the key again at the next round, whatever its state."""
-    row = replace(row, locked=holds_its_lock(row, now), ending=None, rested=0)
+    row = replace(row, locked=holds_its_lock(row, now), ending=None, rested=0, passed_over=0)
     return _next_attempt(replace(row, vetoes=0, retries=0, spared=False), "retry", now, now, "")
 
 
