@@ -1,7 +1,7 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
 
-from curupira_sdk import Attempt, RetryLater
+from curupira_sdk import Attempt, Curupira, RetryLater
 from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
@@ -76,3 +76,21 @@ def test_an_agent_that_outlives_its_lease_still_counts_after_its_twin_is_vetoed(
     assert len(host.failures) == 2
     send(host, "Finished", item)
     assert states(host) == {"1": "finished"}
+
+
+def test_a_hook_that_an_upgrade_adds_gets_the_settings_of_a_running_task(tmp_path):
+    def version():
+        app = Curupira(name="case", version="1")
+
+        @app.trigger(key="id")
+        def items(project: str, site: str = "production"):
+            return [{"id": 1}]
+
+        return app, FakeHost(app, state=tmp_path / "state")
+
+    (_, old), (app, new), told = version(), version(), []
+    app.on_finished("items")(lambda item, project, site: told.append((project, site)))
+    (item,) = offered(old, {"project": "api", "site": "staging"})
+    send(old, "Started", item)
+    assert send(new, "Finished", item) is None
+    assert told == [("api", "staging")]

@@ -6,11 +6,14 @@ from functools import partial
 
 from .._base.clock import now
 from .._ledger import breaker, history, queue, rows, transitions
+from .._ledger.scopes import tables_of
 from ..framing import log
 from .gates import late_refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from .._ledger.notes import Note
     from .._ledger.row import Row
     from .._ledger.store import Store
@@ -76,6 +79,12 @@ def finish(
                 f"{task.scope} starts for {after.wait:.0f} s. See `curupira-sdk status`."
             )
     return row
+
+
+def written_for(store: Store, task: Stamped) -> dict[str, Any]:
+    """The settings of the table that offered the task, if the ledger knows it."""
+    feed = rows.get(store, task.scope, task.key).feed
+    return next((table.written for table in tables_of(store) if table.feed == feed), {})
 
 
 def notified(store: Store, task: Stamped) -> None:

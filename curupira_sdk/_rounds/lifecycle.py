@@ -11,6 +11,7 @@ from .._base.rules import FAILED
 from .._ledger import notes
 from .._runtime.runner import explain, summarize
 from .._triggers.context import Attempt
+from .._triggers.task_pair import Stamped
 from ..errors import RpcError
 from ..framing import log
 
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
     from .._ledger.row import Row
     from .._ledger.store import Store
-    from .._triggers.task_pair import Stamped
     from .._triggers.trigger import Trigger
     from .process import Process
 
@@ -149,14 +149,27 @@ class Lifecycle:
         self, event: str, attempt: Callable[[], Attempt], instead: Callable[[BaseException], Any]
     ) -> None:
         if hook := self._trigger.hooks.get(event):
-            runner = self._process.runner
+            runner, task = self._process.runner, self._with_settings(hook.settings)
             if self._trigger.timeout:
                 from .._runtime.deadline import Deadline
 
                 deadline = Deadline(self._trigger.timeout, runner)
-                deadline.spend(lambda: runner.settle(hook.call(self._task, attempt)), instead)
+                deadline.spend(lambda: runner.settle(hook.call(task, attempt)), instead)
             else:
-                runner.settle(hook.call(self._task, attempt))
+                runner.settle(hook.call(task, attempt))
+
+    def _with_settings(self, names: list[str]) -> Stamped:
+        """A hook that an upgrade has added may ask for settings that the task does not carry."""
+        task, carried = self._task, self._task.settings
+        if not task.key or carried.keys() >= set(names):
+            return task
+        from . import claims
+
+        try:
+            written = claims.written_for(self._process.store(), task)
+        except LedgerError:
+            return task
+        return Stamped(task.texts, task.members | {"settings": written | carried})
 
     def _wait(self, error: BaseException) -> float | None:
         from .waits import asked_for
