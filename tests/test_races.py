@@ -1,5 +1,6 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
+import pytest
 
 from curupira_sdk import Attempt, Curupira, RetryLater
 from curupira_sdk._base.faults import LedgerBusy
@@ -8,7 +9,7 @@ from curupira_sdk._base.rules import RUN_VARIABLE
 from curupira_sdk._ledger import notes
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk.testing import FakeHost
-from tests.support.operating import HOUR, beside, ids, offered, process, states
+from tests.support.operating import DAY, HOUR, beside, ids, offered, process, states
 
 
 def host_of(app, source, outcomes=False, **options):
@@ -94,3 +95,46 @@ def test_a_hook_that_an_upgrade_adds_gets_the_settings_of_a_running_task(tmp_pat
     send(old, "Started", item)
     assert send(new, "Finished", item) is None
     assert told == [("api", "staging")]
+
+
+class TestEdits:
+    @pytest.fixture
+    def host(self, app):
+        """A task of `web` is owed, and only the ledger has its item."""
+        source = {"web": [{"id": 1}]}
+
+        @app.trigger(key="id")
+        def items(project: str, page: int = 1):
+            return source.get(project, [])
+
+        host = FakeHost(app)
+        host.advance(400 * DAY)
+        self.configure(host)
+        host.run(kill_at=1)
+        source.clear()
+        return host
+
+    def configure(self, host, **settings):
+        for project in ("api", "web"):
+            host.automation(project, "items", project=project, prompt=project, **settings)
+
+    def prompts(self, host):
+        for _ in range(3):
+            host.run()
+            host.advance(3 * HOUR)
+        return [task.prompt for task in host.tasks[1:]]
+
+    def test_two_tables_that_are_edited_at_once_keep_their_own_tasks(self, host):
+        self.configure(host, page=2)
+        host.run()
+        host.advance(3 * HOUR)
+        assert self.prompts(host) == ["web"]
+
+    def test_a_clock_that_is_set_back_gives_no_task_to_another_automation(self, host):
+        host._clock -= 400 * DAY
+        assert self.prompts(host) == ["web"]
+
+    def test_a_new_record_is_announced_although_no_task_has_finished(self, host, capsys):
+        self.configure(host, page=2)
+        host.dry_run()
+        assert "task_scope = " in capsys.readouterr().err

@@ -28,7 +28,7 @@ def rows_of(
 ) -> list[Row]:
     """The live rows that a table looks after, given all those of its own scope."""
     others = [table for table in tables if table.feed != mine.feed]
-    not_mine = {table.feed for table in others if not inherits(mine, table)}
+    not_mine = {table.feed for table in others if not inherits(mine, table, others)}
     scopes = {table.scope for table in others if table.feed not in not_mine}
     found = []
     if mine.polled and mine.is_time_for("heirs", now()):
@@ -40,20 +40,29 @@ def rows_of(
 
 def is_replaced(table: Table, by: Table) -> bool:
     """Whether a host has polled `by` since, and `table` no more."""
-    return by.polled > _last_seen(table) + (0 if table.is_on_host_of(by) else HOUR)
+    return _unless_ahead(by.polled) > _last_seen(table) + (0 if table.is_on_host_of(by) else HOUR)
 
 
-def inherits(mine: Table, other: Table) -> bool:
+def inherits(mine: Table, other: Table, fellows: list[Table]) -> bool:
     if other.site != mine.site and other.scope != mine.scope:
         return False
-    if is_replaced(other, mine):
-        return other.prompt == mine.prompt or mine.created >= _last_seen(other)
-    # In its first round it cannot know yet which other tables the host still has.
-    return not mine.polled and other.prompt == mine.prompt and _last_seen(other) < now() - HOUR
+    if not is_replaced(other, mine):
+        # In its first round it cannot know yet which other tables the host still has.
+        return not mine.polled and other.prompt == mine.prompt and _last_seen(other) < now() - HOUR
+    if other.prompt == mine.prompt:
+        return True
+    # Several tables may have been edited at once.
+    has_an_heir = any(one.prompt == other.prompt and not is_replaced(one, mine) for one in fellows)
+    return mine.created >= _last_seen(other) and not has_an_heir
 
 
 def _last_seen(table: Table) -> float:
-    return 0 if table.last_seen > now() + transitions.SKEW else table.last_seen
+    return max(map(_unless_ahead, (table.created, table.polled, table.good, table.error_at)))
+
+
+def _unless_ahead(moment: float) -> float:
+    """A time from a wrong clock says nothing."""
+    return 0 if moment > now() + transitions.SKEW else moment
 
 
 def _look_for_orphans(

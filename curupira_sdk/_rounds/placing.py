@@ -127,11 +127,11 @@ def _last_use(store: Store, scope: str) -> float:
 def _announce(automation: Automation, store: Store, new: Scope) -> None:
     """Only the user knows whether an edit has named another source."""
     seen = {table.scope: table.last_seen for table in tables_of(store)}
-    finished = "SELECT 1 FROM curupira_tasks WHERE scope = ? AND state = 'finished' LIMIT 1"
+    begun = "SELECT 1 FROM curupira_tasks WHERE scope = ? AND (state <> 'offered' OR attempt > 1)"
     older = find_scopes(store, "extension = ? AND trigger_name = ?", automation.family[:2])
     older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
     for scope in older:
-        if scope.id != new.id and store.read(finished, [scope.id], added=False):
+        if scope.id != new.id and store.read(f"{begun} LIMIT 1", [scope.id], added=False):
             log(
                 f"{automation.label}: the settings {new.settings} begin a new record of what has "
                 f"run, so every item that the source offers runs, even if it ran for "
