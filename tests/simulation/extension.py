@@ -63,7 +63,6 @@ class Extension:
     def __init__(self, plan, machine, source):
         self._plan, self._machine, self._source = plan, machine, source
         self.trouble = self.chance = None
-        self.starting = None  # the run whose `onStarted` is being sent
         self.read_to_the_end = []  # (project, label), of each such reading
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
@@ -157,7 +156,7 @@ class Extension:
             raise AttributeError("the item has no url")
         if "hiding hooks" in self._plan and job.open:
             self._machine.say(f"    on_started hides {job}")
-            job.open, job.hidden, job.hidden_in = False, tick(), self.starting.record
+            job.open, job.hidden = False, tick()
         self._machine.moment("the end of on_started")
         if self._meets("hook error", "veto"):
             raise TimeoutError("the source did not answer")

@@ -29,10 +29,11 @@ class Job:
 
     runs: list = field(default_factory=list)
     hidden: int = 0  # when `on_started` took it out of the source
-    hidden_in: object = None  # the record of that task
     asked: int = 0  # the last `tasks retry` or `tasks forget`
     wanted: bool = False  # a retry has been promised, and has not begun
     dropped: int = 0  # when the ledger last lost it, by `tasks forget` or with everything else
+    skipped: int = 0  # the last `tasks skip`
+    skipped_in: object = None
     unreported: bool = False  # an agent has ended, and `on_finished` has yet to hear of it
     hook_errors: int = 0
 

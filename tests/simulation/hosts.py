@@ -34,6 +34,8 @@ class SteppedHost:
         self.skew = 0
         self._empty_round = 0, 0
         self._run = ""  # the launcher's folder
+        self._sent_in_vain = set()  # pairs of which a hook's process failed
+        self.ignores_its_own = False  # it has been offered those again
         self.admitted = []  # (offer, record, when)
         self.runs = []  # that hold a worker
 
@@ -99,6 +101,7 @@ class SteppedHost:
             self._machine.live_runs.add(self._run)
         self.model = self._validated()
         self.model.seen.clear()
+        self._sent_in_vain.clear()
 
     def _validated(self):
         """Start-up has no effects, so it is done again only after an edit or an upgrade."""
@@ -146,6 +149,7 @@ class SteppedHost:
             taken = any(offer is one for one in new)
             fate = "admitted" if taken else "ignored" if offer.id in self.model.seen else "surplus"
             machine.say(f"    {fate}: {_describe(offer)}")
+            self.ignores_its_own |= offer.id in self._sent_in_vain
             self.admitted += [(offer, record, polled)] * taken
         if not new:
             self._empty_round = machine.now, len(machine.trace)
@@ -158,13 +162,14 @@ class SteppedHost:
         if self.broken or fault == "failed checkout":
             return machine.say(f"{self.name} fails to check out {_describe(offer)}")
         job = self._world.source.jobs[offer.values["name"]]
-        run = self._extension.starting = Run(job, offer, record, polled, machine.now)
+        run = Run(job, offer, record, polled, machine.now)
         run.watched = self._run
         machine.say(f"{self.name} sends onStarted for {_describe(offer)}")
         with self._world.safety.starting(run) as agent_starts:
             with self._process(chance, fault):
                 refusal = self.model.start_task(offer)
             if refusal:
+                self._sent_in_vain.add(offer.id)
                 return machine.say(f"    no agent: {refusal.detail}")
             machine.say(f"    AN AGENT STARTS on {job}, in {record}")
             agent_starts()
@@ -183,10 +188,14 @@ class SteppedHost:
     def finish(self, run, chance=None, fault=None):
         self.runs.remove(run)
         self._machine.say(f"{self.name} sends onFinished for {run.job}")
-        run.job.unreported = self._extension.version.on_finished and run.began > run.job.asked
+        run.job.unreported = self._extension.version.on_finished and run.began > max(
+            run.job.asked, run.job.dropped
+        )
         with self._process(chance, fault) as process:
             self.model.finish_task(run.offer)
         run.told, run.recorded = tick(), not process.harmed
+        if process.harmed:
+            self._sent_in_vain.add(run.offer.id)
         self._world.safety.finished(run)
 
 

@@ -55,10 +55,14 @@ EVENTS = {
     "dry run": 0.15,
     "tasks retry": 0.25,
     "tasks forget": 0.15,
-    "lose ledger": 0.04,
+    "tasks skip": 0.1,
+    "tasks resume": 0.1,
+    "tasks reset-cursor": 0.1,
+    "touch item": 0.2,
+    "lose ledger": 0.06,
 }
 TRAITS = FEATURES | FAULTS | EVENTS
-_WEIGHTS = {"wait": 6, "new item": 2, "kill host": 2, "lose ledger": 0.3}
+_WEIGHTS = {"wait": 6, "new item": 2, "kill host": 2}
 _NEED_THE_AUTHORS_KEY = {"repeat_after", "cursor", "lock", "scope", "binary keys"}
 
 

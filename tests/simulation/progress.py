@@ -43,6 +43,8 @@ def _why(world, job):
 
 
 def _is_offered(world, job):
+    if job.skipped:
+        return False
     if "cursor" in world.plan and job.asked:
         return False  # it was forgotten, and the source does not give it twice
     if "task_backlog" in world.plan:

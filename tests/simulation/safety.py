@@ -47,6 +47,8 @@ class Safety:
             run.most_used = max((most for _, _, most in reasons), default=0)
             if len(run.reasons) == 1:
                 self.used.update(run.reasons)
+            if 0 < job.skipped < run.began and job.skipped_in is run.record:
+                raise Violation("skip", f"{job} reached an agent after `tasks skip`")
             if run.reasons == (SCOPE,) and run.record.silent:
                 raise Violation("silence", f"{job} ran again after an edit, with no word of it")
             for check in (self._lock, self._daily_limit, self._backlog, self._breaker):
@@ -109,7 +111,7 @@ class Safety:
 
     def _undisturbed(self, run):
         """Whether the ledger still has a true picture of this run."""
-        disturbed = max(run.job.asked, self.ledger_lost) > run.began
+        disturbed = max(run.job.asked, run.job.dropped) > run.began
         return not disturbed and self.clock_wrong_until < run.since
 
     def _lock(self, run):

@@ -58,13 +58,12 @@ class World:
 
     def race(self, host, chance):
         """Some steps of another host, in the middle of one of this host's processes."""
-        extension = self.extension
-        inside = extension.starting, extension.read_to_the_end
+        inside = self.extension.read_to_the_end
         if others := [other for other in self.hosts if other is not host]:
             other = chance.choice(others)
             for _ in range(chance.choice([1, 2, 4])):
                 other.work(chance)
-        extension.starting, extension.read_to_the_end = inside
+        self.extension.read_to_the_end = inside
 
     @contextmanager
     def round(self, host, process):
@@ -126,9 +125,13 @@ class World:
             job.crashes_hook = False
         self._pass(DAY + 3600)
         self.calm_since = counted = machine.now
-        rounds, keys = 0, len(self.source.jobs)
+        rounds, keys, extended = 0, len(self.source.jobs), False
+        healthy.ignores_its_own = False
         pace = DAY + 60 if self.plan.daily_limit else self.plan.pace
         while owed := progress.due(self):
+            if rounds == progress.most_rounds(keys) and healthy.ignores_its_own and not extended:
+                rounds, extended = 0, True  # for all the SDK can tell, that agent is at work
+                self._pass(DAY)
             if rounds == progress.most_rounds(keys):
                 job, why = next(iter(owed.items()))
                 raise Violation("progress", f"after {rounds} rounds, {job} is still due: {why}")
@@ -187,6 +190,11 @@ class World:
         self.machine.say(f"{job} leaves the source")
         job.open = False
 
+    def _touch_item(self, host, chance):
+        job = chance.choice(list(self.source.jobs.values()))
+        self.machine.say(f"{job} changes in the source")
+        job.changed = tick()
+
     def _crashing_item(self, host, chance):
         job = chance.choice(list(self.source.jobs.values()))
         self.machine.say(f"from now on, on_finished of {job} kills its process")
@@ -197,6 +205,8 @@ class World:
         name, page = chance.choice(list(self.tables)), chance.choice([None, 20, 50, 100])
         table = {key: value for key, value in self.tables[name].items() if key != "page"}
         self.tables = self.tables | {name: table | ({"page": page} if page else {})}
+        if len(self.tables) == 1 and chance.random() < 0.3:
+            self.tables[name]["prompt"] += "!"
         self._current = {}
         self.machine.say(f"the settings of {name} now have page = {page}")
         if chance.random() < 0.7:
@@ -218,30 +228,49 @@ class World:
             host.dry_run()
 
     def _tasks_retry(self, host, chance):
-        if found := self._command("retry", chance):
+        if found := self._on_a_task("retry", chance):
             job, record = found
+            job.asked, job.skipped = tick(), 0
             ended = max((run.ended_at for run in job.runs if run.record is record), default=0)
             kept = self.machine.now < ended + 6 * DAY and not self.safety.clock_wrong_until
-            job.wanted |= record is self.record_of(job) and kept and ended > 0 and not job.dropped
+            job.wanted |= record is self.record_of(job) and kept and not job.dropped
 
     def _tasks_forget(self, host, chance):
-        if found := self._command("forget", chance):
-            found[0].dropped, found[0].wanted = tick(), False
+        if found := self._on_a_task("forget", chance):
+            job = found[0]
+            job.asked = job.dropped = tick()
+            job.wanted, job.skipped = False, 0
 
-    def _command(self, action, chance):
+    def _tasks_skip(self, host, chance):
+        if found := self._on_a_task("skip", chance):
+            job, job.skipped_in = found
+            job.skipped = job.dropped = tick()
+            job.wanted = False
+
+    def _tasks_resume(self, host, chance):
+        self._command("resume", "--all")
+
+    def _tasks_reset_cursor(self, host, chance):
+        self._command("reset-cursor", "--all")
+
+    def _on_a_task(self, action, chance):
         if not self._rows:
             return None
         (scope, key), (job, record) = chance.choice(list(self._rows.items()))
-        args = _parser().parse_args([action, "--scope", scope, "--", key])
-        try:
-            with self.machine.running(Process({})), redirect_stdout(io.StringIO()):
-                tasks.run(args)
-        except (UsageError, LedgerBusy):
+        if not self._command(action, "--scope", scope, "--", key, about=f"{job}, in {record}"):
             return None
-        self.machine.say(f"tasks {action} {job}, in {record}")
-        job.asked = self.safety.last_command = tick()
         job.unreported = False
         return job, record
+
+    def _command(self, *words, about=""):
+        try:
+            with self.machine.running(Process({})), redirect_stdout(io.StringIO()):
+                tasks.run(_parser().parse_args(words))
+        except (UsageError, LedgerBusy):
+            return False
+        self.machine.say(f"tasks {words[0]} {about}")
+        self.safety.last_command = tick()
+        return True
 
     def _lose_ledger(self, host, chance):
         self.machine.say("the ledger is lost")
@@ -250,7 +279,7 @@ class World:
         self._records = Records("scope" in self.plan)
         self._current, self._scopes, self._rows = {}, {}, {}
         for job in self.source.jobs.values():
-            job.dropped, job.wanted, job.unreported = tick(), False, False
+            job.dropped, job.skipped, job.wanted, job.unreported = tick(), 0, False, False
 
 
 def _tables(plan):
