@@ -29,9 +29,8 @@ _COLUMNS = (
     "scope key state attempt offer failures since until pairs holder held_until note revision"
 )
 _NAMES = _COLUMNS.split()
-_IN_DATA = (
-    "feed lock locked confirmed resumed looked_up rested passed_over retries spared ending".split()
-)  # noqa: SIM905
+_DATA = "feed lock locked confirmed resumed looked_up rested passed_over retries spared ending"
+_IN_DATA = _DATA.split()
 _OWN = ", ".join(f"t.{name}" for name in _NAMES)
 _JOINED = (
     "curupira_tasks t LEFT JOIN curupira_details d "
