@@ -171,7 +171,7 @@ class Extension:
         machine.say(f"    on_finished of {job}{told}")
         if attempt:
             _check(job, attempt)
-        job.unreported = False  # a hook that never returns has had its call
+        owed, job.unreported = job.unreported, False  # a hook that never returns has had its call
         if job.crashes_hook:
             if machine.process.role == "poll":
                 raise Violation("host stops", f"on_finished of {job} crashed again, in a poll")
@@ -179,7 +179,7 @@ class Extension:
         machine.moment("the end of on_finished")
         if self._meets("hook error", "veto"):
             job.hook_errors += 1
-            job.unreported = job.hook_errors < 3  # it has six tries, and kills use some up
+            job.unreported = owed and job.hook_errors < 3  # it has six tries, and kills use some up
             raise self._later() if self.chance.random() < 0.5 else OSError("the source is down")
 
 

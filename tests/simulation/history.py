@@ -65,6 +65,15 @@ class Run:
     fewest_used: int = 0
     most_used: int = 0
 
+    def ends_its_attempt(self):
+        """Of two agents on one attempt, the ledger goes by the one that ends first."""
+        job = self.job
+        twins = [run for run in job.runs if run is not self and not run.is_before(self)]
+        return self.began > max(job.asked, job.dropped) and not any(run.outcome for run in twins)
+
+    def is_before(self, other):
+        return self.recorded and self.told < other.began
+
     @property
     def known_outcome(self):
         return self.outcome if self.watched or self.outcome is None else "unknown"

@@ -188,9 +188,7 @@ class SteppedHost:
     def finish(self, run, chance=None, fault=None):
         self.runs.remove(run)
         self._machine.say(f"{self.name} sends onFinished for {run.job}")
-        run.job.unreported = self._extension.version.on_finished and run.began > max(
-            run.job.asked, run.job.dropped
-        )
+        run.job.unreported |= self._extension.version.on_finished and run.ends_its_attempt()
         with self._process(chance, fault) as process:
             self.model.finish_task(run.offer)
         run.told, run.recorded = tick(), not process.harmed

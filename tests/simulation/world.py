@@ -101,7 +101,8 @@ class World:
 
     def offered(self, offer, record):
         job, table = self.source.jobs[offer.values["name"]], offer.automation.table
-        if (job.project, job.label) != (table["project"], table.get("label", "x")):
+        ours = (job.project, job.label) == (table["project"], table.get("label", "x"))
+        if not (ours or job.dropped):  # else the ledger may not know whose it is
             raise Violation("automation", f"{job} was offered to {offer.automation.name}")
         task = json.loads(offer.values["_task"])
         # A task that an edited table has inherited stays in the record in which it began.
