@@ -37,10 +37,10 @@ except (ImportError, AttributeError, TypeError):
 
 def decode(text: str) -> Any:
     try:
-        value, end = _scan(text, 0)
+        value, end = _scan(text, 0) if _scan else (None, None)
         if end == len(text):
             return value
-    except Exception:
+    except Exception:  # it may need `json` itself to raise its error
         pass
     import json
 

@@ -87,8 +87,16 @@ class Place:
             forms.sort(key=lambda form: form.class_for(data) is not type(data))
         return sorted(forms, key=lambda form: form.misfit(data))
 
+    def form_for(self, data: Any, hint: str | None) -> Form | None:
+        """The one whose class the hint names, or else the likeliest."""
+        forms = self.forms_for(data)
+        hinted = [form for form in forms if hint and name_of(form.class_for(data)) == hint]
+        return next(iter(hinted or forms), None)
+
 
 class Form:
+    """One class that a place may hold, with the arguments that its annotation gives it."""
+
     def __init__(self, cls: Any, arguments: tuple[Any, ...], place: Place) -> None:
         self.cls, self._arguments, self._place = cls, arguments, place
 

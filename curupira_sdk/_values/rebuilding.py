@@ -1,21 +1,61 @@
-"""An instance of a record or a model from its fields, with no check run on them again."""
+"""Python objects from an item's JSON, with no check run on them again."""
 
 from __future__ import annotations
 
-from .._base.codec import encode
+from .._base.codec import decode, encode
 from .annotations import is_model
 from .dumping import dump_model, plain
+from .item_types import Array, Leaf, Record, Table
 from .shapes import ABSENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
     from .fields import Field
-    from .item_types import Record
+    from .item_types import Form, Place
 
 
-def build_record(form: Record, parts: Any, data: Any) -> Any:
+def rebuild(place: Place, data: Any, path: str, classes: Mapping[str, str]) -> Any:
+    """What does not fit its annotation stays as JSON."""
+    form = place.form_for(data, classes.get(path))
+    if form is None:
+        return data
+    if isinstance(form, Leaf):
+        return form.read(data)
+    if isinstance(form, Record) and form.root:
+        return form.cls.model_construct(rebuild(form.root, data, f"{path}/root", classes))
+    parts = data.copy()
+    for step, inner in form.places(data):
+        parts[step] = rebuild(inner, data[step], f"{path}/{step}", classes)
+    if isinstance(form, Record):
+        return _record(form, parts, data)
+    try:
+        if isinstance(form, Array):
+            return form.cls(parts)
+        table = form.cls()
+        table.update({_key(form, key): part for key, part in parts.items()})
+    except TypeError:  # a set of what has stayed JSON, and so cannot be hashed
+        return parts
+    return table
+
+
+def _key(form: Form, text: str) -> Any:
+    """A key that is not text was written as its JSON."""
+    keys = form.keys if isinstance(form, Table) else None
+    if keys is None:
+        return text
+    if keys.forms_for(text):
+        return rebuild(keys, text, "", {})
+    try:
+        data = decode(text)
+    except ValueError:
+        return text
+    return rebuild(keys, data, "", {}) if keys.forms_for(data) else text
+
+
+def _record(form: Record, parts: Any, data: Any) -> Any:
     """`parts` is the JSON `data` with each part restored."""
     cls, steps = form.cls, form.steps(data)
     if issubclass(cls, dict):

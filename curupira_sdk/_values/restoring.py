@@ -17,8 +17,8 @@ from collections import abc
 from .._base.codec import decode
 from .annotations import declared_fields, is_model
 from .dumping import clean, in_order, plain
-from .item_types import Array, Item, Leaf, Record, Table, name_of
-from .rebuilding import build_record, validated
+from .item_types import Item, Leaf, Record, Table, name_of
+from .rebuilding import rebuild, validated
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def hints_for(
             if form and is_model(form.cls):
                 unseen = not any(base in form.cls.__mro__ for base in _own_classes(type(item)))
                 if unseen != _is_another_model(form, declared) and (
-                    not unseen or validated(form.cls, data) != _rebuild(place, data, "", classes)
+                    not unseen or validated(form.cls, data) != rebuild(place, data, "", classes)
                 ):
                     hints["validate"] = unseen
     return hints | ({"classes": classes} if classes else {})
@@ -68,18 +68,18 @@ def restore(
     if not (place := _telling(annotations, data)):
         return data
     classes = hints.get("classes", {})
-    form = _chosen(place, data, classes.get(""))
+    form = place.form_for(data, classes.get(""))
     if form and is_model(form.cls):
         unseen = hints.get("validate", _is_another_model(form, annotations[-1]))
         if unseen and (model := validated(form.cls, data)) is not None:
             return model
-    return _rebuild(place, data, "", classes)
+    return rebuild(place, data, "", classes)
 
 
 def guess_hints(texts: Mapping[str, str], declared: Declared) -> dict[str, Any]:
     """For an item with no `_task` pair, where only its annotations say which texts are JSON."""
     place = _telling([declared], texts)
-    form = place and _chosen(place, texts, None)
+    form = place and place.form_for(texts, None)
     decoded = []
     for key, inner in form.places(texts) if form else ():
         try:
@@ -159,16 +159,10 @@ def _is_another_model(form: Form, declared: Declared) -> bool:
     return bool(given) and known and not any(one.cls in form.cls.__mro__ for one in given)
 
 
-def _chosen(place: Place, data: Any, hint: str | None) -> Form | None:
-    forms = place.forms_for(data)
-    hinted = [form for form in forms if hint and name_of(form.class_for(data)) == hint]
-    return next(iter(hinted or forms), None)
-
-
 def _note_classes(
     place: Place, value: Any, data: Any, path: str, classes: dict[str, str]
 ) -> Form | None:
-    """Walk `value` as `_rebuild` will walk its `data`, and note each wrong turn."""
+    """Walk `value` as `rebuild` will walk its `data`, and note each wrong turn."""
     if type(data) not in (list, dict) and len(place.forms) < 2:
         return None
     if not (forms := place.forms_for(data)):
@@ -194,41 +188,3 @@ def _parts_of(value: Any, form: Form, data: Any) -> dict[Step, Any]:
         return dict(enumerate(in_order(value) if isinstance(value, abc.Set) else value))
     steps = form.steps(data) if isinstance(form, Record) else {}
     return {step: getattr(value, name, None) for name, step in steps.items()}
-
-
-def _rebuild(place: Place, data: Any, path: str, classes: Mapping[str, str]) -> Any:
-    """What does not fit its annotation stays as JSON."""
-    form = _chosen(place, data, classes.get(path))
-    if form is None:
-        return data
-    if isinstance(form, Leaf):
-        return form.read(data)
-    if isinstance(form, Record) and form.root:
-        return form.cls.model_construct(_rebuild(form.root, data, f"{path}/root", classes))
-    parts = data.copy()
-    for step, inner in form.places(data):
-        parts[step] = _rebuild(inner, data[step], f"{path}/{step}", classes)
-    if isinstance(form, Record):
-        return build_record(form, parts, data)
-    try:
-        if isinstance(form, Array):
-            return form.cls(parts)
-        table = form.cls()
-        table.update({_key(form, key): part for key, part in parts.items()})
-    except TypeError:  # a set of what has stayed JSON, and so cannot be hashed
-        return parts
-    return table
-
-
-def _key(form: Form, text: str) -> Any:
-    """A key that is not text was written as its JSON."""
-    keys = form.keys if isinstance(form, Table) else None
-    if keys is None:
-        return text
-    if keys.forms_for(text):
-        return _rebuild(keys, text, "", {})
-    try:
-        data = decode(text)
-    except ValueError:
-        return text
-    return _rebuild(keys, data, "", {}) if keys.forms_for(data) else text
