@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
     from .runner import Runner
 
+    Instead = Callable[["TimedOut"], Any]
+
 _GRACE_SECONDS = 2
 _TICK_SECONDS = 0.05
 
@@ -52,63 +54,66 @@ class Deadline:
     def __init__(self, seconds: float, runner: Runner) -> None:
         self._seconds = self._left = seconds
         self._runner = runner
-        self._watched = False
-        self._due: float | None = None  # set during a call
-        # Only during a call: what the watcher can reach at exit is never finalised.
-        self._instead: Callable[[TimedOut], Any]
-        self._lock = threading.Lock()  # a call cannot begin or end while the watcher holds it
-        self._armed = self._interrupted = False
+        self._call: tuple[float, Instead] | None = None  # during a call: when it is due
+        self._watched = self._late = self._interrupted = False
+        # Each side writes its own flag before it reads the other's, so a call needs the lock
+        # only when it is unwatched or late.
+        self._lock = threading.Lock()
         # Under FakeHost(app) the process is the test's, and so may its children be.
         self._children = Descendants() if runner.take_over else None
 
-    def spend(self, call: Callable[[], Any], instead: Callable[[TimedOut], Any]) -> Any:
+    def spend(self, call: Callable[[], Any], instead: Instead) -> Any:
         """Return `call()`, or raise TimedOut. If the call never comes back, the pending
         request is answered with `instead(error)`."""
         if self._left <= 0:
             raise self._error()
-        if self._due is not None:  # inside another call, which is timed already
+        if self._call:  # inside another call, which is timed already
             return call()
-        self._instead = instead
-        with self._lock:
-            self._due = due = monotonic() + self._left
+        due = monotonic() + self._left
         try:
             try:
+                self._call = due, instead
                 if not self._watched:
                     self._start_watching()
-                self._armed = True
                 return call()
             finally:
-                self._armed = False
+                self._call = None
         except BaseException as error:
             # After the interrupt, whatever the clean-up raises is the timeout's doing.
             if self._interrupted and not isinstance(error, KeyboardInterrupt):
                 raise self._error() from None
             raise
         finally:
-            with self._lock:
-                self._due = None
-            del self._instead
             self._left = due - monotonic()
-            if self._interrupted and self._children:
-                self._children.kill()
+            if self._late:
+                self._end_late_call()
+
+    def _end_late_call(self) -> None:
+        with self._lock:  # for ever, if the watcher has answered
+            self._call = None  # again: the interrupt may have come just before the first time
+        if self._children:
+            self._children.kill()
 
     def _error(self) -> TimedOut:
         return TimedOut(f"no answer within the timeout of {self._seconds:g} s")
 
     def interrupt_if_overdue(self) -> None:
         """Runs in the signal handler, on top of the code that hangs."""
-        if self._armed and self._overdue_by(0):
-            self._armed, self._interrupted = False, True
+        if not self._interrupted and self._overdue_by(0):
+            self._late = self._interrupted = True
             if self._children:  # now: once a shell has been killed, its pipeline cannot be found
                 self._children.terminate()
             raise _Interrupt
 
-    def _overdue_by(self, seconds: float) -> bool:
-        due = self._due
-        return due is not None and monotonic() >= due + seconds
+    def _overdue_by(self, seconds: float) -> Instead | None:
+        call = self._call
+        return call[1] if call and monotonic() >= call[0] + seconds else None
 
     def _start_watching(self) -> None:
-        self._watched = True
+        with self._lock:
+            if self._watched:  # the watcher was about to leave, and has seen this call
+                return
+            self._watched = True
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             _on_main_thread.add(self)
             signal.signal(signal.SIGVTALRM, _on_signal)
@@ -119,25 +124,27 @@ class Deadline:
         while True:
             sleep(_TICK_SECONDS)
             with self._lock:
-                if self._due is None:
+                self._watched = False
+                if not self._call:
                     _on_main_thread.discard(self)
-                    self._watched = False
                     return
-                take_over = self._runner.take_over
-                if take_over and self._overdue_by(_GRACE_SECONDS):
-                    self._answer_for(thread, take_over)
-            if self in _on_main_thread and self._armed and self._overdue_by(0):
-                signal.pthread_kill(thread, signal.SIGVTALRM)
+                self._watched = True
+                if self._overdue_by(0):
+                    self._late = True
+                    self._act(thread)
 
-    def _answer_for(self, thread: int, take_over: Callable[[Callable[[], Any]], None]) -> None:
-        """Never returns the lock, so the stuck thread can never answer as well."""
-        if _replaced.setdefault(thread, self) is self:  # deadlines may be nested
+    def _act(self, thread: int) -> None:
+        """Once this has answered it never returns the lock, so the stuck thread cannot answer."""
+        take_over, instead = self._runner.take_over, self._overdue_by(_GRACE_SECONDS)
+        if take_over and instead and _replaced.setdefault(thread, self) is self:  # they may nest
             self._left = 0
             if self._children:
                 self._children.terminate()
                 self._children.kill()
             self._runner.abandon_loop()
-            take_over(lambda: self._instead(self._error()))
+            take_over(lambda: instead(self._error()))
+        elif self in _on_main_thread and not self._interrupted:
+            signal.pthread_kill(thread, signal.SIGVTALRM)
 
 
 def _on_signal(*_: object) -> None:
