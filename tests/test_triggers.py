@@ -74,7 +74,6 @@ def declares(*names):
 
 
 def core_key(prompt: str): ...
-def scope_key(task_scope: str): ...
 def untyped(size): ...
 def variadic(**rest: int): ...
 def plain_secret(token: str = Secret.env("T")): ...
@@ -88,7 +87,6 @@ def field_default(size: int = pydantic.Field(1)): ...
         (lambda: None, {}, "single hyphens"),
         (search, {"alias": "a/b"}, "single hyphens"),
         (core_key, {}, "'prompt': it conflicts"),
-        (scope_key, {"key": "id"}, "'task_scope': it conflicts"),
         (untyped, {}, "'size': it requires a type annotation"),
         (variadic, {}, "'rest' is variadic keyword"),
         (plain_secret, {}, "annotate it as Secret"),
@@ -106,6 +104,16 @@ def field_default(size: int = pydantic.Field(1)): ...
 def test_mistakes_fail_at_registration(function, options, says, app):
     with pytest.raises(RegistrationError, match=says):
         app.trigger(**options)(function)
+
+
+def test_a_triggers_own_parameter_wins_over_a_task_key(app):
+    @app.trigger(key="id")
+    def items(task_scope: int):
+        return [{"id": task_scope}]
+
+    with Served(app) as served:
+        assert served.schema()["schema"]["properties"]["task_scope"] == {"type": "integer"}
+        assert served.poll({"task_scope": 7})["id"] == "7"
 
 
 def test_a_name_is_registered_once(app):
