@@ -101,6 +101,7 @@ def test_queued_items_run_while_the_source_waits(app, state):
     host = host_of(app, feed, state=state)
     assert ids(host.run(size=1)) == ["0"]
     assert states(host) == {"0": "finished", "1": "offered", "2": "queued"}
+    assert all("Nothing holds it back" in one["why"] for one in report(host, "tasks", "why"))
     assert ids(host.run()) == ["1", "2"]
     assert len(feed.asked) == 1
 

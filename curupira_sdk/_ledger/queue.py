@@ -39,6 +39,12 @@ def remove(store: Store, scope: str, keys: Sequence[str]) -> None:
     store.write_many(sql, [(scope, key) for key in keys])
 
 
+def holds(store: Store, scope: str, key: str) -> bool:
+    return bool(
+        store.read("SELECT 1 FROM curupira_queue WHERE scope = ? AND key = ?", (scope, key))
+    )
+
+
 def waiting(store: Store, scope: str) -> list[tuple[str, float, str, str]]:
     """The key, time, lock and pairs of each item of which the ledger knows nothing else."""
     return store.read(

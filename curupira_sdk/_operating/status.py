@@ -106,7 +106,9 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         ],
         "counts": {state: counts[state] for state in (QUEUED, *STATES) if counts[state]},
         "cursors": [
-            {"settings": s, "value": feed["cursor"]} for s, feed in saved if "cursor" in feed
+            {"settings": s, "value": feed["cursor"]}
+            for s, feed in saved
+            if feed.get("cursor") is not None
         ],
         "daily_limit": {"limit": budget.limit, "used": budget.used} if budget else None,
     }

@@ -9,7 +9,7 @@ from typing import TypedDict
 from .._base.clock import now
 from .._display.terminal import console
 from .._display.text import count, printable
-from .._ledger import rows, transitions
+from .._ledger import queue, rows, transitions
 from .._ledger.row import ENDED, Row
 from .._ledger.store import Store
 from . import output
@@ -108,7 +108,8 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
             "settings back, or drop it with:",
             action="skip",
         )
-    if held := _of_scope(health, needs_source=row.pairs is None or row.state == "offered"):
+    is_kept = transitions.is_owed(row) or queue.holds(store, row.scope, row.key)
+    if held := _of_scope(health, needs_source=not is_kept):
         return held
     for holder in rows.lock_holders(store, row.scope, row.lock) if row.lock else ():
         if holder.key != row.key and transitions.holds_its_lock(holder, now()):
@@ -116,10 +117,9 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
                 f"{holder.key}, which is {holder.state}, holds its lock {row.lock}. It runs "
                 "after that task's final attempt."
             )
-    needs = (
-        "" if transitions.is_owed(row) or not row.revision else ", if the source still offers it"
-    )
-    return _Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.")
+    needs = "" if is_kept else ", if the source still offers it"
+    last = f" Its last attempt did not go through{note}." if note else ""
+    return _Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.{last}")
 
 
 def _of_ended(health: Health, row: Row, note: str) -> _Reason:
@@ -160,6 +160,6 @@ def _of_scope(health: Health, *, needs_source: bool) -> _Reason | None:
             f"The daily limit of {budget.limit} is used up.{more} Raise task_daily_limit for more."
         )
         return _Reason(text, budget.next_start)
-    if failing := health.failing:
+    if (failing := health.failing) and not health.waits:
         return _Reason(f"The last round failed, {when(failing.error_at)}: {failing.error}")
     return None
