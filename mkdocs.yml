@@ -84,6 +84,10 @@ nav:
       - guides/settings.md
       - guides/items.md
       - guides/delivery.md
+      - guides/failures.md
+      - guides/cursors.md
+      - guides/cost.md
+      - guides/operating.md
       - guides/testing.md
       - guides/exploring.md
       - guides/conformance.md
