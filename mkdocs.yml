@@ -104,6 +104,7 @@ nav:
       - reference/api.md
       - reference/javascript.md
       - reference/cli.md
+      - reference/launcher.md
       - Protocol: reference/protocol.md
       - reference/manifest.md
       - reference/rules.md
