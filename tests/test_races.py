@@ -97,6 +97,19 @@ def test_a_hook_that_an_upgrade_adds_gets_the_settings_of_a_running_task(tmp_pat
     assert told == [("api", "staging")]
 
 
+def test_a_kept_item_that_keeps_failing_waits_for_a_fresh_copy(app):
+    """Another host, which never claims, fills its batch before the source gives that key."""
+    source = [{"id": 1}]
+    host = host_of(app, source)
+    app.on_started("items")(lambda item: item["url"])
+    for _ in range(2):
+        host.run()
+        host.advance(5 * 60)
+    source[:] = [{"id": number, "url": "here"} for number in range(2)]
+    assert ids(offered(host, limit=1)) == ["0"]
+    assert ids(host.run()) == ["1"]
+
+
 class TestEdits:
     @pytest.fixture
     def host(self, app):

@@ -91,7 +91,9 @@ class Delivery:
             return
         for row in self._unseen:
             if (row.scope, row.key) not in considered:
-                rows.change(store, row.scope, row.key, transitions.not_in_source)
+                rows.change(
+                    store, row.scope, row.key, partial(transitions.not_in_source, now=now())
+                )
         if not self._has_asked:
             return
         table.good, table.failing = now(), False
