@@ -172,6 +172,7 @@ class Extension:
         if attempt:
             _check(job, attempt)
         owed, job.unreported = job.unreported, False  # a hook that never returns has had its call
+        job.heard = tick()
         if job.crashes_hook:
             if machine.process.role == "poll":
                 raise Violation("host stops", f"on_finished of {job} crashed again, in a poll")

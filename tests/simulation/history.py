@@ -35,6 +35,7 @@ class Job:
     skipped: int = 0  # the last `tasks skip`
     skipped_in: object = None
     unreported: bool = False  # an agent has ended, and `on_finished` has yet to hear of it
+    heard: int = 0  # when `on_finished` was last called
     hook_errors: int = 0
 
     def __str__(self):
@@ -57,6 +58,7 @@ class Run:
     working: bool = True
     outcome: str | None = None  # stays None if the agent died with its host
     ended_at: float = 0
+    ended: int = 0
     told: int = 0  # when `onFinished` was over
     recorded: bool = False  # no fault can have kept its end from the ledger
     final: bool | None = None  # what `on_finished` was told

@@ -34,8 +34,7 @@ class SteppedHost:
         self.skew = 0
         self._empty_round = 0, 0
         self._run = ""  # the launcher's folder
-        self._sent_in_vain = set()  # pairs of which a hook's process failed
-        self.ignores_its_own = False  # it has been offered those again
+        self.ignores_a_claimed_task = False
         self.admitted = []  # (offer, record, when)
         self.runs = []  # that hold a worker
 
@@ -101,7 +100,6 @@ class SteppedHost:
             self._machine.live_runs.add(self._run)
         self.model = self._validated()
         self.model.seen.clear()
-        self._sent_in_vain.clear()
 
     def _validated(self):
         """Start-up has no effects, so it is done again only after an edit or an upgrade."""
@@ -149,7 +147,10 @@ class SteppedHost:
             taken = any(offer is one for one in new)
             fate = "admitted" if taken else "ignored" if offer.id in self.model.seen else "surplus"
             machine.say(f"    {fate}: {_describe(offer)}")
-            self.ignores_its_own |= offer.id in self._sent_in_vain
+            working = any(run.offer.id == offer.id for run in self.runs)
+            self.ignores_a_claimed_task |= (
+                fate == "ignored" and offer.id in world.sent and not working
+            )
             self.admitted += [(offer, record, polled)] * taken
         if not new:
             self._empty_round = machine.now, len(machine.trace)
@@ -164,12 +165,12 @@ class SteppedHost:
         job = self._world.source.jobs[offer.values["name"]]
         run = Run(job, offer, record, polled, machine.now)
         run.watched = self._run
+        self._world.sent.add(offer.id)
         machine.say(f"{self.name} sends onStarted for {_describe(offer)}")
         with self._world.safety.starting(run) as agent_starts:
             with self._process(chance, fault):
                 refusal = self.model.start_task(offer)
             if refusal:
-                self._sent_in_vain.add(offer.id)
                 return machine.say(f"    no agent: {refusal.detail}")
             machine.say(f"    AN AGENT STARTS on {job}, in {record}")
             agent_starts()
@@ -179,6 +180,7 @@ class SteppedHost:
         machine = self._machine
         machine.say(f"{self.name}'s agent on {run.job} ends: {outcome}")
         run.working, run.outcome, run.ended_at = False, outcome, machine.now
+        run.ended = tick()
         if run.watched:
             code = {"succeeded": 0, "failed": 1, "interrupted": -2}[outcome]
             note = notes.Note(outcome, code, run.since + self.skew, machine.now + self.skew)
@@ -188,12 +190,11 @@ class SteppedHost:
     def finish(self, run, chance=None, fault=None):
         self.runs.remove(run)
         self._machine.say(f"{self.name} sends onFinished for {run.job}")
-        run.job.unreported |= self._extension.version.on_finished and run.ends_its_attempt()
+        if self._extension.version.on_finished and run.job.heard < run.ended:
+            run.job.unreported |= run.ends_its_attempt()
         with self._process(chance, fault) as process:
             self.model.finish_task(run.offer)
         run.told, run.recorded = tick(), not process.harmed
-        if process.harmed:
-            self._sent_in_vain.add(run.offer.id)
         self._world.safety.finished(run)
 
 

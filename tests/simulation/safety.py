@@ -40,6 +40,8 @@ class Safety:
 
         def agent_starts():
             reasons = self._reasons(run) + (early if len(job.runs) == before else [])
+            if len(job.runs) > before and self.clock_wrong_until > run.since:
+                reasons.append((CLOCK, 0, 0))  # the other host took this claim for an old one
             if job.runs and not reasons:
                 raise Violation("repeat", f"{job} reached an agent again, for no listed reason")
             run.reasons = tuple(dict.fromkeys(reason for reason, _, _ in reasons))

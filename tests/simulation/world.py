@@ -33,8 +33,10 @@ class World:
         self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, strict=False)]
         self.agents_fail = "expired login" in plan
         self.calm_since = 0
+        self.sent = set()  # the pairs of every `onStarted`
         self._records = Records(always_scoped="scope" in plan)
         self._current = {}  # the record of each of `tables`, once it has been polled
+        self._edited = False
         self._orphans = []  # (host, run), of agents that outlive their host
         self._scopes = {}  # the record of each id
         self._rows = {}  # what `tasks list` would show: (scope, key) -> (job, record)
@@ -127,10 +129,14 @@ class World:
         self._pass(DAY + 3600)
         self.calm_since = counted = machine.now
         rounds, keys, extended = 0, len(self.source.jobs), False
-        healthy.ignores_its_own = False
+        healthy.ignores_a_claimed_task = False
         pace = DAY + 60 if self.plan.daily_limit else self.plan.pace
         while owed := progress.due(self):
-            if rounds == progress.most_rounds(keys) and healthy.ignores_its_own and not extended:
+            if (
+                rounds == progress.most_rounds(keys)
+                and healthy.ignores_a_claimed_task
+                and not extended
+            ):
                 rounds, extended = 0, True  # for all the SDK can tell, that agent is at work
                 self._pass(DAY)
             if rounds == progress.most_rounds(keys):
@@ -205,9 +211,13 @@ class World:
         """It takes effect at each host's next start."""
         name, page = chance.choice(list(self.tables)), chance.choice([None, 20, 50, 100])
         table = {key: value for key, value in self.tables[name].items() if key != "page"}
+        # With a new prompt too, only its being new shows that a table has replaced another.
+        if len(self.tables) == len(self.hosts) == 1 and not self._edited and chance.random() < 0.4:
+            page, table["prompt"] = 7, "Do it better"
+        elif table["prompt"] == "Do it better":
+            return
+        self._edited = True
         self.tables = self.tables | {name: table | ({"page": page} if page else {})}
-        if len(self.tables) == 1 and chance.random() < 0.3:
-            self.tables[name]["prompt"] += "!"
         self._current = {}
         self.machine.say(f"the settings of {name} now have page = {page}")
         if chance.random() < 0.7:
