@@ -12,6 +12,7 @@ import pytest
 from curupira_sdk import Curupira, RegistrationError, Secret, SerializationError
 from curupira_sdk._ledger import rows
 from curupira_sdk._ledger.row import Row
+from curupira_sdk._ledger.scopes import tables_of
 from curupira_sdk._operating.selection import open_ledger
 from curupira_sdk._triggers.keys import key_text
 from curupira_sdk.testing import FakeHost, HostError
@@ -252,3 +253,13 @@ def test_a_hook_never_gets_another_secret_than_the_poll(app, monkeypatch):
         runs(host, token="second-tenant")
     assert "tenant" not in str(raised.value)
     assert runs(host, token="first-tenant") == 1
+
+
+@pytest.mark.parametrize("shuts_down", [True, False])
+def test_only_a_round_that_the_host_ends_shows_which_tables_it_has(shuts_down, spawn):
+    with spawn('app.trigger(alias="items", key="id")(lambda: None)') as child:
+        assert child.round() == []
+        if shuts_down:
+            child.call("shutdown")
+    with open_ledger(read_only=True) as store:
+        assert [bool(table.polled) for table in tables_of(store)] == [shuts_down]

@@ -38,7 +38,7 @@ class Dispatcher:
     ) -> None:
         self.name, self.version, self.triggers = name, version, triggers
         self.runner = Runner()
-        self.stopped = False  # `shutdown` has come, or the process is ending anyway
+        self.stopped = False  # `shutdown` has come
         self._request_id: Any = None
         self.handlers: MutableMapping[str, Callable[[Any], Any]] = {
             "initialize": self._initialize,

@@ -99,7 +99,7 @@ class _Session:
     def __init__(self, dispatcher: Dispatcher, reader: IO[bytes], writer: IO[bytes]) -> None:
         self._dispatcher, self._reader, self._writer = dispatcher, reader, writer
         self._answered = 0
-        self._over = self.terminated = False
+        self._ending = self._over = self.terminated = False
         self._broken = False
 
     def run(self) -> None:
@@ -118,7 +118,7 @@ class _Session:
             self._answered += 1
 
     def end(self) -> None:
-        self._dispatcher.stopped = True
+        self._ending = True
         self._dispatcher.close()
         self._over = True
         _replace_sigterm(self.on_sigterm, _signal.SIG_DFL)
@@ -146,7 +146,7 @@ class _Session:
         if not self.terminated:
             self.terminated = True
             _thread.start_new_thread(_exit_after, (_TERM_SECONDS, _TERMINATED))
-            if not self._dispatcher.stopped:
+            if not (self._ending or self._dispatcher.stopped):
                 raise KeyboardInterrupt
 
     def leave_to_parent(self) -> None:
