@@ -5,7 +5,12 @@ from ._values.secret import Secret
 from .app import Curupira, serve
 from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError
 from .framing import read_frame, write_frame
-from .server import ExtensionServer, serve_stdio
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .server import ExtensionServer, serve_stdio
+else:
+    from .app import __getattr__  # noqa: F401 (it finds those two when they are asked for)
 
 __version__ = "0.2.0"
 

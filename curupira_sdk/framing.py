@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import sys
 
-from ._base.faults import FrameTooLarge
 from ._base.redaction import redact
 
 TYPE_CHECKING = False
@@ -33,6 +32,8 @@ def read_frame(reader: IO[bytes], max_bytes: int = DEFAULT_MAX_FRAME_BYTES) -> b
         raise ValueError(f"invalid frame header {header!r}")
     size = int(header, 16)
     if size > max_bytes:
+        from ._base.faults import FrameTooLarge
+
         raise FrameTooLarge(f"frame length {size} exceeds limit {max_bytes}")
     body = reader.read(size)
     return body if len(body) == size else _read_rest(reader, body, size, "body")

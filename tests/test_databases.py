@@ -20,7 +20,8 @@ from hypothesis import strategies as st
 
 from curupira_sdk._base import redaction
 from curupira_sdk._base.faults import LedgerBusy, LedgerError
-from curupira_sdk._ledger.location import open_database, state_folder
+from curupira_sdk._base.rules import state_folder
+from curupira_sdk._ledger.location import open_database
 from curupira_sdk._ledger.postgres_text import escape, unescape
 from curupira_sdk.testing import FakeHost
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -16,6 +19,16 @@ CORE_KEYS = frozenset({"trigger_type", "repository", "prompt", "profile", "check
 HOST_FIELDS = ("automation", "repository")
 TOML_DATE = "$__toml_private_datetime"  # the only key of the table that wraps a TOML date
 DEFAULT_TIMEOUT = 30.0  # of our tools, for one reply; the host has none
+
+TYPE_WORDS: dict[type, str] = {
+    bool: "a boolean",  # before int, of which it is a kind
+    str: "a string",
+    int: "an integer",
+    float: "a float",
+    type(None): "null",
+    list: "an array",
+    dict: "a table",
+}
 
 # Codes of error replies. The host only prints them.
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
@@ -83,3 +96,28 @@ def to_seconds(duration: float | timedelta) -> float:
 def valid_unicode(text: str) -> str:
     """Replace lone surrogates, which the host cannot parse, with U+FFFD."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def names_a_server(named: str) -> bool:
+    """A mistyped URL or libpq's other form too: a folder of that name would show its password."""
+    marks = ("://", "password=", "dbname=")
+    return named.startswith(("postgres:", "postgresql:")) or any(mark in named for mark in marks)
+
+
+def state_folder() -> str:
+    """Where SQLite's file and the pauses go. Pauses stay here beside a PostgreSQL ledger too."""
+    named = os.environ.get(STATE_VARIABLE)
+    if named and not names_a_server(named):
+        return os.path.expanduser(named)
+    if sys.platform == "win32":
+        base = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
+    elif sys.platform == "darwin":
+        base = "~/Library/Application Support"
+    else:
+        base = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+    return os.path.join(os.path.expanduser(base), "curupira-sdk")
+
+
+def pause_folder(extension: str, trigger: str) -> str:
+    name = "".join(c if c.isalnum() else "-" for c in f"{extension[:50]}-{trigger[:50]}")
+    return os.path.join(state_folder(), "pauses", name)

@@ -3,19 +3,9 @@
 from __future__ import annotations
 
 from .codec import quote
-from .rules import valid_unicode
+from .rules import TYPE_WORDS, valid_unicode
 
 KeyPath = tuple[str | int, ...]
-
-TYPE_WORDS: dict[type, str] = {
-    bool: "a boolean",  # before int, of which it is a kind
-    str: "a string",
-    int: "an integer",
-    float: "a float",
-    type(None): "null",
-    list: "an array",
-    dict: "a table",
-}
 
 
 def kind_of(value: object) -> str:

@@ -10,10 +10,9 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
-from .._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE
+from .._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
 from .._display.text import UsageError, printable
 from .._ledger import notes, runs
-from .._ledger.location import state_folder
 from . import stand_in
 from .settings import Settings
 

@@ -23,9 +23,8 @@ from contextlib import suppress
 from .._base.clock import DAY, now
 from .._base.codec import decode, spaced
 from .._base.identity import worktree_suffix
-from .._base.rules import NOTES_VARIABLE
+from .._base.rules import NOTES_VARIABLE, state_folder
 from . import runs
-from .location import state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

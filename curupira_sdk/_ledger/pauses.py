@@ -11,8 +11,8 @@ import os
 from contextlib import suppress
 
 from .._base.clock import LONGEST_WAIT, MINUTE, now
+from .._base.rules import state_folder
 from ..framing import log
-from .location import state_folder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

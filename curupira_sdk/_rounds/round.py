@@ -9,9 +9,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from .._base.faults import LedgerBusy
-from .._base.rules import KEY_KEY
-from .._ledger.location import pause_folder
+from .._base.rules import KEY_KEY, pause_folder
 from .._runtime.dispatch import Encoded
 from .._triggers.items import poll_result, to_pairs
 from ..errors import SerializationError
@@ -124,6 +122,8 @@ class Round:
         return self.next_reply(self._table)
 
     def _fail(self, error: BaseException) -> str:
+        from .._base.faults import LedgerBusy
+
         try:
             if isinstance(error, LedgerBusy) and not self._poll.preview:
                 label = self._automation.label

@@ -6,9 +6,8 @@ import os
 
 from .._base.clock import LONGEST_WAIT, MINUTE, now
 from .._base.faults import LedgerError
-from .._base.rules import LIFT_A_WAIT
+from .._base.rules import LIFT_A_WAIT, pause_folder
 from .._ledger import pauses
-from .._ledger.location import pause_folder
 from .._runtime.deadline import TimedOut
 from .._runtime.runner import summarize
 from ..errors import RetryLater, SerializationError, ValidationError

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from .._base.faults import LedgerError
 from .._base.redaction import redact
 from ..errors import RetryLater, RpcError, SerializationError, ValidationError
 from ..framing import log
@@ -78,6 +77,8 @@ def summarize(error: BaseException) -> str:
 
 def explain(error: BaseException) -> str:
     """The message for the wire. An error that nobody meant also logs its traceback."""
+    from .._base.faults import LedgerError
+
     if isinstance(error, (ValidationError, SerializationError, RpcError, LedgerError)):
         return redact(str(error))
     if not isinstance(error, RetryLater):

@@ -7,7 +7,6 @@ import sys
 
 from .._base.redaction import remember
 from .._base.rules import CORE_KEYS, DEFAULTS_KEY, POLICY_PREFIX, TOML_DATE
-from .._base.words import dotted
 from .._values.annotations import is_model, item_type, special_name
 from .._values.compiler import Compiler
 from .._values.dumping import plain
@@ -126,6 +125,8 @@ class Settings:
         return meaning, any(map(_is_relative, (self._defaults | arguments).values()))
 
     def refusal(self, problems: Iterable[Problem]) -> ValidationError:
+        from .._base.words import dotted
+
         lines = [f"{dotted(path)}: {text}" for path, text in problems]
         if len(lines) == 1:
             return ValidationError(f"trigger {self._trigger!r}: {lines[0]}")

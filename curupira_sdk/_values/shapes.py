@@ -9,8 +9,7 @@ import sys
 from types import NoneType
 
 from .._base.codec import encode
-from .._base.rules import did_you_mean, fits_the_host
-from .._base.words import TYPE_WORDS
+from .._base.rules import TYPE_WORDS, did_you_mean, fits_the_host
 from ..errors import SerializationError
 from .dumping import plain
 
