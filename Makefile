@@ -3,17 +3,25 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+RUN := $(BIN)/python
+PYTEST := pytest --quiet --numprocesses auto --dist worksteal
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint site generate bench simulate javascript
+.PHONY: demo test quick coverage lint site generate bench simulate javascript
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
 
 test: $(VENV)/ready
+	$(RUN) -m $(PYTEST)
+
+quick: $(VENV)/ready
+	$(RUN) -m $(PYTEST) -m "not slow"
+
+coverage: $(VENV)/ready
 	@rm -rf .coverage_cache
-	$(BIN)/coverage run -m pytest --quiet --numprocesses auto --dist worksteal
+	$(MAKE) test RUN="$(BIN)/coverage run"
 	@# The host kills some processes as they save their data, and each such file is a warning.
 	@$(BIN)/python -W ignore -m coverage combine --quiet && rm -f .coverage_cache/data.*
 	@$(BIN)/python -W ignore -m coverage report

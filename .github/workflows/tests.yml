@@ -21,7 +21,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: make lint test
+      - run: make lint javascript coverage
 
   # The stand-ins around the real host are shell scripts, so this runs what needs no host.
   windows:
