@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 else:
     from .app import __getattr__  # noqa: F401 (it finds those two when they are asked for)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Attempt",
