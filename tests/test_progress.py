@@ -177,7 +177,7 @@ def test_a_wait_is_a_day_at_most(where, app, capsys):
 
 
 @pytest.mark.parametrize("timer", ["pause", "veto", "lease", "repeat", "offer"])
-def test_a_timer_that_a_wrong_clock_set_heals(timer, app):
+def test_a_timer_that_a_wrong_clock_set_heals(timer, app, capsys):
     faults = {timer}
 
     def fail(name):
@@ -195,6 +195,7 @@ def test_a_timer_that_a_wrong_clock_set_heals(timer, app):
     ran = host.run()
     host.advance(3 * HOUR)
     assert ran + host.run()
+    assert "came from a wrong clock" in capsys.readouterr().err
 
 
 def test_retry_on_hides_none_of_the_sdks_own_errors(app, monkeypatch, tmp_path):

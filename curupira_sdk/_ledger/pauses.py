@@ -46,6 +46,10 @@ def read(path: str) -> Pause | None:
         until, since = float(members["until"]), float(members.get("since", 0))
         if now() < until <= now() + LONGEST_WAIT + MINUTE and since <= now() + MINUTE:
             return Pause(path, until, str(members.get("reason", "")), members.get("about", {}))
+        if until > now():
+            log(
+                f"A wait of {until - now():,.0f} s more came from a wrong clock or number. It is over."
+            )
     return None
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from .._base.clock import now
 from .._ledger import rows, transitions
 from .._ledger.row import ENDED
+from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -155,5 +156,6 @@ def with_true_timers(store: Store, row: Row) -> Row:
     corrected = transitions.corrected(row, now())
     if corrected is row or store.read_only:
         return corrected
+    log(f"The wait of task {row.key} came from a wrong clock or number, so it has been cut short.")
     rows.change(store, row.scope, row.key, partial(transitions.corrected, now=now()))
     return rows.get(store, row.scope, row.key)
