@@ -38,7 +38,8 @@ def main():
     began, failed, reasons, agents = time.monotonic(), [], Counter(), 0
     seeds = range(args.first, args.first + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:
-        outcomes = pool.map(partial(outcome, without=args.without), seeds, chunksize=20)
+        each = partial(pool.map, chunksize=20) if args.jobs > 1 else map
+        outcomes = each(partial(outcome, without=args.without), seeds)
         for seed, violation, used, started in outcomes:
             reasons, agents = reasons + used, agents + started
             if violation:
