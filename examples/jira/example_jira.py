@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import httpx
 from jira_text import plain_text
 
-from curupira_sdk import Curupira, RetryLater, Secret
+from curupira_sdk import Attempt, Curupira, RetryLater, Secret
 
 app = Curupira(name="example-jira", version="1.0.0")
 
 MOST_CHARACTERS = 25_000  # even at four bytes each, a prompt stays under the host's limit
+tls = cache(httpx.create_ssl_context)  # or every request would load the certificates again
 
 
 @dataclass
@@ -32,11 +34,11 @@ def request(site: str, email: str, token: Secret, path: str, body: Any = None) -
         auth=(email, token.get_secret_value()),
         json=body,
         timeout=20,
+        verify=tls(),
     )
     if response.status_code == 429 or response.is_server_error:
-        wait = response.headers.get("Retry-After", "")
         reason = f"Jira answered {response.status_code}"
-        raise RetryLater(int(wait) if wait.isdecimal() else 60, reason)
+        raise RetryLater(response.headers.get("Retry-After"), reason)
     # Some calls may be anonymous, so a bad token can look like an empty search.
     refused = response.headers.get("X-Seraph-LoginReason") == "AUTHENTICATED_FAILED"
     if refused or response.status_code == 401:
@@ -68,7 +70,7 @@ def status_ids(name: str, project: str, site: str, email: str, token: Secret) ->
 
 # --8<-- [start:trigger]
 # The id, since an issue's key changes when it moves to another project.
-@app.trigger(key="id", timeout=90, retry_on=httpx.TransportError)
+@app.trigger(key="id", scope=("site", "project"), timeout=90, retry_on=httpx.TransportError)
 def issues(
     site: Annotated[str, "Such as https://acme.atlassian.net"],
     email: Annotated[str, "The account that the token belongs to"],
@@ -76,7 +78,8 @@ def issues(
     label: Annotated[str, "Only issues with this label"] = "agent",
     ready: Annotated[str, "The status to take issues from"] = "To Do",
     working: Annotated[str, "The status while the agent works"] = "In Progress",
-    ended: Annotated[str, "The status once it has ended, well or not"] = "In Review",
+    ended: Annotated[str, "The status once it has ended"] = "In Review",
+    failed: Annotated[str, "The status once its last attempt has failed, if not `ready`"] = "",
     token: Secret = Secret.env("JIRA_API_TOKEN"),
 ) -> Iterator[Issue]:
     """Labelled issues that are ready, oldest first."""
@@ -108,8 +111,20 @@ def start(issue: Issue, site: str, email: str, working: str, token: Secret) -> N
 
 
 @app.on_finished(issues)
-def finish(issue: Issue, site: str, email: str, ended: str, token: Secret) -> None:
-    move(issue, ended, site, email, token)
+def finish(
+    issue: Issue,
+    attempt: Attempt,
+    site: str,
+    email: str,
+    ready: str,
+    ended: str,
+    failed: str,
+    token: Secret,
+) -> None:
+    if attempt.outcome in ("succeeded", "unknown"):
+        move(issue, ended, site, email, token)
+    elif attempt.final:
+        move(issue, failed or ready, site, email, token)
 
 
 def move(issue: Issue, status: str, site: str, email: str, token: Secret) -> None:

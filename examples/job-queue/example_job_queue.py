@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from curupira_sdk import Curupira, RetryLater, ValidationError
+from curupira_sdk import Attempt, Curupira, RetryLater, ValidationError
 
 app = Curupira(name="example-job-queue", version="1.0.0")
+
+DONE, FAILED = 1, 2  # the column `done` is 0 until then
 
 
 @dataclass
@@ -32,7 +34,7 @@ def execute(database: Path, sql: str, *values: object) -> list[Any]:
 
 
 # --8<-- [start:trigger]
-@app.trigger(key="id")
+@app.trigger(key="id", scope="database")
 def jobs(database: Annotated[Path, "The file that the receiver writes"]) -> Iterator[Job]:
     """Jobs that are not done, oldest first."""
     sql = "SELECT rowid, id, title, body FROM jobs WHERE NOT done AND rowid > ? ORDER BY 1 LIMIT 50"
@@ -43,9 +45,11 @@ def jobs(database: Annotated[Path, "The file that the receiver writes"]) -> Iter
 
 
 @app.on_finished(jobs)
-def mark_done(job: Job, database: Path) -> None:
-    execute(database, "UPDATE jobs SET done = 1 WHERE id = ?", job.id)
-    # --8<-- [end:trigger]
+def mark_done(job: Job, attempt: Attempt, database: Path) -> None:
+    if attempt.final:  # no other attempt is planned
+        done = FAILED if attempt.outcome == "failed" else DONE
+        execute(database, "UPDATE jobs SET done = ? WHERE id = ?", done, job.id)
+        # --8<-- [end:trigger]
 
 
 def is_a_queue(settings: dict[str, Any]) -> None:

@@ -7,11 +7,12 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKEN = "jira-test-token"
-IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001"}
+IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001", "Blocked": "10002"}
 WORKFLOW = {
     "To Do": {"11": "In Progress"},
-    "In Progress": {"21": "In Review", "31": "To Do"},
+    "In Progress": {"21": "In Review", "31": "To Do", "41": "Blocked"},
     "In Review": {},
+    "Blocked": {},
 }
 
 

@@ -51,6 +51,30 @@ def test_an_issue_that_a_killed_host_left_in_progress_is_resumed(jira):
     # --8<-- [end:time]
 
 
+@pytest.mark.parametrize(("settings", "rest"), [({}, "To Do"), ({"failed": "Blocked"}, "Blocked")])
+def test_only_a_success_goes_to_review(jira, settings, rest):
+    def agent(task):
+        if task.item.key == "API-2":
+            raise RuntimeError("its login has expired")
+
+    host = FakeHost(app, outcomes=True)
+    host.automation("triage", issues, task_retries=1, **jira.settings, **settings)
+    host.run(agent=agent)
+    assert (jira.statuses["1"], jira.statuses["2"]) == ("In Review", "In Progress")
+    host.advance(60)
+    assert [task.item.key for task in host.run(agent=agent)] == ["API-2"]
+    assert jira.statuses["2"] == rest
+    host.advance(timedelta(days=1))
+    assert host.run() == []
+
+
+def test_editing_a_filter_repeats_nothing(jira):
+    host = host_for(jira)
+    host.run()
+    host.automation("triage", issues, ready="In Review", label="bot", **jira.settings)
+    assert host.run() == []
+
+
 def test_settings_stay_text_in_jql(jira):
     host_for(jira, label='x" OR project != "\\').dry_run()
     assert 'labels = "x\\" OR project != \\"\\\\" AND status' in jira.queries[0]

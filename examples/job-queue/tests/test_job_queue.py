@@ -38,6 +38,25 @@ def test_each_signed_job_runs_once_even_if_it_is_sent_twice(receiver):
     assert execute(receiver.database, "SELECT DISTINCT done, title FROM jobs") == [(1, "'; --")]
 
 
+def test_a_job_is_marked_as_failed_after_its_last_attempt(receiver):
+    def agent(task):
+        if task.item.id == "bad":
+            raise RuntimeError("it gave up")
+
+    def marks():
+        return dict(execute(receiver.database, "SELECT id, done FROM jobs"))
+
+    for id in ("bad", "good"):
+        post(receiver, {"id": id, "title": "x"})
+    host = FakeHost(app, outcomes=True)
+    host.automation("work", jobs, database=receiver.database, task_retries=1)
+    host.run(agent=agent)
+    assert marks() == {"bad": 0, "good": 1}
+    host.advance(60)
+    host.run(agent=agent)
+    assert marks() == {"bad": 2, "good": 1}
+
+
 def test_what_is_unsigned_malformed_or_too_large_is_not_queued(receiver):
     assert post(receiver, {"id": "1", "title": "x"}, b"another-secret") == 401
     assert post(receiver, {"id": 1, "title": "x"}) == 400
