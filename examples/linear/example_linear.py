@@ -40,12 +40,13 @@ def query(api_url: str, api_key: Secret, document: str, variables: dict[str, Any
         json={"query": document, "variables": variables},
         timeout=20,
     )
+    wait = response.headers.get("Retry-After") or seconds_until_reset(response)
     if response.status_code == 429 or response.is_server_error:
-        raise RetryLater(seconds_until_reset(response), f"Linear answered {response.status_code}")
+        raise RetryLater(wait, f"Linear answered {response.status_code}")
     is_json = "json" in response.headers.get("Content-Type", "")
     errors = (response.json().get("errors") if is_json else None) or []
     if any((error.get("extensions") or {}).get("code") == "RATELIMITED" for error in errors):
-        raise RetryLater(seconds_until_reset(response), "Linear's rate limit")  # this is a 400
+        raise RetryLater(wait, "Linear's rate limit")  # this is a 400
     if errors or not response.is_success:  # errors can come with a 200 and half the data
         reasons = "; ".join(error["message"] for error in errors)
         raise RuntimeError(f"Linear answered {response.status_code}: {reasons}")
@@ -63,7 +64,7 @@ def seconds_until_reset(response: httpx.Response) -> float:
     return min(max([60, *resets]), 3600)
 
 
-@app.trigger(key="id", timeout=90, retry_on=httpx.TransportError)
+@app.trigger(key="id", scope=("api_url", "team"), timeout=90, retry_on=httpx.TransportError)
 def issues(
     team: Annotated[str, "The team's key, such as ENG"],
     label: Annotated[str, "Only issues with this label"] = "agent",

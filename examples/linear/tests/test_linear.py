@@ -47,6 +47,23 @@ def test_a_rate_limit_is_waited_out_until_its_reset(host, linear):
     assert len(host.run()) == 5
 
 
+@pytest.mark.parametrize("status", [400, 429, 503])
+def test_retry_after_is_obeyed(host, linear, status):
+    limited = {"errors": [{"message": "Slow down", "extensions": {"code": "RATELIMITED"}}]}
+    linear.refusals.append((status, limited, {"Retry-After": "300"}))
+    assert host.run() == []
+    host.advance(200)
+    assert host.run() == []
+    host.advance(100)
+    assert len(host.run()) == 5
+
+
+def test_editing_a_filter_repeats_nothing(host, linear):
+    host.run()
+    host.automation("triage", issues, state="Backlog", **linear.settings)
+    assert host.run() == []
+
+
 @pytest.mark.parametrize("status", [200, 400])
 def test_any_other_error_is_reported(host, linear, status):
     linear.refusals.append((status, {"data": None, "errors": [{"message": "No such field"}]}, {}))
