@@ -25,7 +25,7 @@ class Period:
     until: datetime
 
 
-@app.trigger(key=lambda period: period.until.astimezone(UTC))
+@app.trigger(key=lambda period: period.until.astimezone(UTC), scope=("schedule", "timezone"))
 def digest(
     schedule: Annotated[str, "When a period ends, as a cron expression"] = "0 9 * * *",
     timezone: Annotated[str, "An IANA name, such as America/Sao_Paulo"] = "UTC",

@@ -29,7 +29,7 @@ class Failure:
 
 # --8<-- [start:trigger]
 # The message is no part of the key: it holds times and addresses that differ on every run.
-@app.trigger(key=("suite", "name"), repeat_after=timedelta(days=1))
+@app.trigger(key=("suite", "name"), scope="reports", repeat_after=timedelta(days=1))
 def failures(
     reports: Annotated[str, "A path or pattern, such as ~/ci/**/junit*.xml"], poll: Poll
 ) -> Iterator[Failure]:

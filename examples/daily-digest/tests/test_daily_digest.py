@@ -34,6 +34,14 @@ def test_missed_periods_are_caught_up_oldest_first(run_at):
     ]
 
 
+def test_catching_up_further_repeats_no_period(run_at):
+    host = FakeHost(app)
+    host.automation("digest", digest)
+    run_at(host, "2026-03-02T10:00:00Z")
+    host.automation("digest", digest, periods=2)
+    assert [end[:10] for end in run_at(host, "2026-03-02T10:00:00Z")] == ["2026-03-01"]
+
+
 @pytest.mark.parametrize("start", ["2026-03-28T12:00Z", "2026-10-24T12:00Z"])
 def test_the_night_when_the_clocks_change_has_one_period(run_at, start):
     host = FakeHost(app)
