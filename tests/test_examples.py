@@ -10,9 +10,11 @@ from job_receiver import Receiver
 from mock_jira import TOKEN, MockJira
 from mock_linear import KEY, MockLinear
 
-from tests.support.tools import ROOT, check, cli
+from tests.support.examples import EXAMPLES, pasted, pasted_table
+from tests.support.tools import check, cli
 
-EXAMPLES = ROOT / "examples"
+# tests/test_gitea_host.py does the same for Gitea, with its server.
+NAMES = sorted({path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"gitea"})
 
 
 def hello(folder, stack):
@@ -42,22 +44,24 @@ def daily_digest(folder, stack):
     return {"schedule": "0 9 1 1 *", "periods": 2}, "{{ until[5:16] }}", ["01-01T09:00"] * 2
 
 
+def command(folder, stack):
+    printed = json.dumps([{"number": n, "title": "Fix it", "body": ""} for n in (7, 8)])
+    return {"command": ["echo", printed]}, "number", ["7", "8"]
+
+
 def node_inbox(folder, stack):
     for name in "ab":
         (folder / f"{name}.md").write_text("Do it")
     return {"folder": str(folder)}, "title", ["a", "b"]
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.iterdir() if path.is_dir()))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
 def test_an_example_conforms_and_delivers_each_item_once(name, world, tmp_path):
     module, project = name.replace("-", "_"), EXAMPLES / name
     script = project / ("main.js" if name == "node-inbox" else f"example_{module}.py")
     assert cli("manifest", "check", "--strict", project).returncode == 0
-    # What its README says to paste is what is tested.
-    readme = (project / "README.md").read_text()
-    pasted = tomllib.loads(readme.split("```toml\n")[1].split("```")[0])
-    (table,) = pasted["automations"].values()
-    table["trigger_type"] = "ext/" + table["trigger_type"].partition("/")[2]
+    table, world.outcomes = pasted_table(name), True
     world.env |= {"JIRA_API_TOKEN": TOKEN, "LINEAR_API_KEY": KEY}
 
     def configure(source, stack, *, own_prompt):
@@ -78,6 +82,19 @@ def test_an_example_conforms_and_delivers_each_item_once(name, world, tmp_path):
         for more in (["--dry-run"], ["--size", "1"], [], []):
             assert world.run("run", *more).returncode == 0
     assert world.prompts() == prompts
+
+
+@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*/example_*.py")), ids=lambda at: at.stem)
+def test_a_readme_starts_what_its_project_installs(script):
+    name, folder = script.parent.name, f"/path/to/examples/{script.parent.name}"
+    project = tomllib.loads(script.with_name("pyproject.toml").read_text())
+    *options, executable = pasted(name)["plugins"][name]["args"]
+    assert options == ["--offline", "--from", folder]
+    assert project["project"]["scripts"][executable] == f"{script.stem}:app.run"
+    modules = [script.name]  # which hatch finds by the project's name
+    if hatch := project["tool"].get("hatch"):
+        modules = hatch["build"]["targets"]["wheel"]["only-include"]
+    assert sorted(modules) == sorted(path.name for path in script.parent.glob("*.py"))
 
 
 def test_the_node_examples_own_tests():

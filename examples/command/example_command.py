@@ -1,0 +1,86 @@
+"""Each JSON object that a command prints, as a task."""
+
+import json
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from curupira_sdk import Curupira, RetryLater, ValidationError
+
+app = Curupira(name="example-command", version="1.0.0")
+
+BLANK = re.compile(r"\s*")
+TAKEN = ("", "repository", "automation", "_task")  # names that the host or the SDK will not pass
+
+
+# Only the operator knows which member is the key, and names it with `task_key`.
+@app.trigger(timeout=120)
+def objects(
+    command: Annotated[list[str], "The program and its arguments. No shell reads them"],
+    within: Annotated[str, "The member that holds the objects, such as data.issues"] = "",
+) -> Iterator[dict[str, Any]]:
+    """Each JSON object that the command prints, as lines or in an array."""
+    done = subprocess.run(command, stdout=subprocess.PIPE)
+    if done.returncode:  # its output may be cut short, and its own complaint is on stderr
+        raise RetryLater(60, f"{command[0]} exited with status {done.returncode}")
+    try:
+        found = list(read(done.stdout.decode("utf-8-sig"), within))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{command[0]} must print JSON objects in UTF-8: {error}") from None
+    # A prompt that names a field which one item lacks would stop the host.
+    names = field_names(found)
+    for one in found:
+        yield {field: one.get(name) for name, field in names.items()}
+
+
+def read(text: str, within: str) -> Iterator[dict[str, Any]]:
+    for line, value in json_values(text):
+        for name in within.split(".") if within else ():
+            if not isinstance(value, dict) or name not in value:
+                raise ValueError(f"the value on line {line} has no {name!r}. Check `within`")
+            value = value[name]
+        for one in value if isinstance(value, list) else [value]:
+            if isinstance(one, dict):
+                yield one
+            elif one is not None:  # SQL's json_agg gives null for no rows
+                raise ValueError(f"the value on line {line} holds {json.dumps(one):.40}")
+
+
+def json_values(text: str) -> Iterator[tuple[int, Any]]:
+    """One after another, however they are laid out: `gh api --paginate` prints `[...][...]`."""
+    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
+    while (following := BLANK.match(text, end).end()) < len(text):
+        line, start = line + text.count("\n", start, following), following
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"{error}, at {text[error.pos : error.pos + 40]!r}") from None
+        yield line, value
+
+
+def field_names(found: list[dict[str, Any]]) -> dict[str, str]:
+    """The field that each member becomes. `gh search` prints `repository`, which is the host's."""
+    names = {name: name for name in sorted({name for one in found for name in one})}
+    for name in names:
+        field = name.replace("}", "_").replace("${", "_")
+        while field in TAKEN or (field != name and field in names.values()):
+            field += "_"
+        names[name] = field
+    return names
+
+
+def check(settings: dict[str, Any]) -> None:
+    program = next(iter(settings["command"]), "")
+    if not shutil.which(program):
+        raise ValidationError(
+            f"command: {program!r} is not a program on PATH. Give the program first and then "
+            'each argument by itself, as in ["gh", "issue", "list"].'
+        )
+
+
+app.param_check("objects", check)
+
+if __name__ == "__main__":
+    app.run()

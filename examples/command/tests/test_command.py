@@ -1,0 +1,107 @@
+import json
+import sys
+
+import pytest
+from example_command import app, objects
+
+from curupira_sdk.testing import FakeHost, HostError
+
+A, B = '{"id": 1, "title": "Preço"}', '{"id": 2, "title": "a\u2028b"}'
+PRINT = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read())"
+
+
+@pytest.fixture
+def printing(tmp_path):
+    def host_for(output, **settings):
+        file = tmp_path / "output; $HOME"  # no shell would leave this name alone
+        file.write_bytes(output.encode() if isinstance(output, str) else output)
+        host = FakeHost(app)
+        host.automation("work", objects, command=[sys.executable, "-c", PRINT, file], **settings)
+        return host
+
+    return host_for
+
+
+def values(host):
+    return [task.values for task in host.dry_run()]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        f"{A}\n{B}\n",
+        f"\ufeff\r\n {A}\r\n\r\n{B}",
+        f"[{A}, \n {B}]",
+        f"[{A}][{B}][]",
+        json.dumps(json.loads(A), indent=2) + B,
+    ],
+)
+def test_every_layout_gives_the_same_tasks(printing, output):
+    assert values(printing(output)) == [
+        {"id": "1", "title": "Preço"},
+        {"id": "2", "title": "a\u2028b"},
+    ]
+
+
+@pytest.mark.parametrize("output", ["", "\n", "[]", "null"])
+def test_nothing_to_do_is_no_error(printing, output):
+    assert values(printing(output)) == []
+
+
+def test_each_key_runs_once_though_its_other_members_change(printing):
+    host = printing('{"number": 1, "seen": 1}', task_key="number")
+    assert len(host.run()) == 1
+    printing('{"number": 1, "seen": 2} {"number": 2, "seen": 2}')  # the same file
+    assert [task.values["number"] for task in host.run()] == ["2"]
+
+
+def test_an_object_with_no_key_is_refused(printing):
+    with pytest.raises(HostError, match="'id'"):
+        printing('{"number": 1}', task_key="id").run()
+
+
+def test_objects_inside_a_reply(printing):
+    reply = f'{{"data": {{"issues": [{A}, {B}]}}}}'
+    assert [one["id"] for one in values(printing(reply, within="data.issues"))] == ["1", "2"]
+    with pytest.raises(HostError, match="line 1 has no 'isues'"):
+        values(printing(reply, within="data.isues"))
+
+
+def test_every_task_has_every_field_under_a_name_that_the_host_takes(printing):
+    output = '{"id": 1, "repository": {"name": "api"}, "repository_": 7} {"id": 2, "a}": true}'
+    assert values(printing(output)) == [
+        {"id": "1", "a_": "null", "repository__": '{"name":"api"}', "repository_": "7"},
+        {"id": "2", "a_": "true", "repository__": "null", "repository_": "null"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        (f"{A}\nWarning: slow\n{B}", "line 2 column 1.*Warning: slow"),
+        (f"{A}\n{B[:-3]}", "line 2"),
+        (f'{A}\n\n["a.py"]', 'line 3 holds "a.py"'),
+        (A.encode("utf-16"), "'utf-8' codec"),
+    ],
+)
+def test_what_is_not_objects_is_refused_with_its_place(printing, output, cause):
+    with pytest.raises(HostError, match=f"must print JSON objects in UTF-8: .*{cause}"):
+        printing(output).run()
+
+
+def test_a_command_that_fails_starts_nothing_and_does_not_stop_the_host():
+    host = FakeHost(app)
+    host.automation(
+        "work", objects, command=[sys.executable, "-c", "print('{\"id\": 1}'); exit(3)"]
+    )
+    assert host.run() == []
+    with pytest.raises(HostError, match="exited with status 3"):
+        host.dry_run()
+
+
+@pytest.mark.parametrize("command", ["gh issue list", ["gh issue list"], []])
+def test_a_shell_line_is_refused_at_start_up(command):
+    host = FakeHost(app)
+    host.automation("work", objects, command=command)
+    with pytest.raises(HostError, match="command: "):
+        host.validate()
