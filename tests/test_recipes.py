@@ -1,0 +1,128 @@
+"""The OAuth recipe, against a service whose refresh tokens work once."""
+
+import json
+import runpy
+import stat
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs
+
+import pytest
+from platformdirs import user_state_path
+
+from curupira_sdk.testing import FakeHost, HostError
+from tests.support.tools import ROOT, Child, cli
+
+RECIPE = ROOT / "docs/samples/oauth.py"
+
+
+class Service(ThreadingHTTPServer):
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.settings = {"site": f"http://127.0.0.1:{self.server_port}", "client_id": "acme"}
+        self.refreshes, self.lifetime, self.delay, self.busy = 0, 3600, 0, False
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        service = self.server
+        form = parse_qs(self.rfile.read(int(self.headers["Content-Length"])).decode())
+        if service.busy:
+            return self.reply(503, {})
+        if form["refresh_token"] != [f"refresh-{service.refreshes}"]:
+            return self.reply(400, {"error": "invalid_grant"})
+        service.refreshes += 1
+        time.sleep(service.delay)
+        tokens = {f"{kind}_token": f"{kind}-{service.refreshes}" for kind in ("access", "refresh")}
+        return self.reply(200, tokens | {"expires_in": service.lifetime})
+
+    def do_GET(self):
+        known = self.headers["Authorization"] == f"Bearer access-{self.server.refreshes}"
+        self.reply(200 if known else 401, [{"id": 7, "title": "Fix it"}])
+
+    def reply(self, status, body):
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(body).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def tokens(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setenv("ACME_CLIENT_SECRET", "client-secret")
+    file = user_state_path("acme-tickets", ensure_exists=True) / "tokens.json"
+    file.write_text('{"refresh_token": "refresh-0"}')
+    return file
+
+
+@pytest.fixture
+def service(tokens):
+    with Service() as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def host(service):
+    host = FakeHost(runpy.run_path(str(RECIPE))["app"])
+    host.automation("work", "tickets", **service.settings)
+    return host
+
+
+def test_a_token_is_kept_privately_until_it_is_about_to_expire(host, service, tokens):
+    service.lifetime = 30
+    host.dry_run()
+    service.lifetime = 3600
+    assert [task.item.id for task in host.run()] == [7]
+    assert service.refreshes == 2
+    assert stat.S_IMODE(tokens.stat().st_mode) == 0o600
+
+
+def test_an_outage_costs_no_token(host, service):
+    service.busy = True
+    assert host.run() == []
+    service.busy = False
+    host.advance(60)
+    assert len(host.run()) == 1
+
+
+def test_a_spent_or_missing_token_says_where_the_new_one_goes(host, service, tokens):
+    service.refreshes = 1
+    with pytest.raises(HostError, match=r"was refused\. Log in.*tokens\.json"):
+        host.run()
+    tokens.unlink()
+    with pytest.raises(HostError, match=r"no refresh token\. Log in.*tokens\.json"):
+        host.run()
+
+
+@pytest.mark.slow
+def test_processes_that_start_together_spend_one_token(service, tmp_path):
+    def poll(_):
+        with Child(RECIPE, cwd=tmp_path) as child:
+            child.schema("tickets")
+            together.wait(60)
+            return child.poll(service.settings, "tickets", preview=True)
+
+    service.delay, together = 0.5, threading.Barrier(3)
+    with ThreadPoolExecutor(3) as pool:
+        replies = list(pool.map(poll, range(3)))
+    assert [reply["title"] for reply in replies] == ["Fix it"] * 3
+    assert service.refreshes == 1
+
+
+@pytest.mark.slow
+def test_the_harness_leaves_a_token_that_works(host, service, world):
+    service.lifetime = 0
+    table = [f'{name} = "{value}"' for name, value in service.settings.items()]
+    world.configure(["python", RECIPE], {"a": "\n".join([*table, 'trigger_type = "ext/tickets"'])})
+    done = cli("conformance", RECIPE, "--settings", world.settings, "--strict", "--hooks")
+    assert done.returncode == 0, done.stdout
+    assert service.refreshes > 0
+    assert len(host.run()) == 1
