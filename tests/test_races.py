@@ -110,6 +110,21 @@ def test_a_kept_item_that_keeps_failing_waits_for_a_fresh_copy(app):
     assert ids(host.run()) == ["1"]
 
 
+def test_an_inherited_task_that_keeps_failing_comes_after_new_keys(app):
+    @app.trigger(key="id")
+    def items(number: int):
+        return [{"id": number}]
+
+    app.on_started(items)(lambda item: 1 / item["id"])
+    host = FakeHost(app)
+    host.automation("a", items, number=0)
+    for _ in range(2):
+        host.run()
+        host.advance(2 * HOUR)
+    host.automation("a", items, number=1)
+    assert ids(host.run(size=1)) == ["1"]
+
+
 class TestEdits:
     @pytest.fixture
     def host(self, app):

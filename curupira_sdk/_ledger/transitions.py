@@ -105,10 +105,14 @@ def head_the_batch(row: Row, now: float) -> Row:
     return row if row.resumed else replace(row, resumed=now)
 
 
+def keeps_failing(row: Row) -> bool:
+    return row.vetoes > 1
+
+
 def not_in_source(row: Row, now: float) -> Row | None:
     """The batch was full before the source gave a fresh copy. The kept one is good enough, unless
     it fails again and again: then the source gets an hour."""
-    if row.vetoes > 1 and row.until > now - HOUR:
+    if keeps_failing(row) and row.until > now - HOUR:
         return None
     return replace(row, looked_up=True) if row.state in ("vetoed", "retry") else None
 

@@ -132,8 +132,10 @@ class Delivery:
         self._unseen = []
         for row in self._live:
             if transitions.is_owed(row) and row.until <= now():
-                waited = row.state == "started" or row.looked_up or row.offered_until
-                (first if waited or row.scope != self.scope else self._unseen).append(row)
+                need_not_wait = row.offered_until or row.scope != self.scope
+                waited = row.state == "started" or row.looked_up
+                is_first = waited or (need_not_wait and not transitions.keeps_failing(row))
+                (first if is_first else self._unseen).append(row)
         return sorted(first, key=lambda row: not transitions.can_resume(row, now()))
 
     def _from_ledger(self, owed: Iterable[Row]) -> Offers:
