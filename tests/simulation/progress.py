@@ -27,7 +27,7 @@ def _why(world, job):
             return "the source offers it"
         return None
     last = runs[-1]
-    latest = [run for run in job.runs if run is last or not 0 < run.told < last.began]
+    latest = [run for run in job.runs if run is last or _may_count(run, last)]
     outcomes = {run.known_outcome for run in latest} - {None}
     if not outcomes:
         return "its agent died with the host"
@@ -40,6 +40,13 @@ def _why(world, job):
     if repeats and last.since < world.calm_since and "failed" not in outcomes:
         return "repeat_after has passed"
     return None
+
+
+def _may_count(run, last):
+    """Its end may reach the ledger after the last run has begun, by `onFinished` or by a note."""
+    return run.told > last.began or (
+        not run.recorded and (not run.told or run.began > run.job.asked)
+    )
 
 
 def _is_offered(world, job):
