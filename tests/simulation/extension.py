@@ -63,6 +63,8 @@ class Extension:
     def __init__(self, plan, machine, source):
         self._plan, self._machine, self._source = plan, machine, source
         self.trouble = self.chance = None
+        self.starting = None  # the task of the latest `onStarted`
+        self.inherited = set()  # tasks of an edited table, whose source is no longer read
         self.read_to_the_end = []  # (project, label), of each such reading
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
@@ -151,8 +153,9 @@ class Extension:
         self._machine.moment("on_started")
         if self._meets("veto"):
             raise self._later()
-        # Only the source can supply a field that the kept item lacks.
-        if self.version.wider and job.open and "cursor" not in self._plan and item.url is None:
+        # A hook that refused what no source can give again would be a fault that never stops.
+        has_a_copy = job.open and "cursor" not in self._plan and self.starting not in self.inherited
+        if self.version.wider and item.url is None and has_a_copy:
             raise AttributeError("the item has no url")
         if "hiding hooks" in self._plan and job.open:
             self._machine.say(f"    on_started hides {job}")

@@ -32,6 +32,7 @@ class Job:
     asked: int = 0  # the last `tasks retry` or `tasks forget`
     wanted: bool = False  # a retry has been promised, and has not begun
     dropped: int = 0  # when the ledger last lost it, by `tasks forget` or with everything else
+    dropped_in: object = None  # the record, or None for all
     skipped: int = 0  # the last `tasks skip`
     skipped_in: object = None
     unreported: bool = False  # an agent has ended, and `on_finished` has yet to hear of it

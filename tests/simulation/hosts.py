@@ -152,6 +152,8 @@ class SteppedHost:
                 fate == "ignored" and offer.id in world.sent and not working
             )
             self.admitted += [(offer, record, polled)] * taken
+            if record is not records[offer.automation.name]:
+                self._extension.inherited.add(offer.id)
         if not new:
             self._empty_round = machine.now, len(machine.trace)
         if not (self._plan.watch or self.admitted or self.runs):
@@ -166,6 +168,7 @@ class SteppedHost:
         run = Run(job, offer, record, polled, machine.now)
         run.watched = self._run
         self._world.sent.add(offer.id)
+        self._extension.starting = offer.id
         machine.say(f"{self.name} sends onStarted for {_describe(offer)}")
         with self._world.safety.starting(run) as agent_starts:
             with self._process(chance, fault):

@@ -25,6 +25,8 @@ def _why(world, job):
             return "on_started hid it"
         if job.open and not job.runs and _is_offered(world, job):
             return "the source offers it"
+        if job.open and job.runs and _is_forgotten(world, job):
+            return "the source offers it, and the ledger no longer has it"
         return None
     last = runs[-1]
     latest = [run for run in job.runs if run is last or _may_count(run, last)]
@@ -47,6 +49,14 @@ def _may_count(run, last):
     return run.told > last.began or (
         not run.recorded and (not run.told or run.began > run.job.asked)
     )
+
+
+def _is_forgotten(world, job):
+    """An agent that ends after its key was forgotten puts the key back."""
+    if job.skipped or "cursor" in world.plan or "task_backlog" in world.plan:
+        return False
+    ended = all(run.recorded and run.told < job.dropped for run in job.runs)
+    return ended and job.dropped_in in (None, world.record_of(job))
 
 
 def _is_offered(world, job):

@@ -22,8 +22,8 @@ REASONS = (LEASE, FAILURE, TRIAL, INTERRUPT, REPEAT, OPERATOR, SCOPE, CLOCK, LOS
 
 
 class Safety:
-    def __init__(self, plan, machine):
-        self._plan, self._machine = plan, machine
+    def __init__(self, plan, machine, source):
+        self._plan, self._machine, self._source = plan, machine, source
         self.runs = []
         self.used = Counter()  # how often each reason was the only one
         self.clock_wrong_until = 0
@@ -53,7 +53,7 @@ class Safety:
                 raise Violation("skip", f"{job} reached an agent after `tasks skip`")
             if run.reasons == (SCOPE,) and run.record.silent:
                 raise Violation("silence", f"{job} ran again after an edit, with no word of it")
-            for check in (self._lock, self._daily_limit, self._backlog, self._breaker):
+            for check in (self._lock, self._order, self._daily_limit, self._backlog, self._breaker):
                 check(run)
             job.runs.append(run)
             job.wanted &= job.asked > run.began
@@ -129,6 +129,21 @@ class Safety:
             in_time = other.ended_at < other.since + self._plan.lease
             if alone and other.recorded and other.final is False and in_time and not run.job.runs:
                 raise Violation("lock", f"{run.job} began before {other.job}'s last attempt")
+
+    def _order(self, run):
+        """Keys with one lock take their turns in the source's order, where it has a fixed one."""
+        plan, job = self._plan, run.job
+        if "lock" not in plan or "changing order" in plan or "task_backlog" in plan or job.runs:
+            return
+        for other in self._source.jobs.values():
+            rivals = (other.project, other.label, other.group) == (
+                job.project,
+                job.label,
+                job.group,
+            )
+            waits = other.open and not (other.runs or other.dropped or job.asked)
+            if rivals and waits and other.changed < job.arrived:
+                raise Violation("order", f"{job} took the lock before {other}")
 
     def _daily_limit(self, run):
         limit, start = self._plan.daily_limit, run.since - DAY + 300
