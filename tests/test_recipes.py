@@ -1,19 +1,21 @@
-"""The OAuth recipe, against a service whose refresh tokens work once."""
+"""The recipes that no example's tests cover. OAuth meets a service whose tokens work once."""
 
 import json
 import runpy
 import stat
 import threading
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
+import example_command
 import pytest
 from platformdirs import user_state_path
 
 from curupira_sdk.testing import FakeHost, HostError
-from tests.support.tools import ROOT, Child, cli
+from tests.support.tools import ROOT, Child, check, cli
 
 RECIPE = ROOT / "docs/samples/oauth.py"
 
@@ -126,3 +128,23 @@ def test_the_harness_leaves_a_token_that_works(host, service, world):
     assert done.returncode == 0, done.stdout
     assert service.refreshes > 0
     assert len(host.run()) == 1
+
+
+@pytest.mark.slow
+def test_psql_is_a_connector_whose_query_can_be_edited(postgres):
+    page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    table = tomllib.loads(page.split("```toml\n")[1].split("```")[0])["automations"]["tickets"]
+    del table["trigger_type"]
+    check("psql", "-X", "-c", "CREATE DATABASE tickets", f"{postgres}/postgres")
+    rows = "VALUES (1, E'Two\\nlines', true), (2, 'Shut', false)"
+    database = f"{postgres}/tickets"
+    check("psql", "-X", "-c", f"CREATE TABLE tickets (id, title, open) AS {rows}", database)
+    *program, query = table.pop("command")
+    host = FakeHost(example_command.app)
+    for asked in (query, query.removesuffix(" WHERE open")):
+        host.automation("tickets", "objects", command=[*program, asked, database], **table)
+        assert len(host.run()) == 1
+    assert [task.prompt for task in host.tasks] == [
+        "Resolve ticket 1: Two\nlines",
+        "Resolve ticket 2: Shut",
+    ]

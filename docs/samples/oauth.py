@@ -22,7 +22,7 @@ def access_token(site: str, client_id: str, client_secret: Secret) -> str:
     with FileLock(file.with_suffix(".lock")):  # only one process may spend the refresh token
         tokens = json.loads(file.read_bytes()) if file.exists() else {}
         if tokens.get("expires", 0) > time.time() + 60:
-            return tokens["access_token"]
+            return str(tokens["access_token"])
         log_in = f'Log in, and write {{"refresh_token": "..."}} to {file}'
         if "refresh_token" not in tokens:
             raise PermissionError(f"There is no refresh token. {log_in}")
@@ -44,7 +44,7 @@ def access_token(site: str, client_id: str, client_secret: Secret) -> str:
             new.flush()
             os.fsync(new.fileno())
         os.replace(new.name, file)
-        return tokens["access_token"]
+        return str(tokens["access_token"])
         # --8<-- [end:token]
 
 

@@ -11,7 +11,7 @@ from curupira_sdk import Curupira, RetryLater, ValidationError
 
 app = Curupira(name="example-command", version="1.0.0")
 
-BLANK = re.compile(r"\s*")
+NOT_BLANK = re.compile(r"\S")
 TAKEN = ("", "repository", "automation", "_task")  # names that the host or the SDK will not pass
 
 
@@ -51,8 +51,8 @@ def read(text: str, within: str) -> Iterator[dict[str, Any]]:
 def json_values(text: str) -> Iterator[tuple[int, Any]]:
     """One after another, however they are laid out: `gh api --paginate` prints `[...][...]`."""
     decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
-    while (following := BLANK.match(text, end).end()) < len(text):
-        line, start = line + text.count("\n", start, following), following
+    while following := NOT_BLANK.search(text, end):
+        line, start = line + text.count("\n", start, following.start()), following.start()
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
