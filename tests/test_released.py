@@ -215,6 +215,29 @@ def test_both_sdks_share_the_keys_of_one_extension(released, state):
     assert old.tasks("list") == new.tasks("list") == dict.fromkeys("12345", "finished")
 
 
+def test_it_works_beside_what_only_this_sdk_stores_and_harms_none_of_it(released, state):
+    """It deletes any extension's `offered` rows once they are a day old."""
+    feed = """
+        app.name = "feed"
+
+        @app.trigger(key="id", lock="group")
+        def tickets(cursor: Cursor[int]):
+            first, cursor.value = cursor.value or 0, 4
+            return [{"id": f"f{number}", "group": number % 2} for number in range(first, 4)]
+    """
+    new = Installation("new", ROOT, feed, {"task_retries": 1}, outcomes=True)
+    old = Installation("old", released)
+    assert new.run(1, agent=lambda _: sys.exit(3)) == ["f0"]
+    new.tasks("skip", "f3")
+    for site in (old, new):
+        site.host.advance(3 * DAY)
+    offer("1", "2")
+    assert old.run() == ["1", "2"]
+    assert old.tasks("list") == {"f0": "retry"} | dict.fromkeys(["1", "2", "f3"], "finished")
+    assert sorted(new.run()) == ["f0", "f1", "f2"]
+    assert new.tasks("list")["f3"] == "skipped"
+
+
 def test_its_pauses_are_honoured(released, state):
     site = Installation("tickets", released)
     offer("1")
