@@ -9,7 +9,7 @@ from curupira_sdk._base.rules import RUN_VARIABLE
 from curupira_sdk._ledger import notes
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk.testing import FakeHost
-from tests.support.operating import DAY, HOUR, beside, ids, offered, process, states
+from tests.support.operating import DAY, HOUR, beside, ids, offered, operate, process, states
 
 
 def host_of(app, source, outcomes=False, **options):
@@ -123,6 +123,22 @@ def test_an_inherited_task_that_keeps_failing_comes_after_new_keys(app):
         host.advance(2 * HOUR)
     host.automation("a", items, number=1)
     assert ids(host.run(size=1)) == ["1"]
+
+
+def test_a_task_that_is_forgotten_as_it_runs_is_retried_under_its_lock(app):
+    app.trigger(alias="items", key="id", lock="group")(lambda: source)
+    source = [{"id": 1, "group": "a"}]
+    host = FakeHost(app, outcomes=True)
+    host.automation("a", "items", task_retries=1)
+
+    def agent(task):
+        operate(host, "tasks", "forget", "1")
+        raise SystemExit(3)
+
+    host.run(agent=agent)
+    source[:] = [{"id": 2, "group": "a"}]
+    host.advance(HOUR)
+    assert ids(offered(host, {"task_retries": 1})) == ["2"]
 
 
 class TestEdits:

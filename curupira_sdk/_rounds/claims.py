@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from .._base.clock import now
@@ -63,6 +64,8 @@ def finish(
     retries = task.terms.get("retries", 0)
 
     def rule(row: Row) -> Row | None:
+        if not row.revision:  # it was forgotten meanwhile, and a retry must wait for its lock
+            row = replace(row, lock=task.terms.get("lock", ""))
         new = transitions.finish(
             row, moment, task.attempt, task.stored(), agent, retries, trial=trial
         )
