@@ -101,7 +101,11 @@ def lose_ledger(world, host, chance):
     world.machine.new_ledger()
     world.safety.ledger_lost = tick()
     world.records = Records("scope" in world.plan)
-    world.current, world.scopes, world.rows = {}, {}, {}
+    world.current, world.rows = {}, {}
+    # A task that is under way writes to its old scope in the new ledger.
+    in_use = [task[1] for one in world.hosts for task in one.admitted]
+    in_use += [run.record for one in world.hosts for run in one.runs]
+    world.scopes = {id: record for id, record in world.scopes.items() if record in in_use}
     for job in world.source.jobs.values():
         job.dropped, job.skipped, job.wanted, job.unreported = tick(), 0, False, False
         job.dropped_in = None

@@ -123,7 +123,9 @@ class Safety:
             if not rivals or other.job is run.job or not self._undisturbed(other):
                 continue
             alone = other.job.runs == [other]
-            no_twin_ended = all(one.told < other.began for one in other.job.runs)
+            no_twin_ended = not any(
+                one.outcome and not one.is_before(other) for one in other.job.runs
+            )
             if other.working and now < other.since + self._plan.lease and no_twin_ended:
                 raise Violation("lock", f"{run.job} began while an agent had {other.job}")
             in_time = other.ended_at < other.since + self._plan.lease
@@ -169,7 +171,8 @@ class Safety:
     def finished(self, run):
         failing = self._failing.setdefault(run.record, [])
         sure = run.recorded and self._undisturbed(run) and run.job.runs == [run]
-        if sure and run.known_outcome == "failed":
+        in_time = self._machine.now < run.since + self._plan.lease  # or a round may have settled it
+        if sure and in_time and run.known_outcome == "failed":
             failing.append(run)
             if len(failing) == 3:
                 self._waiting[run.record] = self._machine.now
