@@ -1,5 +1,7 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
+import time
+
 import pytest
 
 from curupira_sdk import Attempt, Curupira, RetryLater
@@ -139,6 +141,20 @@ def test_a_task_that_is_forgotten_as_it_runs_is_retried_under_its_lock(app):
     source[:] = [{"id": 2, "group": "a"}]
     host.advance(HOUR)
     assert ids(offered(host, {"task_retries": 1})) == ["2"]
+
+
+def test_an_orphans_failure_does_not_end_the_attempt_of_a_later_agent(app):
+    host = host_of(app, [{"id": 1}])
+    (item,) = offered(host)
+    send(host, "Started", item)
+    failure = notes.Note("failed", 1, started=time.time())
+    host.advance(3 * HOUR)
+    send(host, "Started", item)
+    with beside(host):
+        notes.leave(task_id(item), failure)
+    assert offered(host) == []
+    send(host, "Finished", item)
+    assert states(host) == {"1": "finished"}
 
 
 class TestEdits:

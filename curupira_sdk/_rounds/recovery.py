@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from functools import partial
 
-from .._base.clock import now
+from .._base.clock import MINUTE, now
 from .._base.rules import RETRY_FINISHED
 from .._ledger import notes, rows, transitions
 from .._triggers.task_pair import Stamped
@@ -24,7 +24,8 @@ def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: 
     for row in live:
         if row.state == "started" and any_note:
             task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs), in_round=True)
-            if note := notes.left_behind(task.id, lease_over=row.until <= now()):
+            note = notes.left_behind(task.id, lease_over=row.until <= now())
+            if note and not _is_superseded(note, row):
                 row, changed = task.record(note) or row, True
                 notes.discard(task.id, may_be_read=True)
         if row.state != "finishing":
@@ -36,6 +37,12 @@ def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: 
             _notify_again(process, trigger, row)
             changed = True
     return changed
+
+
+def _is_superseded(note: notes.Note, row: Row) -> bool:
+    """An earlier agent's failure says nothing of the one that another host has started since."""
+    is_earlier = note.started is not None and note.started < row.since - MINUTE
+    return is_earlier and note.outcome in ("failed", "interrupted")
 
 
 def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
