@@ -5,12 +5,7 @@ from ._values.secret import Secret
 from .app import Curupira, serve
 from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError
 from .framing import read_frame, write_frame
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .server import ExtensionServer, serve_stdio
-else:
-    from .app import __getattr__  # noqa: F401 (it finds those two when they are asked for)
+from .server import ExtensionServer, serve_stdio
 
 __version__ = "0.3.0"
 

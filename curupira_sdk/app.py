@@ -11,6 +11,7 @@ from ._runtime.dispatch import Dispatcher
 from ._triggers.registry import Registry, TriggerSpec
 from ._triggers.trigger import Trigger
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
+from .server import ExtensionServer, serve_stdio
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar, overload
 
     from ._triggers.hook_types import GivesMany, GivesOne, Hooking, Item, Record
-    from .server import ExtensionServer, serve_stdio
 
     _F = TypeVar("_F", bound=Callable[..., Any])
     _Closer = TypeVar("_Closer", bound=Callable[[], object])
@@ -35,17 +35,6 @@ __all__ = [
     "serve",
     "serve_stdio",
 ]
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        """An app does not use `server`, so its rounds need not import it."""
-        if name not in ("ExtensionServer", "serve_stdio", "server"):
-            raise AttributeError(f"module 'curupira_sdk' has no attribute {name!r}")
-        from importlib import import_module
-
-        server = import_module(".server", __package__)
-        return server if name == "server" else getattr(server, name)
 
 
 class Curupira:
