@@ -178,7 +178,7 @@ def test_everything_is_cleaned_up_however_it_ends(ending, spawn):
         assert child.call("shutdown")["result"] == {}
         assert set(steps) <= set(child.stderr.splitlines())  # before the reply
     elif ending != "eof":
-        child.process.send_signal(signal.SIGINT if ending == "ctrl-c" else signal.SIGTERM)
+        child.signal_when_idle(signal.SIGINT if ending == "ctrl-c" else signal.SIGTERM)
         child.process.wait(30)
     assert child.close() == {"ctrl-c": 130, "sigterm": 143}.get(ending, 0)
     steps.append("atexit")
@@ -233,8 +233,7 @@ def test_an_authors_own_sigterm_handler_stays(spawn):
         import signal
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
     """)
-    child.call("describe")
-    child.process.terminate()
+    child.signal_when_idle(signal.SIGTERM)
     assert child.process.wait(30) == 7
 
 

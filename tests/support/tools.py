@@ -102,6 +102,12 @@ class Child(Calls):
         self.send(body)
         return read_frame(self.process.stdout)
 
+    def signal_when_idle(self, number):
+        """Python does not see a signal that comes just as it begins to wait for input."""
+        self.call("describe")
+        time.sleep(0.3)
+        self.process.send_signal(number)
+
     @property
     def stderr(self):
         return self._log.read_text(errors="replace")
