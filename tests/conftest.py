@@ -1,6 +1,7 @@
 import glob
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +27,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# A suite that runs in the background inherits SIGINT as ignored, and so would its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    """What needs the real host, a server or an installer is slow."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        needs = {"world", "postgres", "published", "wheel"}.intersection(item.fixturenames)
+        if needs or parameters.get("state") == "postgres":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
