@@ -220,6 +220,7 @@ def test_a_key_that_comes_again_runs_again_only_under_repeat_after(app):
     assert counts == [1, 0, 0, 1]
 
 
+@pytest.mark.slow
 def test_what_was_queued_runs_although_the_source_cannot_be_got_back_from(spawn):
     source = """
         @app.trigger(key="id", timeout=0.3)

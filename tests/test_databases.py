@@ -116,6 +116,7 @@ def test_a_long_write_that_fails_leaves_nothing(database):
 
 @pytest.mark.parametrize("codec", ["utf-8", "iso8859-1", "euc_jp"])
 @given(st.lists(st.text() | st.sampled_from(["\x7f", "U+", "2603", "10FFFF", "FFFFFF", ";", "¥"])))
+@pytest.mark.slow
 def test_escaped_text_fits_its_column_and_comes_back(codec, parts):
     stored = escape(text := "".join(parts), codec).encode(codec)
     assert b"\0" not in stored

@@ -233,24 +233,28 @@ UNKEYED = [a_queue_that_pops_loses_the_surplus, with_no_key_a_batch_starves_and_
 
 
 @pytest.mark.parametrize("scenario", KEYED)
+@pytest.mark.slow
 def test_under_the_real_host(scenario, state, tmp_path):
     host = Real(tmp_path / "world", state)
     assert sorted(scenario(host)) == sorted(host.prompts())
 
 
 @pytest.mark.parametrize("scenario", UNKEYED)
+@pytest.mark.slow
 def test_what_the_real_host_does_with_no_key(scenario, tmp_path):
     host = Real(tmp_path / "world", str(tmp_path / "state"))
     assert sorted(scenario(host)) == sorted(host.prompts())
 
 
 @pytest.mark.parametrize("scenario", KEYED + UNKEYED)
+@pytest.mark.slow
 def test_fake_host_gives_the_same_prompts(scenario, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     host = Fake(tmp_path, tmp_path / "state")
     assert sorted(scenario(host)) == sorted(host.prompts())
 
 
+@pytest.mark.slow
 def test_a_passed_veto_and_a_retry_reach_a_running_host(state, tmp_path):
     """It ignores pairs that it has seen, so each attempt must differ."""
     host = Real(tmp_path / "world", state)
@@ -267,6 +271,7 @@ def test_a_passed_veto_and_a_retry_reach_a_running_host(state, tmp_path):
     assert host.prompts() == ["Do api-0"] * 2
 
 
+@pytest.mark.slow
 def test_two_real_hosts_share_a_hundred_items(state, tmp_path):
     hosts = [Real(tmp_path / name, state) for name in ("one", "two")]
     for host in hosts:
@@ -356,6 +361,7 @@ def test_a_source_that_hangs_does_not_stop_the_real_host(world):
     assert "not asking the source for another" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_locked_ledger_loses_no_task(tmp_path):
     host = Real(tmp_path / "world", str(tmp_path / "state"))
     host.configure({"a": source("api", 2)})
@@ -388,6 +394,7 @@ def test_real_processes_expose_reliance_on_memory(tmp_path):
     assert "KeyError" in host.failures[0].error
 
 
+@pytest.mark.slow
 def test_fake_host_stops_an_endless_run_and_explains_misuse(app, fake_host):
     @app.trigger
     def items() -> list[dict]:

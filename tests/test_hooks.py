@@ -319,6 +319,7 @@ HANGS = {
 
 
 @pytest.mark.parametrize("hang", HANGS)
+@pytest.mark.slow
 def test_a_timeout_ends_a_round_or_a_hook_however_it_hangs(hang, spawn):
     source = f"""
         @app.trigger(key="id", timeout=0.5)

@@ -139,6 +139,7 @@ def worker(*args):
     return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_moment_loses_no_task(state):
     chance, ran = random.Random(1), []
     for _ in range(5):
@@ -154,6 +155,7 @@ def test_a_kill_at_any_moment_loses_no_task(state):
     assert len(ran) <= 35
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_no_task():
     ran = []
     for size in (1000, 60_000, 90_000):
@@ -193,6 +195,7 @@ def test_postgres_out_of_reach_locked_or_misnamed(app, postgres, tmp_path, capsy
         assert "pg-password" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_the_tasks_command(host):
     def listed(*filters):
         tasks = json.loads(cli("tasks", "list", *filters, "--format", "json").stdout)

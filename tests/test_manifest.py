@@ -243,6 +243,7 @@ def test_print_manifest_with_and_without_a_template(capsys):
 @pytest.mark.parametrize(
     "script", sorted(ROOT.glob("examples/*/example_*.py")), ids=lambda path: path.stem
 )
+@pytest.mark.slow
 def test_each_examples_manifest_is_current(script):
     printed = check(sys.executable, script, "--curupira-print-manifest")
     assert manifest.loads(printed) == manifest.load(script.parent)

@@ -76,6 +76,7 @@ def test_the_kept_recordings_of_format_1_replay_clean(name):
 @pytest.mark.parametrize(
     ("was", "code"), [({}, 0), ({"_defaults": ["size"]}, 0), ({"_defaults": []}, 1), ({"a": 1}, 1)]
 )
+@pytest.mark.slow
 def test_the_mark_of_defaults_is_compared_only_if_it_was_recorded(was, code, tmp_path):
     source = """
         server = ExtensionServer(name="x", version="1", triggers=[{"trigger_type": "items"}])
@@ -125,6 +126,7 @@ def test_another_file_is_never_added_to(tmp_path):
         assert (tmp_path / "file").read_text() == text
 
 
+@pytest.mark.slow
 def test_a_replay_that_hangs_costs_one_timeout():
     recording = ROOT / "conformance/recordings/hello-dry-run.jsonl"
     done = cli("conformance", "--replay", recording, "--timeout", 0.5, "--", "sleep", 600)

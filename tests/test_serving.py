@@ -20,6 +20,7 @@ from tests.support.tools import ROOT, Child, request, wait_until, write_extensio
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "tests/data/survival").glob("*.toml")), ids=lambda path: path.stem
 )
+@pytest.mark.slow
 def test_survival(path, tmp_path):
     case = survival.Case(**tomllib.loads(path.read_text(encoding="utf-8")))
     case.timeout *= 4  # other tests share the machine

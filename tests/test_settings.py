@@ -177,6 +177,7 @@ def every_type():
 
 @settings(max_examples=200)
 @given(JSON | NEAR_MISSES)
+@pytest.mark.slow
 def test_the_schema_agrees_with_validate(value):
     for annotation, served, schema in every_type():
         table = {"value": value}

@@ -137,6 +137,7 @@ def items(table): return [{"title": "a\\0", "_task": "mine"}]
     assert not (tmp_path / "state").exists()
 
 
+@pytest.mark.slow
 def test_it_reads_past_finished_keys_and_the_inner_sees_nothing_of_ours(tmp_path):
     source = """
 def validate(table): return {"ok": True, "configuration": {"count": 5, "now": time.time()}}
@@ -209,6 +210,7 @@ def validate(table): return {"ok": "count" not in table, "error": "no count"}
         ("[0, 1, 1, 1, 0, 2]", ["2"]),
     ],
 )
+@pytest.mark.slow
 def test_an_endless_source_ends_and_a_repeated_key_hides_no_other(numbers, next_batch, tmp_path):
     source = f"def items(_): return ({{'id': str(n), 'read': str(time.time())}} for n in {numbers})"
     wrapped = Wrapped(tmp_path, source)
@@ -238,6 +240,7 @@ def test_an_item_that_cannot_be_used_is_an_error(item, says, tmp_path):
 
 
 @pytest.mark.parametrize("fault", ["raise Refuse(-32601)", "os._exit(1)"])
+@pytest.mark.slow
 def test_an_inner_on_started_that_fails_is_a_veto(fault, tmp_path):
     source = f"def before(method, _):\n    if method == 'trigger/onStarted': {fault}"
     wrapped, table = Wrapped(tmp_path, source), HOST_KEYS | KEYED | {"count": 1}
@@ -256,6 +259,7 @@ def test_an_inner_on_started_that_fails_is_a_veto(fault, tmp_path):
         ("initialize", "os._exit(1)", 1),
     ],
 )
+@pytest.mark.slow
 def test_a_task_is_finished_whatever_the_inner_does_then(when, fault, calls, tmp_path):
     source = f"def before(method, _):\n    if method == {when!r} and os.path.exists('bad'): {fault}"
     wrapped, table = Wrapped(tmp_path, source), HOST_KEYS | KEYED | {"count": 1}
@@ -341,6 +345,7 @@ def test_a_round_imports_the_standard_library_alone(tmp_path):
     assert imported - sys.stdlib_module_names <= {"curupira_sdk", "org"}  # `copy` tries org
 
 
+@pytest.mark.slow
 def test_an_inner_on_this_sdk_keeps_its_own_pair_and_its_own_ledger(tmp_path):
     source = """
         @app.trigger(key=os.environ["KEY"] or None)
