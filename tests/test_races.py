@@ -157,6 +157,18 @@ def test_an_orphans_failure_does_not_end_the_attempt_of_a_later_agent(app):
     assert states(host) == {"1": "finished"}
 
 
+def test_keys_that_take_turns_in_a_full_batch_get_new_pairs(app):
+    """A host whose checkouts failed ignores the pairs that it has seen."""
+    source = [{"id": 1}, {"id": 2}]
+    host, offers = host_of(app, source), []
+    for _ in range(4):
+        offers += offered(host, limit=1)
+        source.reverse()
+        host.advance(11 * 60)
+    assert ids(offers) == ["1", "2", "1", "2"]
+    assert len(set(map(task_id, offers))) == 4
+
+
 class TestEdits:
     @pytest.fixture
     def host(self, app):

@@ -49,6 +49,7 @@ class Delivery:
         self._live: list[Row] = []
         self._unseen: list[Row] = []  # owed, and waiting for the source to be read
         self._has_asked = False  # the source, with no error
+        self._has_read_all = False  # so a key that it has not given is gone
 
     def offers(self, will_pass: Callable[[BaseException], bool] | None) -> Offers:
         """With no `will_pass`, the source is not to be asked."""
@@ -71,6 +72,7 @@ class Delivery:
                 yield from self._from_source()
         except BaseException as error:
             self._survive(error, will_pass)
+        self._has_read_all = not self._offering.is_closed
         yield from self._from_ledger(self._unseen)
         yield from self._offering.the_rest()
 
@@ -97,7 +99,8 @@ class Delivery:
         if not self._has_asked:
             return
         table.good, table.failing = now(), False
-        for row in self._live:
+        # A row that was dropped too soon would come back with pairs that the host has seen.
+        for row in self._live if self._has_read_all else ():
             lapsed = row.state == "offered" and not transitions.is_on_offer(row, now())
             if lapsed and (row.scope, row.key) not in considered:
                 one = [row.scope, row.key, row.revision]
