@@ -191,5 +191,7 @@ def _check(job, attempt):
     ended = [run for run in job.runs if run.outcome]
     if attempt.outcome not in {run.known_outcome for run in ended}:
         raise Violation("outcome", f"no agent of {job} has ended as {attempt.outcome}")
+    if any(run.record is not job.runs[0].record for run in job.runs):
+        return  # the hook is not told which of them this is
     if len(ended) == len(job.runs) and job.runs[-1].final is None and not job.runs[-1].told:
         job.runs[-1].final = attempt.final if len(job.runs) == 1 or job.runs[-2].told else None
