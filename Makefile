@@ -17,7 +17,7 @@ test: $(VENV)/ready
 	$(RUN) -m $(PYTEST)
 
 quick: $(VENV)/ready
-	$(RUN) -m $(PYTEST) -m "not slow"
+	$(RUN) -m $(PYTEST) -m "not slow" tests
 
 coverage: $(VENV)/ready
 	@rm -rf .coverage_cache

@@ -43,7 +43,6 @@ def test_catching_up_further_repeats_no_period(run_at):
 
 
 @pytest.mark.parametrize("start", ["2026-03-28T12:00Z", "2026-10-24T12:00Z"])
-@pytest.mark.slow
 def test_the_night_when_the_clocks_change_has_one_period(run_at, start):
     host = FakeHost(app)
     host.automation("digest", digest, schedule="30 2 * * *", timezone="Europe/Berlin")

@@ -40,7 +40,6 @@ def test_a_half_written_report_holds_up_no_other(host, tmp_path):
     assert len(host.run()) == 2
 
 
-@pytest.mark.slow
 def test_a_huge_failure_from_pytest_itself_fits_in_a_prompt(host, tmp_path):
     (tmp_path / "test_big.py").write_text("def test_big():\n    raise ValueError('x' * 200_000)")
     command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "test_big.py"]

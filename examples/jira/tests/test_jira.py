@@ -52,7 +52,6 @@ def test_an_issue_that_a_killed_host_left_in_progress_is_resumed(jira):
 
 
 @pytest.mark.parametrize(("settings", "rest"), [({}, "To Do"), ({"failed": "Blocked"}, "Blocked")])
-@pytest.mark.slow
 def test_only_a_success_goes_to_review(jira, settings, rest):
     def agent(task):
         if task.item.key == "API-2":

@@ -28,7 +28,6 @@ def post(receiver, job, secret=b"shared-secret", **headers):
         return response.status
 
 
-@pytest.mark.slow
 def test_each_signed_job_runs_once_even_if_it_is_sent_twice(receiver):
     ids = [f"job-{number}" for number in range(60)]
     assert {post(receiver, {"id": id, "title": "'; --"}) for id in [*ids, ids[0]]} == {202}

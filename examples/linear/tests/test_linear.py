@@ -21,7 +21,6 @@ def host(linear):
     return host
 
 
-@pytest.mark.slow
 def test_every_page_is_read_and_each_issue_runs_once(host):
     assert [task.item.identifier for task in host.run()] == [f"ENG-{n}" for n in range(1, 6)]
     assert host.tasks[0].item.description == ""
@@ -49,7 +48,6 @@ def test_a_rate_limit_is_waited_out_until_its_reset(host, linear):
 
 
 @pytest.mark.parametrize("status", [400, 429, 503])
-@pytest.mark.slow
 def test_retry_after_is_obeyed(host, linear, status):
     limited = {"errors": [{"message": "Slow down", "extensions": {"code": "RATELIMITED"}}]}
     linear.refusals.append((status, limited, {"Retry-After": "300"}))
@@ -60,7 +58,6 @@ def test_retry_after_is_obeyed(host, linear, status):
     assert len(host.run()) == 5
 
 
-@pytest.mark.slow
 def test_editing_a_filter_repeats_nothing(host, linear):
     host.run()
     host.automation("triage", issues, state="Backlog", **linear.settings)
