@@ -47,9 +47,7 @@ def read(path: str) -> Pause | None:
         if now() < until <= now() + LONGEST_WAIT + MINUTE and since <= now() + MINUTE:
             return Pause(path, until, str(members.get("reason", "")), members.get("about", {}))
         if until > now():
-            log(
-                f"A wait of {until - now():,.0f} s more came from a wrong clock or number. It is over."
-            )
+            log(f"A wait of {until - now():,.0f} s came from a wrong clock or number, and ends.")
     return None
 
 
