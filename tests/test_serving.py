@@ -286,6 +286,17 @@ def test_what_an_author_leaves_open_is_finalised_at_exit(options, spawn, tmp_pat
     assert not list(tmp_path.glob("scratch*"))
 
 
+def test_with_no_file_open_an_object_in_a_cycle_is_still_finalised(spawn):
+    child = spawn("""
+        class Client:
+            def __del__(self):
+                print("closed")
+        client = Client()
+        client.cycle = client
+    """)
+    assert (child.close(), child.stderr) == (0, "closed\n")
+
+
 @pytest.mark.parametrize(
     "lack",
     [
@@ -333,8 +344,8 @@ def imported(tmp_path, decorator):
 def test_a_plain_round_imports_next_to_nothing(tmp_path):
     modules = imported(tmp_path, "")
     ours = {name for name in modules if name.startswith("curupira_sdk")}
-    assert modules - ours <= {"__future__", "_json", "select"}
-    assert len(ours) <= 35
+    assert modules - ours <= {"__future__", "_json", "atexit", "gc", "select"}
+    assert len(ours) <= 31
     assert not os.path.exists(os.environ["CURUPIRA_SDK_STATE"])
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import _signal  # type: ignore[import-not-found]  # `signal` would build its enums in each round
 import _thread
+import atexit
+import gc
 import os
 import sys
 import time
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 _ORPHAN_SECONDS = 5  # how long one call may go on once the host has hung up
 _TERM_SECONDS = 10  # how long cleaning up may take after SIGTERM
 _TERMINATED, _INTERRUPTED = 143, 130  # exit statuses, as a shell gives them
+_OUR_DESCRIPTORS = 7  # the standard three, the three of `take_wire`, and the one that lists them
 _THREAD_SECONDS = 2  # how long the author's threads may delay the exit
 
 _wire: tuple[IO[bytes], IO[bytes]] | None = None
@@ -83,7 +86,15 @@ def serve(dispatcher: Dispatcher) -> None:
         session.end()
         if _wire is not None:
             _end_despite_threads()
-    # No gc.freeze() to hurry the exit: its collections are what flushes an author's open file.
+            atexit.register(_hurry_the_exit)
+
+
+def _hurry_the_exit() -> None:
+    """Spare the first collection at exit, a twenty-fifth of a round. The later ones run regardless
+    and finalise everything, but only the first puts an open file's layers in the order in which
+    they must be closed. So it stays whenever the author has a file open."""
+    if os.path.isdir("/dev/fd") and len(os.listdir("/dev/fd")) == _OUR_DESCRIPTORS:
+        gc.disable()
 
 
 def _replace_sigterm(old: Any, new: Any) -> None:
@@ -187,7 +198,6 @@ def _exit_after(seconds: float, status: int) -> None:
 
 def _exit(status: int) -> NoReturn:
     """Leave without waiting for other threads, but let exit handlers have a moment."""
-    import atexit
     import threading
 
     run_handlers = atexit._run_exitfuncs  # noqa: SLF001 (Python has no public name for it)
