@@ -40,7 +40,7 @@ class Document:
             raise _too_large()
         if line := too_deep_at(text, MOST_DEPTH):
             raise TomlError(f"nested more than {MOST_DEPTH} levels deep. Flatten it.", line)
-        if count_words(text, MOST_WORDS) > MOST_WORDS:
+        if len(text) > MOST_WORDS and count_words(text, MOST_WORDS) > MOST_WORDS:
             raise TomlError(
                 f"the file has more than {MOST_WORDS:,} keys and values, which is this tool's "
                 "limit. Is it the right one?"
@@ -99,7 +99,9 @@ def is_too_deep(value: Any) -> bool:
     for _ in range(MOST_LEVELS + 1):
         tables = (part.values() if isinstance(part, dict) else part for part in level)
         level = [part for parts in tables for part in parts if isinstance(part, (dict, list))]
-    return bool(level)
+        if not level:
+            return False
+    return True
 
 
 class Overflow(float):
