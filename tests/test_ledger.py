@@ -217,3 +217,12 @@ def test_the_tasks_command(host):
     assert [task.values["id"] for task in host.run(restart=False)] == ["1"]
     assert cli("tasks", "forget", "--all").stdout == "Forgot 3 tasks.\n"
     assert len(host.run()) == 3
+
+
+def test_additions_of_a_newer_version_are_refused_and_left(host):
+    host.run(size=1)
+    change("UPDATE curupira_additions SET version = 2")
+    with pytest.raises(HostError, match=r"additions of version 2.*Upgrade"):
+        host.run()
+    change("UPDATE curupira_additions SET version = 1")
+    assert len(host.run()) == 1
