@@ -17,7 +17,12 @@ def task_id(pairs: Mapping[str, str]) -> str:
 
 
 def hash_pairs(pairs: Iterable[tuple[str, str]]) -> str:
-    return _sha256(encode([{"key": key, "value": value} for key, value in pairs]))
+    return _sha256(encode(as_values(pairs)))
+
+
+def as_values(pairs: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+    """Pairs as the protocol writes them, which is also the form that the host hashes."""
+    return [{"key": key, "value": value} for key, value in pairs]
 
 
 def worktree_suffix(task_id: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
+from .._base.identity import as_values
 from .._base.rules import branch_fault, did_you_mean, key_fault
 from ..protocol import Pair, Party, task_hash
 from . import prompts
@@ -254,7 +255,7 @@ def agent_fault(offer: Offer) -> HostError | None:
 
 def _hook(session: Session, method: str, offer: Offer) -> None:
     session.subject = offer.automation.name
-    values = [{"key": key, "value": value} for key, value in offer.values.items()]
+    values = as_values(offer.values.items())
     session.call(method, {"trigger_type": offer.automation.trigger, "values": values})
 
 

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 from .._base.clock import MINUTE, now
+from .._base.identity import as_values
 from .._base.rules import RETRY_FINISHED
 from .._ledger import notes, rows, transitions
 from .._triggers.task_pair import Stamped
@@ -58,7 +59,7 @@ def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
     # In a process of its own, as the host would run it: a crash inside a poll stops the host.
     from .._runtime.child import Child, ChildError
 
-    values = [{"key": key, "value": value} for key, value in stamped.pairs().items()]
+    values = as_values(stamped.pairs().items())
     argv = [sys.executable, *sys.orig_argv[1:]]
     try:
         with Child(argv, cwd=process.folder or None, timeout=transitions.HOOK_SECONDS) as child:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from .._base.codec import decode
+from .._base.identity import as_values
 from .._base.rules import (
     ABOUT,
     CORE_KEYS,
@@ -26,7 +27,7 @@ from .._triggers.policy import DESCRIPTIONS, Policy
 from .._triggers.registry import Registry
 from ..errors import RetryLater, RpcError
 from ..framing import log
-from .inner import as_values, members
+from .inner import members
 from .trigger import OWN_PAIRS, WRAPPED_KEY, InnerSettings, InnerTrigger
 
 TYPE_CHECKING = False
@@ -108,7 +109,7 @@ class Front:
         try:
             if (table := self._keyed(name, table)) is None:
                 pairs = self._inner.poll(params)
-                return {"values": None if pairs is None else as_values(pairs)}
+                return {"values": None if pairs is None else as_values(pairs.items())}
         except (ChildError, RetryLater) as error:
             if params.get("preview") or not (self._inner.timeout or isinstance(error, RetryLater)):
                 raise

@@ -110,10 +110,6 @@ def members(value: Any, *names: str) -> list[Any]:
     return [value.get(name) if type(value) is dict else None for name in names]
 
 
-def as_values(pairs: dict[str, str]) -> list[dict[str, str]]:
-    return [{"key": key, "value": value} for key, value in pairs.items()]
-
-
 def _pairs(result: Any) -> dict[str, str] | None:
     if type(result) is not dict or not isinstance(result.get("values", ""), list | None):
         raise ValueError('a poll\'s result needs "values", with a list of pairs or null')

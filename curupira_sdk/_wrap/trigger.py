@@ -11,6 +11,7 @@ owes even when the inner extension does not start:
 
 from __future__ import annotations
 
+from .._base.identity import as_values
 from .._base.redaction import remember
 from .._base.rules import CORE_KEYS, METHOD_NOT_FOUND, SCOPE_KEY, TASK_PAIR
 from .._base.schemas import map_strings, replace_secrets, schemas_at
@@ -23,7 +24,6 @@ from .._triggers.settings import Settings
 from .._triggers.trigger import Trigger
 from ..errors import SerializationError
 from ..framing import log
-from .inner import as_values
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class _InnerHook(Hook):
     def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> None:
         listed = task.members[OWN_PAIRS]
         pairs = dict((one, task.texts[one]) if type(one) is str else one for one in listed)
-        params = {"trigger_type": self._trigger, "values": as_values(pairs)}
+        params = {"trigger_type": self._trigger, "values": as_values(pairs.items())}
         try:
             self._inner.call(self._method, params)
         except ChildError as error:  # one with no onFinished has nothing to try again

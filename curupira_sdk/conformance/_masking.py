@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .._base.identity import as_values
 from .._base.rules import CORE_KEYS, DEFAULTS_KEY
 from .._base.schemas import map_strings, replace_secrets
 from .._host.references import linked
@@ -52,7 +53,7 @@ class Masker:
                         body[name] = self._mask_table(trigger, body[name], name == "automation")
                 if member == "params" and (pairs := _pairs(body)):
                     masked = ((k, self._echoes.get((trigger, k), v)) for k, v in pairs.items())
-                    body["values"] = [{"key": key, "value": value} for key, value in masked]
+                    body["values"] = as_values(masked)
         return map_strings(message, self._mask_text)
 
     def _mask_table(self, trigger: str, table: dict[str, Any], is_returned: bool) -> Any:
