@@ -223,7 +223,7 @@ class Curupira:
         import re
 
         from ._base.rules import NAME_CHARACTERS, PROTOCOL_VERSION
-        from ._toml.write import dumps
+        from ._base.toml_text import dumps
 
         if not self._registry.triggers:
             raise RegistrationError("a manifest needs a trigger: register one with @app.trigger")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from curupira_sdk import manifest
-from curupira_sdk._toml import write
+from curupira_sdk._base import toml_text as write
 from curupira_sdk.protocol._schemas import schema_files
 
 ROOT = Path(__file__).parent.parent

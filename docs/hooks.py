@@ -17,7 +17,7 @@ from mkdocs.structure.files import File, Files
 from mkdocs.structure.pages import Page
 
 import curupira_sdk
-from curupira_sdk._cli import build_parser
+from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.conformance._cases import all_cases
 
 ROOT = Path(__file__).parent.parent

@@ -12,7 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
-from curupira_sdk._authoring.assistant import caller
+from curupira_sdk._tools.authoring.assistant import caller
 from tests.support.tools import ROOT, ZOO, cli, is_running, request, wait_until, write_extension
 
 TICKETS = '''

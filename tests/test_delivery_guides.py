@@ -7,7 +7,7 @@ import sqlite3
 import tomllib
 from contextlib import closing
 
-from curupira_sdk._cli import build_parser
+from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
 from tests.support.operating import HOUR
 from tests.support.tools import ROOT, check

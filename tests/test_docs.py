@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from curupira_sdk._cli import build_parser
+from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, check, cli
 from tests.support.world import BIN, download_settings

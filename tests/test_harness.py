@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from curupira_sdk._host.plugins import Plugin
+from curupira_sdk._tools.host.plugins import Plugin
 from tests.support.tools import ROOT, ZOO, cli, is_running, wait_until, write_extension
 
 pytestmark = pytest.mark.slow  # each starts the command, which starts a dozen processes

@@ -10,9 +10,9 @@ import sys
 import pytest
 
 from curupira_sdk._base.identity import task_id
-from curupira_sdk._cli import main
-from curupira_sdk._launcher.launch import AGENTS
 from curupira_sdk._ledger import notes
+from curupira_sdk._tools.cli import main
+from curupira_sdk._tools.launcher.launch import AGENTS
 from tests.support.tools import ROOT, is_running, wait_until, write_extension
 from tests.support.world import BIN, World
 
@@ -362,5 +362,8 @@ def test_the_launcher_loads_no_heavy_module(world):
     command = [sys.executable, "-X", "importtime", "-m", "curupira_sdk", "host", "--version"]
     done = subprocess.run(command, env=world.env, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert (done.stdout, "curupira_sdk._launcher.launch" in loaded) == ("curupira 0.4.0\n", True)
+    assert (done.stdout, "curupira_sdk._tools.launcher.launch" in loaded) == (
+        "curupira 0.4.0\n",
+        True,
+    )
     assert loaded.isdisjoint({"rich", "pydantic", "jsonschema"})

@@ -14,7 +14,7 @@ import pytest
 from pydantic import BaseModel
 
 import curupira_sdk
-from curupira_sdk._cli import build_parser
+from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, ZOO, cli
 
@@ -118,16 +118,16 @@ SERVING = [
     ["_ledger"],
     ["_triggers"],
     ["_rounds"],
-    ["app", "__init__", "_toml.write"],
+    ["app", "__init__"],
     ["_wrap"],
 ]
 LAYERS = [
     *SERVING,
-    ["_display", "protocol", "manifest", "_toml"],
-    ["_host"],
+    ["_tools", "protocol", "manifest"],
+    ["_tools.host"],
     ["conformance", "testing"],
-    ["_authoring", "_operating", "_launcher"],
-    ["_cli", "__main__", "conformance.__main__"],
+    ["_tools.authoring", "_tools.operating", "_tools.launcher"],
+    ["_tools.cli", "__main__", "conformance.__main__"],
 ]
 THIRD_PARTY = {
     "_ledger.postgres": "psycopg",
@@ -174,7 +174,7 @@ def test_who_may_import_whom(module):
         if top == "curupira_sdk":
             assert layer(module_of(name)) <= layer(module), name
             # They judge through pipes alone, on which the `_task` pair travels.
-            if local.startswith(("_host.", "conformance.")) and ".task_pair." not in name:
+            if local.startswith(("_tools.host.", "conformance.")) and ".task_pair." not in name:
                 assert inner.split(".")[0] not in ("app", "server", "_triggers", "testing"), name
         elif layer(module) < len(SERVING):
             assert top in {*sys.stdlib_module_names, "annotationlib", THIRD_PARTY.get(local)}

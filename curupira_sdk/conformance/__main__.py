@@ -1,5 +1,5 @@
 import sys
 
-from .._cli import main
+from .._tools.cli import main
 
 sys.exit(main(["conformance", *sys.argv[1:]]))

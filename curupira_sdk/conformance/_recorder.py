@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from .._base.rules import ABOUT, HIDDEN
-from .._display.text import UsageError
-from .._host.process import HEADER_BYTES, located
+from .._tools.display.text import UsageError
+from .._tools.host.process import HEADER_BYTES, located
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker

@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
+from .._base import toml_text as write
 from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean, fits_the_host
 from .._base.words import KeyPath, dotted
-from .._toml import write
-from .._toml.read import Document, Overflow
+from .._tools.toml.read import Document, Overflow
 from ._messages import explain
 from ._model import Manifest, launcher_of, model_of
 

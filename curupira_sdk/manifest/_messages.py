@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, get_args
 
+from .._base import toml_text as write
 from .._base.rules import did_you_mean
 from .._base.words import KeyPath, kind_of
-from .._toml import write
-from .._toml.read import explain_type
+from .._tools.toml.read import explain_type
 from ._model import LAUNCHES, model_of
 
 _NO_AGENTS = "extensions cannot provide agents, which are built into the host."

@@ -15,9 +15,9 @@ from unittest import mock
 
 from curupira_sdk._base import clock, rules
 from curupira_sdk._base.faults import LedgerBusy, LedgerError
-from curupira_sdk._host import session
 from curupira_sdk._ledger import runs
 from curupira_sdk._ledger.sqlite import SQLite
+from curupira_sdk._tools.host import session
 
 from .connections import kept_connections
 from .history import Violation

@@ -3,8 +3,8 @@
 import json
 
 from curupira_sdk._base.rules import FAILED
-from curupira_sdk._host.faults import HostError
 from curupira_sdk._runtime.child import ChildError
+from curupira_sdk._tools.host.faults import HostError
 from tests.support.tools import request
 
 from .machine import Killed, Process

@@ -7,7 +7,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from subprocess import CompletedProcess
 from unittest import mock
 
-from curupira_sdk._cli import main
+from curupira_sdk._tools.cli import main
 from tests.support.tools import Served
 
 MINUTE, HOUR, DAY = 60, 3600, 86400

@@ -1,0 +1,127 @@
+"""A dry run's round, with everything that the host would not show."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+from ..._base.rules import HOST_FIELDS, TASK_PAIR
+from ..display.text import printable
+from ..host.automations import Automation
+from ..host.faults import HostError
+from ..host.host import Offer, agent_fault
+from ..host.plugins import Plugin, find_trigger
+from ..host.prompts import MOST_PROMPT_BYTES, placeholders
+from ..host.session import Session
+from . import registry
+from .questions import ask_hidden
+
+_LONGEST = 4000  # of a value or a prompt, as shown
+
+
+class Item(TypedDict):
+    values: dict[str, str]
+    prompt: str | None  # None when the user gave no template
+
+
+class Preview(TypedDict):
+    automation: str
+    error: str | None
+    items: list[Item]
+    warnings: list[str]
+    hidden: dict[str, int]  # how many items the ledger kept back, by reason
+
+
+def preview(
+    plugins: list[Plugin],
+    trigger: str | None,
+    typed: Mapping[str, str],
+    prompt: str | None,
+    timeout: float,
+    *,
+    table: Mapping[str, Any] | None = None,
+    poll: bool = True,
+) -> list[Preview]:
+    """An entry for each automation. Without `poll`, its settings are only validated."""
+    if trigger and len(plugins) > 1:
+        aliases = registry.aliases_with(plugins, trigger, timeout)
+        plugins = [plugin for plugin in plugins if plugin.alias in aliases] or plugins
+    found = []
+    for plugin in plugins:
+
+        def choose(exposed: list[str], plugin: Plugin = plugin) -> list[Automation]:
+            if trigger and table is not None:  # these settings, and not the user's automations
+                name = find_trigger(trigger, exposed)
+                own = {} if prompt is None else {"prompt": prompt}
+                chosen = [Automation(name, name, {**table, **own})]
+            else:
+                chosen = plugin.choose(exposed, trigger, typed, prompt)
+            for automation in chosen:
+                automation.optional = True  # a refusal is shown, and the others go on
+            return chosen
+
+        found += _preview_plugin(plugin, choose, timeout, poll)
+    return found
+
+
+def _preview_plugin(
+    plugin: Plugin, choose: Callable[[list[str]], list[Automation]], timeout: float, poll: bool
+) -> list[Preview]:
+    entries: dict[str, Preview] = {}
+    counted: Counter[str] = Counter()
+
+    def note_hidden(session: Session, automation: Automation) -> None:
+        new = Counter(ask_hidden(session, automation)) - counted  # automations share a process
+        entries[automation.name]["hidden"] = dict(new.most_common())
+        counted.update(new)
+
+    with plugin.host(timeout) as host:
+        try:
+            for automation in host.check(choose):
+                entries[automation.name] = entry = _entry(automation.name, automation.refusal)
+                if fault := host.checkout_fault(automation):
+                    entry["warnings"].append(fault.detail)
+            for offer in host.poll_round(preview=True, polled=note_hidden) if poll else ():
+                _add(entries[offer.automation.name], offer)
+        except HostError as error:
+            failure = _entry(plugin.label, registry.explain_failure(error))
+            return [*(one for one in entries.values() if one["items"] or one["error"]), failure]
+    for entry in entries.values():
+        if len(entry["items"]) == host.batch_size:
+            entry["warnings"].append(f"The batch of {host.batch_size} is full; there may be more.")
+    return list(entries.values())
+
+
+def _entry(name: str, error: str | None) -> Preview:
+    return {
+        "automation": name,
+        "error": error and printable(error),
+        "items": [],
+        "warnings": [],
+        "hidden": {},
+    }
+
+
+def _add(entry: Preview, offer: Offer) -> None:
+    automation, warnings = offer.automation, []
+    values = {k: printable(v, _LONGEST) for k, v in offer.values.items() if k != TASK_PAIR}
+    has_prompt = "prompt" in automation.table or "prompt" in automation.typed
+    prompt = printable(offer.prompt, _LONGEST) if has_prompt else None
+    entry["items"].append({"values": values, "prompt": prompt})
+    if fault := agent_fault(offer):
+        warnings.append(f"{fault.detail} Its agent could not start.")
+    elif (size := len(offer.prompt.encode())) > MOST_PROMPT_BYTES * 0.8:
+        warnings.append(f"The prompt has {size:,} bytes, near the limit of {MOST_PROMPT_BYTES:,}.")
+    if missing := [name for name in automation.fields if name not in offer.values]:
+        warnings.append(
+            f"It lacks the declared {', '.join(missing)}; in Jinja that stops the host."
+        )
+    known = {*offer.values, *HOST_FIELDS, *missing}
+    if unknown := [name for name in placeholders(automation.prompt) if name not in known]:
+        warnings.append(
+            f"It has no field {', '.join(unknown)}, so the prompt keeps that as written."
+        )
+    number = len(entry["items"])
+    if len(entry["warnings"]) < 10:
+        entry["warnings"] += [printable(f"Item {number}: {warning}") for warning in warnings]

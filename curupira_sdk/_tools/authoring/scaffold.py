@@ -1,0 +1,110 @@
+"""A new project, from the files in `template/`."""
+
+from __future__ import annotations
+
+import json
+import keyword
+import re
+import shlex
+import sys
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+from urllib.request import url2pathname
+
+from ... import __version__
+from ..._base import toml_text as write
+from ..._base.rules import MANIFEST_FILE
+from ..display.text import UsageError
+
+_FILES = {
+    "pyproject.toml": "pyproject.toml",
+    "README.md": "README.md",
+    "manifest.toml": MANIFEST_FILE,
+    "gitignore": ".gitignore",
+    "ci.yml": ".github/workflows/ci.yml",
+    "init.py": "src/@MODULE@/__init__.py",
+    "app.py": "src/@MODULE@/app.py",
+    "main.py": "src/@MODULE@/__main__.py",
+    "test.py": "tests/test_@MODULE@.py",
+}
+_TAKEN = {"curupira", "curupira_sdk", "curupira_plugins", "pydantic", "pytest", "rich", "tests"}
+
+
+def create(folder: Path, sdk: str | None) -> str:
+    """Write the project, and return what to tell its author."""
+    name = folder.absolute().name
+    module = name.replace("-", "_")
+    if not re.fullmatch("[a-z][a-z0-9]*([-_][a-z0-9]+)*", name):
+        raise UsageError(
+            f"{name!r} cannot name a package. Use lower-case letters, digits and hyphens, "
+            "beginning with a letter, as in acme-tasks."
+        )
+    if keyword.iskeyword(module) or module in sys.stdlib_module_names | _TAKEN:
+        raise UsageError(f"Python already has a meaning for {module}. Try {name}-tasks.")
+    source = _uv_source(sdk or _own_source())
+    words = {
+        "NAME": name,
+        "MODULE": module,
+        "VERSION": ".".join(__version__.split(".")[:2]),
+        "SDK": write.value(source),
+        "FOLDER": write.value(str(folder.absolute())),
+    }
+
+    def fill(text: str) -> str:
+        return re.sub("@([A-Z]+)@", lambda found: words[found[1]], text)
+
+    templates = Path(__file__).with_name("template")
+    files = {
+        folder / fill(target): fill((templates / f"{template}.in").read_text(encoding="utf-8"))
+        for template, target in _FILES.items()
+    }
+    if existing := [path for path in files if path.exists() or path.is_symlink()]:
+        raise UsageError(f"{existing[0]} exists, so nothing was written. Choose another name.")
+    try:
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+    except OSError as error:
+        raise UsageError(f"cannot write {error.filename}: {error.strerror}.") from None
+    local = "\nThe project takes the SDK from this machine. Before you share it, see its README."
+    return (
+        f"Made {name}. Its trigger is in src/{module}/app.py. Next:\n"
+        f"  cd {shlex.quote(str(folder))}\n  uv run pytest\n  uv run curupira-sdk try ."
+        + (local if source.get("git", "").startswith("file:") or "path" in source else "")
+    )
+
+
+def _uv_source(source: str) -> dict[str, str]:
+    """For [tool.uv.sources]. A URL among the dependencies would break `plugins install pip:`,
+    since uv takes none from a package that it has found by name."""
+    url = urlsplit(source)
+    inner = {name: text for name, text in parse_qsl(url.fragment) if name == "subdirectory"}
+    if url.scheme.startswith("git+"):
+        path, at, revision = url.path.partition("@")
+        git = f"{url.scheme.removeprefix('git+')}://{url.netloc}{path}"
+        return {"git": git, **({"rev": revision} if at else {}), **inner}
+    if url.scheme in ("http", "https"):
+        return {"url": url._replace(fragment="").geturl(), **inner}
+    file = Path(url2pathname(url.path) if url.scheme == "file" else source)
+    if not file.exists():
+        raise UsageError(f"{file} does not exist. Give --sdk the SDK's folder, wheel or git+ URL.")
+    return {"path": str(file.resolve())}
+
+
+def _own_source() -> str:
+    """Where this SDK was installed from. Its bare name would install the first-party one."""
+    try:
+        origin = json.loads(
+            metadata.distribution("curupira-sdk").read_text("direct_url.json") or ""
+        )
+    except (metadata.PackageNotFoundError, ValueError):
+        raise UsageError(
+            "this SDK does not record where it came from, and its name on PyPI is another "
+            "project's. Give its folder, wheel or git+ URL with --sdk."
+        ) from None
+    url: str = origin["url"]
+    if vcs := origin.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return url + (f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else "")

@@ -1,0 +1,144 @@
+"""Put a stand-in for each installed agent first on PATH, and then become the host."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
+from ..._ledger import notes, runs
+from ..display.text import UsageError, printable
+from . import stand_in
+from .settings import Settings
+
+AGENTS = ("opencode", "claude", "codex", "agent", "gemini", "copilot", "kilo", "pi", "qwen")
+_STATE_DEPENDS_ON = (STATE_VARIABLE, "XDG_STATE_HOME", "HOME")
+_LONGEST_SHEBANG = 127  # on older Linux
+
+
+def launch(args: list[str]) -> NoReturn:
+    if sys.platform == "win32":
+        raise UsageError(
+            "agents' outcomes cannot be noted on Windows, so nothing was started. Run this "
+            "under WSL, or run `curupira` itself, under which every outcome is unknown."
+        )
+    search = [os.path.abspath(folder) for folder in os.get_exec_path()]
+    host = stand_in.find("curupira", [*search, os.path.dirname(sys.executable)])
+    if host is None:
+        raise UsageError(
+            "the host, `curupira`, is not on PATH. "
+            f"Install it with `uv tool install curupira=={HOST_VERSION}`."
+        )
+    tested = _check_version(host)
+    variables, settings = stand_in.inherited_environment(), Settings(args)
+    roots = settings.worktree_roots()
+    # From here on, look at the state as the extensions will.
+    os.environ.update({k: v for k, v in settings.variables().items() if k in _STATE_DEPENDS_ON})
+    state = os.path.abspath(state_folder())
+    try:
+        added = _prepare(state, search, roots, tested=tested)
+    except OSError as error:
+        raise _unusable(state, error.strerror or str(error)) from None
+    become_with = variables | {name.encode(): os.fsencode(text) for name, text in added.items()}
+    stand_in.become(host, args, become_with)
+
+
+def _check_version(host: str) -> bool:
+    """Whether it is the tested version. Another still runs."""
+    try:
+        asked = subprocess.run(
+            [host, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"the host, {host}, cannot be run ({error}). Install it again.") from None
+    said = asked.stdout.decode(errors="replace").strip()
+    if said.split()[-1:] == [HOST_VERSION]:
+        return True
+    warning = (
+        f"curupira-sdk host: this SDK was tested with curupira {HOST_VERSION}, but {host} says "
+        f"{said[:80]!r}. Where it starts an agent in another way, the outcome will be unknown."
+    )
+    print(printable(warning), file=sys.stderr, flush=True)
+    return False
+
+
+def _prepare(state: str, search: list[str], roots: list[str], *, tested: bool) -> dict[str, str]:
+    """Make the run's folder, and return the variables that the host needs."""
+    if os.pathsep in state:
+        raise _unusable(state, f"PATH cannot hold a name with {os.pathsep!r}")
+    run, lock = _new_run(state)
+    notes_folder, links = os.path.join(state, "notes"), os.path.join(run, "bin")
+    notes.sweep(notes_folder)
+    added = {NOTES_VARIABLE: notes_folder, RUN_VARIABLE: run}
+    arguments = {"host": os.getpid(), "host_lock": lock, "search": search, "links": links}
+    arguments |= {"hidden": list(added), "notes": notes_folder, "run": run}
+    script = _write_script(run, arguments)
+
+    os.mkdir(links)
+    installed = [name for name in AGENTS if stand_in.find(name, search)]
+    for name in installed:
+        os.symlink(script, os.path.join(links, name))
+    absent = [os.path.join(at, name) for name in AGENTS if name not in installed for at in search]
+    runs.describe(run, roots, [path for path in absent if not os.path.isdir(path)], complete=tested)
+    return added | {"PATH": os.pathsep.join([links, *os.get_exec_path()])}
+
+
+def _new_run(state: str) -> tuple[str, int]:
+    """The folder of a new run, in place of those that are over, and the descriptor of its lock."""
+    parent = os.path.join(state, "runs")
+    os.makedirs(state, 0o700, exist_ok=True)
+    os.makedirs(parent, 0o700, exist_ok=True)
+    with open(os.path.join(state, "runs.lock"), "wb") as turn:
+        os.lockf(turn.fileno(), os.F_LOCK, 0)  # or a run that is not locked yet would be removed
+        for name in os.listdir(parent):
+            if not runs.is_locked(os.path.join(parent, name, runs.ALIVE)):
+                shutil.rmtree(os.path.join(parent, name), ignore_errors=True)
+        run = tempfile.mkdtemp(prefix="", dir=parent)
+        lock = os.open(os.path.join(run, runs.ALIVE), os.O_WRONLY | os.O_CREAT, 0o600)
+        os.lockf(lock, os.F_LOCK, 0)
+    os.set_inheritable(lock, True)  # the lock outlives `exec`, and children do not get it
+    return run, lock
+
+
+def _write_script(run: str, arguments: dict[str, object]) -> Path:
+    for module in ("_base/codec.py", "_tools/launcher/stand_in.py"):
+        copy = Path(run, "copied", module)
+        copy.parent.mkdir(parents=True)
+        shutil.copyfile(Path(__file__).parents[2] / module, copy)
+    code = (
+        f"import sys\nsys.path.append({run!a})\n"
+        f"from copied._tools.launcher.stand_in import StandIn\nStandIn(**{arguments!a}).main()\n"
+    )
+    script = Path(run, stand_in.NAME)
+    script.write_bytes(_shebang() + code.encode())
+    script.chmod(0o700)
+    # The host would pass over a stand-in that cannot run, as on a noexec mount, in silence.
+    # This first run also compiles the copies.
+    tried = subprocess.run([script], stdin=subprocess.DEVNULL, capture_output=True)
+    if tried.returncode:
+        raise OSError(tried.stderr.decode(errors="replace").strip())
+    return script
+
+
+def _shebang() -> bytes:
+    """No shell comes between, since a shell changes the environment. The interpreter is the one
+    behind any virtual environment, which `uvx` may remove while the host runs."""
+    python = os.fsencode(os.path.realpath(sys.executable))
+    plain = b"#!%s -IS\n" % python
+    if len(python.split()) == 1 and len(plain) <= _LONGEST_SHEBANG:
+        return plain
+    quoted = python.replace(b"\\", b"\\\\").replace(b"'", b"\\'")
+    return b"#!/usr/bin/env -S '%s' -IS\n" % quoted
+
+
+def _unusable(state: str, why: str) -> UsageError:
+    return UsageError(
+        f"the agents' stand-ins cannot be set up in {state} ({why}), so nothing was started. They "
+        f"need a folder where programs may be written and run: move it with {STATE_VARIABLE} or, "
+        "beside PostgreSQL, with XDG_STATE_HOME."
+    )

@@ -1,0 +1,121 @@
+"""`tasks list` and `tasks log`: what the ledger holds now, and what has run."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+from ..._ledger import history, rows
+from ..._ledger.history import Claim
+from ..._ledger.scopes import Scope
+from ..._ledger.store import Store
+from ..display.terminal import console, table
+from ..display.text import printable
+from . import output
+from .output import MOST_ROWS, ScopeEntry
+from .selection import Filter, open_ledger, state_of
+
+_SHORTEST_ID = 8
+_MORE = "There are more. Narrow the filters, or use --format json."
+
+
+class LogEntry(ScopeEntry):
+    key: str
+    attempt: int
+    outcome: str | None
+    exit_code: int | None
+    started: str
+    seconds: float | None
+    branch: str | None
+    id: str
+
+
+def show(wanted: Filter, format: str) -> None:
+    with open_ledger(read_only=True) as store:
+        scopes = wanted.scopes(store)
+        if format == "json":
+            found = ((scope, row) for scope in scopes for row in wanted.tasks(store, scope))
+            return output.print_json(output.task_entry(*pair) for pair in found)
+        out, shown = console(), False
+        for scope in scopes:
+            tasks = list(islice(wanted.tasks(store, scope), MOST_ROWS + 1))
+            if not tasks:
+                continue
+            out.print("\n" * shown + output.describe(scope), style="bold")
+            cells = [
+                [
+                    *(row.key, state_of(row), row.attempt, output.local(row.since)),
+                    output.local(row.until) if output.has_a_timer(row) else "",
+                ]
+                for row in tasks[:MOST_ROWS]
+            ]
+            out.print(table(["key", "state", "attempt", "since", "until"], cells))
+            notes = [row for row in tasks[:MOST_ROWS] if row.note and row.state != "skipped"]
+            for row in notes:
+                out.print(printable(f"{row.key}: {row.note}", 300), style="dim")
+            shown = True
+            if len(tasks) > MOST_ROWS:
+                out.print(_MORE)
+        if not shown:
+            out.print(printable(f"No task matches in the ledger {store.where}."), soft_wrap=True)
+
+
+def log(wanted: Filter, since: float, format: str) -> None:
+    with open_ledger(read_only=True) as store:
+        found = _claims(store, wanted, since)
+        if format == "json":
+            return output.print_json(_entry(*pair) for pair in found)
+        by_scope: dict[Scope, deque[Claim]] = {}
+        for scope, claim in found:
+            by_scope.setdefault(scope, deque(maxlen=MOST_ROWS + 1)).append(claim)
+    out = console()
+    for number, (scope, claims) in enumerate(by_scope.items()):
+        out.print("\n" * bool(number) + output.describe(scope), style="bold")
+        latest = list(claims)[-MOST_ROWS:]
+        headings = ["started", "key", "attempt", "outcome", "took", "id"]
+        out.print(table(headings, map(_cells, latest)))
+        for claim in latest if wanted.keys else ():  # too long for a column
+            out.print(f"\nAttempt {claim.attempt} of {printable(claim.key)}")
+            out.print(f"id: {claim.id}", soft_wrap=True)
+            out.print(printable(f"branch: {claim.branch or 'not known'}"), soft_wrap=True)
+        if len(claims) > MOST_ROWS:
+            out.print(f"These are the last {MOST_ROWS}. {_MORE}")
+    if not by_scope:
+        out.print(printable(f"No attempt matches in the ledger {store.where}."), soft_wrap=True)
+
+
+def _claims(store: Store, wanted: Filter, since: float) -> Iterator[tuple[Scope, Claim]]:
+    scopes = {scope.id: scope for scope in wanted.scopes(store)}
+    # The host prints an identity that ends in the hash.
+    hashes = (key.rpartition(":")[2] for key in wanted.keys)
+    ids = tuple(text for text in hashes if len(text) >= _SHORTEST_ID)
+    for claim in history.claims(store, since):
+        if claim.scope not in scopes or not (wanted.finds(claim.key) or claim.id.startswith(ids)):
+            continue
+        if wanted.state is None or rows.get(store, claim.scope, claim.key).state == wanted.state:
+            yield scopes[claim.scope], claim
+
+
+def _cells(claim: Claim) -> list[object]:
+    outcome = claim.outcome or "not ended"
+    return [
+        *(output.local(claim.started), claim.key, claim.attempt),
+        f"{outcome} ({claim.exit_code})" if outcome == "failed" and claim.exit_code else outcome,
+        "" if claim.seconds is None else output.length(claim.seconds),
+        claim.id[:_SHORTEST_ID],
+    ]
+
+
+def _entry(scope: Scope, claim: Claim) -> LogEntry:
+    return {
+        **output.scope_entry(scope),
+        "key": claim.key,
+        "attempt": claim.attempt,
+        "outcome": claim.outcome,
+        "exit_code": claim.exit_code,
+        "started": output.utc(claim.started),
+        "seconds": None if claim.seconds is None else round(claim.seconds, 3),
+        "branch": claim.branch,
+        "id": claim.id,
+    }
