@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import pytest
 
+from curupira_sdk._agents import notes
 from curupira_sdk._base.identity import task_id
-from curupira_sdk._ledger import notes
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, check, write_extension
 

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
+from curupira_sdk._agents import notes
 from curupira_sdk._base.identity import task_id
-from curupira_sdk._ledger import notes
 from curupira_sdk._tools.cli import main
 from curupira_sdk._tools.launcher.launch import AGENTS
 from tests.support.tools import ROOT, is_running, wait_until, write_extension

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from curupira_sdk._agents import notes, runs
+from curupira_sdk._agents.notes import Note
 from curupira_sdk._base.identity import task_id, worktree_suffix
-from curupira_sdk._ledger import notes, runs
-from curupira_sdk._ledger.notes import Note
 
 TASK = task_id({"title": "t"})
 # Version 1, as a stand-in writes it. Later versions of the SDK must go on reading it.

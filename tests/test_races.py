@@ -5,10 +5,10 @@ import time
 import pytest
 
 from curupira_sdk import Attempt, Curupira, RetryLater
+from curupira_sdk._agents import notes
 from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
-from curupira_sdk._ledger import notes
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk.testing import FakeHost
 from tests.support.operating import DAY, HOUR, beside, ids, offered, operate, process, states

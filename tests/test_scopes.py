@@ -11,8 +11,8 @@ import pytest
 
 from curupira_sdk import Curupira, RegistrationError, Secret, SerializationError
 from curupira_sdk._ledger import rows
-from curupira_sdk._ledger.row import Row
 from curupira_sdk._ledger.scopes import tables_of
+from curupira_sdk._rules.row import Row
 from curupira_sdk._tools.operating.selection import open_ledger
 from curupira_sdk._triggers.keys import key_text
 from curupira_sdk.testing import FakeHost, HostError

@@ -7,8 +7,10 @@ from itertools import count, islice
 
 import pytest
 
-from curupira_sdk._ledger import breaker, history, notes, queue, rows, transitions
+from curupira_sdk._agents import notes
+from curupira_sdk._ledger import history, queue, rows
 from curupira_sdk._rounds import gates, heirs, intake, placing, recovery
+from curupira_sdk._rules import breaker, transitions
 from tests.simulation import progress, safety
 from tests.simulation.plan import choose
 from tests.simulation.search import run, shrink

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from curupira_sdk._agents import notes, runs
 from curupira_sdk._base.identity import task_id, worktree_suffix
-from curupira_sdk._ledger import notes, runs
 from curupira_sdk._tools.launcher import launch, stand_in
 from tests.support.tools import is_running, wait_until
 

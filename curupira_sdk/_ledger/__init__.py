@@ -1,1 +1,1 @@
-"""What an extension remembers between processes: which keys have run, and when to wait."""
+"""What an extension remembers between processes. All SQL is here, and nothing else."""

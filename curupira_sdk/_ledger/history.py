@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .._base.clock import DAY
-from .transitions import SKEW
+from .._rules.transitions import SKEW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .notes import Note
-    from .row import Row
+    from .._agents.notes import Note
+    from .._rules.row import Row
     from .store import Store
 
 _OPEN = "WHERE scope = ? AND key = ? AND outcome IS NULL"

@@ -11,14 +11,14 @@ import os
 
 from .._base.clock import DAY
 from .._base.codec import decode, spaced
-from .row import ENDED, LIVE, Row
+from .._rules.row import ENDED, LIVE, Row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
-    from .row import State
+    from .._rules.row import State
     from .store import Store
 
 # How long after its time a row's details, and so an ended task's item, are kept.

@@ -9,11 +9,7 @@ from __future__ import annotations
 
 from .._base.clock import HOUR
 from .._base.codec import spaced, spaced_sorted
-
-try:  # CPython's own, since hashlib loads OpenSSL
-    from _blake2 import blake2s
-except ImportError:
-    from hashlib import blake2s
+from .._base.digest import digest_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,15 +19,6 @@ if TYPE_CHECKING:
     from .store import Store
 
     Family = tuple[str, str, str]  # extension, trigger and repository
-
-
-def digest(*parts: object) -> str:
-    """Changing how this is computed would repeat every task of every user."""
-    return digest_of(spaced_sorted(parts))
-
-
-def digest_of(text: str) -> str:
-    return blake2s(text.encode(), digest_size=10).hexdigest()
 
 
 class Scope:

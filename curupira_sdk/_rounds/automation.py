@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 
+from .._base.digest import digest
 from .._base.rules import KEY_KEY, NOTES_VARIABLE, SCOPE_KEY
-from .._ledger.scopes import Scope, digest
+from .._ledger.scopes import Scope
 from .._triggers.items import poll_result
 from .._triggers.policy import Policy
 from .._triggers.task_pair import Stamped
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from .._ledger.row import Row
+    from .._rules.row import Row
     from .._triggers.task_pair import Terms
     from .._triggers.trigger import Trigger
 

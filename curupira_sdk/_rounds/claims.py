@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from .._base.clock import now
-from .._ledger import breaker, history, queue, rows, transitions
+from .._ledger import breakers, history, queue, rows
 from .._ledger.scopes import tables_of
+from .._rules import breaker, transitions
 from ..framing import log
 from .gates import late_refusal
 
@@ -15,9 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .._ledger.notes import Note
-    from .._ledger.row import Row
+    from .._agents.notes import Note
     from .._ledger.store import Store
+    from .._rules.row import Row
     from .._triggers.task_pair import Stamped
 
 
@@ -58,7 +59,7 @@ def finish(
     id: str, agent: Note, hooked: bool, notifying: bool, store: Store, task: Stamped
 ) -> Row | None:
     """`notifying` says that this process is about to call the hook."""
-    moment, before = now(), breaker.load(store, task.scope)
+    moment, before = now(), breakers.load(store, task.scope)
     history.end(store, rows.get(store, task.scope, task.key), id, agent, moment)
     trial = bool(before.wait) and before.trial == task.key
     retries = task.terms.get("retries", 0)
@@ -75,7 +76,7 @@ def finish(
 
     row = rows.change(store, task.scope, task.key, rule)
     if row and (after := breaker.after(before, moment, task.key, agent.outcome)) != before:
-        breaker.save(store, task.scope, after)
+        breakers.save(store, task.scope, after)
         if after.wait > before.wait:
             log(
                 f"The agents of {', '.join(after.keys)} have failed in a row, so no task of scope "

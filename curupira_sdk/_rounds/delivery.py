@@ -11,7 +11,8 @@ from __future__ import annotations
 from functools import partial
 
 from .._base.clock import now
-from .._ledger import rows, transitions
+from .._ledger import rows
+from .._rules import transitions
 from .._runtime.runner import summarize
 from .candidates import Candidate, Candidates
 from .offering import Offering, with_true_timers
@@ -21,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-    from .._ledger.row import Row
+    from .._rules.row import Row
     from .._triggers.context import Poll
     from .automation import Automation
     from .intake import Intake

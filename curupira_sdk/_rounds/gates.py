@@ -11,14 +11,15 @@ from dataclasses import replace
 
 from .._base.clock import now
 from .._base.rules import LIFT_A_WAIT
-from .._ledger import breaker, history, rows, transitions
+from .._ledger import breakers, history, rows
+from .._rules import transitions
 from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._ledger.row import Row
     from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.row import Row
     from .._triggers.task_pair import Terms
     from .automation import Automation
 
@@ -36,7 +37,7 @@ class Gates:
         self._unwritten = 0  # places in the day that a preview would have taken
         self._passed: set[str] = set()  # locks of keys that came earlier in the source
         self._starts = 0 if self._limit is None else self._count_starts()
-        self._breaker = breaker.load(store, table.scope)
+        self._breaker = breakers.load(store, table.scope)
         if self._breaker.waits(now()):
             log(
                 f"{automation.label}: agents keep failing, so no task starts for another "
@@ -69,7 +70,7 @@ class Gates:
         self._passed.add(row.lock)
         self._unwritten += self._store.read_only
         if self._breaker.wait and self._breaker.trial != row.key:
-            breaker.save(self._store, self._scope, replace(self._breaker, trial=row.key))
+            breakers.save(self._store, self._scope, replace(self._breaker, trial=row.key))
 
     def count(self) -> None:
         self._sent += 1
@@ -77,7 +78,7 @@ class Gates:
     def _breaker_refusal(self, row: Row) -> str | None:
         if not self._breaker.wait:
             return None
-        self._breaker = found = breaker.load(self._store, self._scope)
+        self._breaker = found = breakers.load(self._store, self._scope)
         if found.waits(now()):
             return _BROKEN
         if found.trial in ("", row.key):

@@ -7,17 +7,18 @@ longer polled, its tasks go to a table beside it that has the same prompt or has
 from __future__ import annotations
 
 from .._base.clock import HOUR, now
-from .._ledger import rows, transitions
-from .._ledger.row import WAITING
+from .._ledger import rows
 from .._ledger.scopes import find_scopes, tables_of
+from .._rules import transitions
+from .._rules.row import WAITING
 from ..framing import log
 from .offering import with_true_timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._ledger.row import Row
     from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.row import Row
     from .automation import Automation
 
 _UNFINISHED = (*WAITING, "finishing")

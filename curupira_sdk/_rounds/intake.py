@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from .._base.clock import now
 from .._base.words import dotted
-from .._ledger import queue, rows, transitions
-from .._ledger.row import Row
+from .._ledger import queue, rows
+from .._rules import transitions
+from .._rules.row import Row
 from .._triggers.context import Cursor
 from .._values.dumping import plain
 from .._values.shapes import Invalid

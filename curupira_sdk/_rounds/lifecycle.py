@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+from .._agents import notes
 from .._base.clock import now, sleep
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.identity import task_id
 from .._base.rules import FAILED
-from .._ledger import notes
 from .._runtime.runner import explain, summarize
 from .._triggers.context import Attempt
 from .._triggers.task_pair import Stamped
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn, TypeVar
 
-    from .._ledger.row import Row
     from .._ledger.store import Store
+    from .._rules.row import Outcome, Row
     from .._triggers.trigger import Trigger
     from .process import Process
 
@@ -208,7 +208,7 @@ def _attempt(
     started: float | None,
     branch: str | None,
     worktree: str | None,
-    ended: tuple[notes.Outcome, int | None, bool | None] | None = None,
+    ended: tuple[Outcome, int | None, bool | None] | None = None,
 ) -> Attempt:
     from datetime import UTC, datetime
     from pathlib import Path

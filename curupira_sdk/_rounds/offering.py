@@ -5,17 +5,18 @@ from __future__ import annotations
 from functools import partial
 
 from .._base.clock import now
-from .._ledger import rows, transitions
-from .._ledger.row import ENDED
+from .._ledger import rows
+from .._rules import transitions
+from .._rules.row import ENDED
 from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .._ledger.row import Row
     from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.row import Row
     from .automation import Automation
     from .candidates import Candidate
     from .gates import Gates

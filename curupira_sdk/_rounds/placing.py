@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from .._base.clock import now
 from .._base.codec import decode
+from .._base.digest import digest
 from .._base.rules import KEY_KEY, SCOPE_KEY
-from .._ledger.scopes import Scope, Table, add_scope, digest, find_scopes, scopes_of, tables_of
+from .._ledger.scopes import Scope, Table, add_scope, find_scopes, scopes_of, tables_of
 from ..framing import log
 
 TYPE_CHECKING = False

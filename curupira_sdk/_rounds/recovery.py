@@ -5,16 +5,18 @@ from __future__ import annotations
 import sys
 from functools import partial
 
+from .._agents import notes
 from .._base.clock import MINUTE, now
 from .._base.identity import as_values
 from .._base.rules import RETRY_FINISHED
-from .._ledger import notes, rows, transitions
+from .._ledger import rows
+from .._rules import transitions
 from .._triggers.task_pair import Stamped
 from .lifecycle import Lifecycle
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._ledger.row import Row
+    from .._rules.row import Row
     from .._triggers.trigger import Trigger
     from .process import Process
 

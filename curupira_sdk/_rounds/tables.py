@@ -6,8 +6,9 @@ import os
 import sys
 
 from .._base.clock import now
+from .._base.digest import digest
 from .._base.rules import SCOPE_KEY
-from .._ledger.scopes import digest, tables_of
+from .._ledger.scopes import tables_of
 from ..framing import log
 
 TYPE_CHECKING = False

@@ -7,11 +7,11 @@ import os
 from .._base.clock import LONGEST_WAIT, MINUTE, now
 from .._base.faults import LedgerError
 from .._base.rules import LIFT_A_WAIT, pause_folder
-from .._ledger import pauses
 from .._runtime.deadline import TimedOut
 from .._runtime.runner import summarize
 from ..errors import RetryLater, SerializationError, ValidationError
 from ..framing import log
+from . import pauses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import abc
 
 from .._base.codec import spaced
+from .._base.digest import digest_of
 from .._base.redaction import MASK
-from .._ledger.scopes import digest_of
 from .._values.dumping import as_text, clean, fields_of, plain
 from ..errors import SerializationError
 

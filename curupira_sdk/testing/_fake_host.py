@@ -15,6 +15,8 @@ from pathlib import Path
 from time import time as real_time
 from typing import Any
 
+from .._agents import runs
+from .._agents.notes import Note
 from .._base.rules import (
     CLOCK_VARIABLE,
     DEFAULT_TIMEOUT,
@@ -24,8 +26,6 @@ from .._base.rules import (
     TASK_PAIR,
     to_seconds,
 )
-from .._ledger import runs
-from .._ledger.notes import Note
 from .._tools.host.automations import Automation
 from .._tools.host.faults import HostError
 from .._tools.host.host import DEFAULT_BATCH, Host, Offer

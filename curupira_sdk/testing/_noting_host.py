@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable, Mapping
 from unittest import mock
 
+from .._agents import notes
 from .._base.identity import task_id
 from .._base.rules import RUN_VARIABLE
-from .._ledger import notes
 from .._tools.host.faults import HostError
 from .._tools.host.host import Host, Offer
 from .._tools.host.session import Transport

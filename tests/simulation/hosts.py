@@ -2,8 +2,8 @@
 
 import os
 
+from curupira_sdk._agents import notes
 from curupira_sdk._base import rules
-from curupira_sdk._ledger import notes
 from curupira_sdk._tools.host.automations import Automation
 from curupira_sdk._tools.host.faults import HostError
 from curupira_sdk._tools.host.host import Host

@@ -13,9 +13,9 @@ from functools import lru_cache
 from types import SimpleNamespace
 from unittest import mock
 
+from curupira_sdk._agents import runs
 from curupira_sdk._base import clock, rules
 from curupira_sdk._base.faults import LedgerBusy, LedgerError
-from curupira_sdk._ledger import runs
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk._tools.host import session
 

@@ -60,7 +60,7 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
 
 
 def add_ledger_filters(parser: ArgumentParser, *, of_tasks: bool = True) -> None:
-    from ..._ledger.row import QUEUED, STATES
+    from ..._rules.row import QUEUED, STATES
 
     parser.set_defaults(keys=[], state=None)
     if of_tasks:

@@ -10,8 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+from ..._agents import notes, runs
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
-from ..._ledger import notes, runs
 from ..display.text import UsageError, printable
 from . import stand_in
 from .settings import Settings

@@ -1,7 +1,7 @@
 """What the host starts in place of an agent. It runs the real one, and notes how that ends.
 
 The launcher copies this file and the codec, so that upgrading the SDK does not disturb a running
-host. Every task pays for its imports, so it takes nothing else from the SDK. `_ledger/notes.py`
+host. Every task pays for its imports, so it takes nothing else from the SDK. `_agents/notes.py`
 describes the notes that it writes.
 
     host - stand-in - agent
@@ -81,7 +81,7 @@ class StandIn:
         links: str,  # the stand-ins' folder
         hidden: list[str],  # the launcher's variables
         notes: str,
-        run: str,  # its folder, which `_ledger/runs.py` describes
+        run: str,  # its folder, which `_agents/runs.py` describes
     ) -> None:
         self._host, self._host_lock, self._search, self._links = host, host_lock, search, links
         self._hidden, self._notes, self._run = hidden, notes, run

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from functools import partial
 
 from ..._base.clock import now
-from ..._ledger import pauses, queue, rows, transitions
-from ..._ledger.row import Row, replace
+from ..._ledger import queue, rows
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
+from ..._rounds import pauses
+from ..._rules import transitions
+from ..._rules.row import Row, replace
 from ..display.text import UsageError, count, defused, printable
 from . import output
 from .health import survey

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Literal
 
 from ..._base.clock import DAY, now
-from ..._ledger import breaker, history, pauses
+from ..._ledger import breakers, history
 from ..._ledger.scopes import Scope, Table, find_scopes, tables_of
 from ..._ledger.store import Store
+from ..._rounds import pauses
 from .selection import Filter
 
 
@@ -85,7 +86,7 @@ def _health(store: Store, scope: Scope, tables: list[Table], paused: list[pauses
         )
     ]
     waits = _source_waits(paused)
-    if (found := breaker.load(store, scope.id)).wait:
+    if (found := breakers.load(store, scope.id)).wait:
         reason = f"the agents of {', '.join(found.keys)} failed in a row"
         waits.append(Wait("breaker", reason, found.until if found.waits(now()) else None))
     latest = sorted(current or own, key=lambda table: -table.last_seen)

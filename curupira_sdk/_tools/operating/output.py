@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from ..._base.clock import DAY, HOUR, MINUTE, now
-from ..._ledger.row import Row
 from ..._ledger.scopes import Scope
+from ..._rules.row import Row
 from ..display.text import json_text, printable
 from .selection import state_of
 

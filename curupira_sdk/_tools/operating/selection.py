@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from ..._base.rules import SCOPE_KEY
 from ..._ledger import queue, rows
 from ..._ledger.location import open_database
-from ..._ledger.row import QUEUED, Row
 from ..._ledger.scopes import Scope, find_scopes
 from ..._ledger.store import Store
+from ..._rules.row import QUEUED, Row
 from ..._values.dumping import as_text
 
 

@@ -10,8 +10,8 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from ..._ledger import queue, rows
-from ..._ledger.row import QUEUED, STATES
 from ..._ledger.store import Store
+from ..._rules.row import QUEUED, STATES
 from ..display.terminal import console
 from ..display.text import printable
 from . import output

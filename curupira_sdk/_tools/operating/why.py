@@ -7,9 +7,10 @@ from itertools import islice
 from typing import TypedDict
 
 from ..._base.clock import now
-from ..._ledger import queue, rows, transitions
-from ..._ledger.row import ENDED, Row
+from ..._ledger import queue, rows
 from ..._ledger.store import Store
+from ..._rules import transitions
+from ..._rules.row import ENDED, Row
 from ..display.terminal import console
 from ..display.text import count, printable
 from . import output

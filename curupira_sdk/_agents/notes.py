@@ -28,9 +28,9 @@ from . import runs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal
+    from typing import Any
 
-    Outcome = Literal["succeeded", "failed", "interrupted", "unknown"]
+    from .._rules.row import Outcome
 
 _FORMAT = 1
 KEPT = 30 * DAY  # a note that nobody has come for

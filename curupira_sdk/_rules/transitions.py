@@ -27,8 +27,7 @@ from .row import ENDED, WAITING, Row, replace
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .notes import Note
-    from .row import Ending, State
+    from .row import Ended, Ending, State
 
 OFFER_SECONDS = 10 * MINUTE
 RESERVATION_SECONDS = 30
@@ -157,7 +156,7 @@ def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> R
 
 
 def finish(
-    row: Row, now: float, attempt: int, pairs: str, agent: Note, retries: int, *, trial: bool
+    row: Row, now: float, attempt: int, pairs: str, agent: Ended, retries: int, *, trial: bool
 ) -> Row | None:
     """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
     table allows, and a `trial` is the one task that an open breaker let through."""

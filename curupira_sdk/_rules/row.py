@@ -5,13 +5,19 @@ from __future__ import annotations
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from dataclasses import replace as replace
-    from typing import Literal, TypedDict, dataclass_transform
+    from typing import Literal, Protocol, TypedDict, dataclass_transform
 
-    from .notes import Outcome
-
+    Outcome = Literal["succeeded", "failed", "interrupted", "unknown"]
     State = Literal[
         "offered", "started", "vetoed", "retry", "finishing", "finished", "failed", "skipped"
     ]
+
+    class Ended(Protocol):
+        outcome: Outcome
+        exit_code: int | None
+        started: float | None
+        branch: str | None
+        worktree: str | None
 
     class Ending(TypedDict):
         """How an attempt ended, kept until `on_finished` has been told."""

@@ -15,8 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from .notes import Outcome
-    from .store import Store
+    from .row import Outcome
 
 _FAILURES = 3
 
@@ -46,15 +45,3 @@ def after(breaker: Breaker, now: float, key: str, outcome: Outcome) -> Breaker:
         return breaker
     wait = min(breaker.wait * 2, HOUR)
     return replace(breaker, wait=wait, until=now + wait, trial="")
-
-
-def load(store: Store, scope: str) -> Breaker:
-    known = Breaker.__dataclass_fields__
-    return Breaker(**{k: v for k, v in store.record(scope, "breaker").items() if k in known})
-
-
-def save(store: Store, scope: str, breaker: Breaker) -> None:
-    if breaker.keys:
-        store.keep(scope, "breaker", "", vars(breaker))
-    else:
-        store.drop(scope, "breaker")

@@ -1,0 +1,1 @@
+"""What the launcher leaves behind about each agent, and reading it."""
