@@ -1,4 +1,4 @@
-"""OAuth with a refresh token that works once. tests/test_recipes.py runs it."""
+"""OAuth with a refresh token that works once. tests/docs/test_recipes.py runs it."""
 
 import json
 import os

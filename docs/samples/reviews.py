@@ -1,4 +1,4 @@
-"""The guides' samples. tests/test_docs.py runs them."""
+"""The guides' samples. tests/docs/test_docs.py runs them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -10,9 +10,9 @@ import pytest
 from curupira_sdk._triggers.items import to_pairs
 from curupira_sdk.errors import SerializationError
 from curupira_sdk.testing import FakeHost
+from tests.docs.test_docs import SNIPPET, blocks
 from tests.support.tools import ROOT, check, cli
 from tests.support.world import World
-from tests.test_docs import SNIPPET, blocks
 
 SDK = ROOT / "javascript"
 PAIRS = json.loads((ROOT / "protocol/vectors/pairs.json").read_bytes())["vectors"]

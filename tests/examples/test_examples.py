@@ -13,7 +13,7 @@ from mock_linear import KEY, MockLinear
 from tests.support.examples import EXAMPLES, pasted, pasted_table
 from tests.support.tools import check, cli
 
-# tests/test_gitea_host.py does the same for Gitea, with its server.
+# tests/examples/test_gitea_host.py does the same for Gitea, with its server.
 NAMES = sorted({path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"gitea"})
 
 

@@ -9,9 +9,9 @@ from contextlib import closing
 
 from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
+from tests.docs.test_docs import blocks
 from tests.support.operating import HOUR
 from tests.support.tools import ROOT, check
-from tests.test_docs import blocks
 
 SAMPLES = ROOT / "docs/samples/delivery"
 
