@@ -11,8 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .._agents.notes import Note
-    from .._rules.row import Row
+    from .._rules.row import Ended, Row
     from .store import Store
 
 _OPEN = "WHERE scope = ? AND key = ? AND outcome IS NULL"
@@ -47,7 +46,7 @@ def veto(store: Store, scope: str, key: str) -> None:
     store.write(f"UPDATE curupira_history SET outcome = 'vetoed' {_OPEN}", (scope, key))
 
 
-def end(store: Store, row: Row, id: str, agent: Note, now: float) -> None:
+def end(store: Store, row: Row, id: str, agent: Ended, now: float) -> None:
     """`row` is as it was before the agent ended."""
     one = "WHERE scope = ? AND key = ? AND id = ?"
     values = (row.scope, row.key, id)

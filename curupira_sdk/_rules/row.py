@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     ]
 
     class Ended(Protocol):
+        ended: float | None
         outcome: Outcome
         exit_code: int | None
         started: float | None

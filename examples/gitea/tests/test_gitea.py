@@ -1,4 +1,4 @@
-"""What starts an agent, against a real Gitea. The SDK's tests/examples/test_gitea_host.py adds the host."""
+"""What starts an agent, against a real Gitea. The SDK's test_gitea_host.py adds the host."""
 
 import time
 from datetime import timedelta
