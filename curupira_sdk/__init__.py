@@ -3,7 +3,15 @@
 from ._triggers.context import Attempt, Cursor, Poll
 from ._values.secret import Secret
 from .app import Curupira, serve
-from .errors import RegistrationError, RetryLater, RpcError, SerializationError, ValidationError
+from .errors import (
+    Failed,
+    RegistrationError,
+    RetryLater,
+    RpcError,
+    SerializationError,
+    Skip,
+    ValidationError,
+)
 from .framing import read_frame, write_frame
 from .server import ExtensionServer, serve_stdio
 
@@ -14,12 +22,14 @@ __all__ = [
     "Cursor",
     "Curupira",
     "ExtensionServer",
+    "Failed",
     "Poll",
     "RegistrationError",
     "RetryLater",
     "RpcError",
     "Secret",
     "SerializationError",
+    "Skip",
     "ValidationError",
     "read_frame",
     "serve",

@@ -7,7 +7,15 @@ if TYPE_CHECKING:
     from datetime import datetime, timedelta
     from typing import Any
 
-__all__ = ["RegistrationError", "RetryLater", "RpcError", "SerializationError", "ValidationError"]
+__all__ = [
+    "Failed",
+    "RegistrationError",
+    "RetryLater",
+    "RpcError",
+    "SerializationError",
+    "Skip",
+    "ValidationError",
+]
 
 _DEFAULT_WAIT = 60.0
 
@@ -31,6 +39,34 @@ class RpcError(Exception):
         super().__init__(message)
         self.code = code
         self.data = data
+
+
+class Skip(Exception):
+    """From `on_started`: this task is no longer wanted. No agent starts, and it rests as `skipped`.
+
+    From `on_finished`: its work is not delivered, and it rests likewise.
+
+    Args:
+        reason: What `tasks why` says.
+    """
+
+    def __init__(self, reason: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Failed(Exception):
+    """From `on_finished`: the agent's work is not good enough, so the attempt is a failure.
+
+    The hook is then called again, with the outcome `"failed"`.
+
+    Args:
+        reason: What `Attempt.reason` then holds.
+    """
+
+    def __init__(self, reason: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
 
 
 class RetryLater(Exception):

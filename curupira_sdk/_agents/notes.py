@@ -47,10 +47,20 @@ class Note:
         ended: float | None = None,
         branch: str | None = None,
         worktree: str | None = None,
+        *,
+        summary: str | None = None,
+        reason: str | None = None,
+        cost: float | None = None,
+        tokens: int | None = None,
+        log: str | None = None,
+        refused: bool = False,  # by the model's service
+        denied: str | None = None,  # a write was: what to do about it
     ) -> None:
         self.outcome: Outcome = outcome
         self.exit_code, self.started, self.ended = exit_code, started, ended
         self.branch, self.worktree = branch, worktree
+        self.summary, self.reason, self.cost, self.tokens = summary, reason, cost, tokens
+        self.log, self.refused, self.denied = log, refused, denied
 
     def __repr__(self) -> str:
         return f"Note({vars(self)})"

@@ -56,6 +56,14 @@ class Attempt:
         branch: The task's git branch.
         worktree: The folder that the agent works in. The host removes it, and the branch,
             after `on_finished`, so the folder is gone when that hook is tried again.
+        summary: The agent's last message, at most 8,000 characters, with secrets masked.
+        reason: Why the attempt did not succeed, with secrets masked.
+        cost: US dollars, as the agent reported them.
+        tokens: Those read and written, as the agent reported them.
+        log: The file that holds the agent's output for 7 days. Nothing in it is masked.
+        commit: The worktree's files as the agent left them, kept in `checkout` for 30 days.
+        changed: Whether those differ from the files that the agent was given.
+        checkout: The host's clone, which outlasts the worktree.
     """
 
     def __init__(
@@ -68,6 +76,14 @@ class Attempt:
         started: datetime | None = None,
         branch: str | None = None,
         worktree: Path | None = None,
+        summary: str | None = None,
+        reason: str | None = None,
+        cost: float | None = None,
+        tokens: int | None = None,
+        log: Path | None = None,
+        commit: str | None = None,
+        changed: bool | None = None,
+        checkout: Path | None = None,
     ) -> None:
         self.number = number
         self.outcome = outcome
@@ -76,6 +92,14 @@ class Attempt:
         self.started = started
         self.branch = branch
         self.worktree = worktree
+        self.summary = summary
+        self.reason = reason
+        self.cost = cost
+        self.tokens = tokens
+        self.log = log
+        self.commit = commit
+        self.changed = changed
+        self.checkout = checkout
 
     def __repr__(self) -> str:
         return f"Attempt({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
