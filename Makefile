@@ -8,7 +8,7 @@ PYTEST := pytest --quiet --numprocesses auto --dist worksteal
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick coverage lint site generate bench simulate javascript
+.PHONY: demo test quick matrix coverage lint site generate bench simulate javascript
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -17,7 +17,10 @@ test: $(VENV)/ready
 	$(RUN) -m $(PYTEST)
 
 quick: $(VENV)/ready
-	$(RUN) -m $(PYTEST) -m "not slow" tests
+	$(RUN) -m $(PYTEST) -m "not slow and not matrix" tests
+
+matrix: $(VENV)/ready
+	$(RUN) -m $(PYTEST) -m matrix
 
 coverage: $(VENV)/ready
 	@rm -rf .coverage_cache
@@ -52,5 +55,5 @@ bench: $(VENV)/ready
 $(VENV)/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	test -x $(BIN)/uv || { $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet uv; }
-	$(INSTALL) --compile-bytecode --editable '.[mcp,postgres]' --group dev
+	$(INSTALL) --compile-bytecode --editable '.[mcp,monitor,postgres]' --group dev
 	@touch $@
