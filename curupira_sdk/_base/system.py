@@ -1,0 +1,81 @@
+"""What differs by system: finding a program, starting it, and printing a command.
+
+A plain round on POSIX never imports this.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+
+WINDOWS = sys.platform == "win32"
+
+_BATCH = (".bat", ".cmd")
+_PROGRAMS = (".com", ".exe", *_BATCH)
+
+
+def find_program(name: str, path: str | None = None) -> str | None:
+    """The program's file, from `path` or else PATH. On Windows `npx` is `npx.cmd`."""
+    if not WINDOWS:
+        import shutil
+
+        return shutil.which(name, path=path)
+    # There `shutil.which` looks in the current folder first, and its rules differ by version.
+    listed = (os.environ.get("PATH", "") if path is None else path).split(os.pathsep)
+    folders = [""] if os.path.dirname(name) else [one.strip('"') for one in listed if one]
+    endings = [""] if name.lower().endswith(_PROGRAMS) else _PROGRAMS
+    files = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
+    return next((os.path.abspath(file) for file in files if os.path.isfile(file)), None)
+
+
+def command_line(argv: Sequence[str], env: Mapping[str, str] | None = None) -> list[str] | str:
+    """What to give `subprocess` in place of `argv`, so that it starts on every system.
+
+    On Windows this finds a `.cmd` program such as `npx`, and keeps `cmd.exe`, which runs it, from
+    reading anything in the arguments as a command or a variable. Elsewhere it changes nothing.
+
+    Args:
+        argv: The program and its arguments.
+        env: The environment that the program will get, if it is not this process's.
+
+    Raises:
+        ValueError: An argument of a `.cmd` program has a line break, which `cmd.exe` cannot pass.
+    """
+    if not WINDOWS:
+        return list(argv)
+    name, *arguments = map(os.fspath, argv)
+    program = find_program(name, (env or os.environ).get("PATH")) or name
+    if not program.lower().rstrip(". ").endswith(_BATCH):
+        return [program, *arguments]
+    if any("\n" in word or "\r" in word for word in arguments):
+        raise ValueError(f"{program} is a batch file, so no argument can have a line break")
+    shell = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
+    return f'"{shell}" /d /v:off /s /c "{" ".join(map(_for_cmd, [program, *arguments]))}"'
+
+
+def quote_command(argv: Sequence[str]) -> str:
+    """A command to print, which does the same when it is pasted into this system's shell."""
+    if not WINDOWS:
+        import shlex
+
+        return shlex.join(argv)
+    # A line break would end the command, and start another.
+    words = [_for_cmd(word.replace("\r", "\\r").replace("\n", "\\n")) for word in argv]
+    if re.search('[$`%"\u201c-\u201e]', "".join(argv)) and not words[0].startswith('"'):
+        # No spelling of these suits both shells. PowerShell refuses a line that starts so, where
+        # it would otherwise run what stands in `$(...)`.
+        words[0] = f'"{words[0]}"'
+    return " ".join(words)
+
+
+def _for_cmd(word: str) -> str:
+    """Quotes protect everything from `cmd.exe` but `%`, so that goes between them, escaped."""
+    if re.fullmatch(r"[\w./:\\+-]+", word):
+        return word
+    parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
+    return "^%".join(f'"{part}"' for part in parts)
