@@ -1,15 +1,24 @@
 """How each agent ended, which the host never says.
 
-A note is a file named `<worktree's suffix>.<writer>`. The launcher's stand-in writes one line of
-JSON as the agent starts and another as it ends, and holds a lock on the file in between. The
-members of the lines add up. In version 1 they are:
+A note is a file named `<worktree's suffix>.<writer>`. The stand-in's keeper writes a line of JSON
+as the agent starts and more as it ends, and holds a lock on the file in between. The members of
+the lines add up. In version 1 they are:
 
     version, run        the format, and the folder of the host's run; no run if the SDK left it
     worktree, branch    where the agent worked
     started, ended      in seconds; real time if `real_time`, and otherwise the SDK's clock
-    outcome, exit_code  missing until the agent has ended
+    outcome, exit_code  missing until the agent has ended, and for good if the stand-in was killed
     stopped             the stand-in was sent SIGTERM or SIGHUP
     orphan              the host was gone when the agent ended
+
+SDK 0.3.0 neither writes nor reads these, so each may be missing:
+
+    summary, reason, cost, tokens, log, refused, denied      as in `Note`
+    removed             the agent had removed its worktree, so that is no sign of a settled task
+    troubles            a sentence for each fact that was lost, for the hook's process to log
+
+While the keeper lives, it reads a named pipe with the note's name, in `keepers/` beside `notes/`.
+Any byte there asks it to end the agent.
 
 `task_id` is always the host's hash of the task's pairs. Nothing here raises for a bad file.
 """
@@ -17,6 +26,7 @@ members of the lines add up. In version 1 they are:
 from __future__ import annotations
 
 import os
+import sys
 import time
 from contextlib import suppress
 
@@ -24,6 +34,7 @@ from .._base.clock import DAY, now
 from .._base.codec import decode, spaced
 from .._base.identity import worktree_suffix
 from .._base.rules import NOTES_VARIABLE, state_folder
+from ..framing import log
 from . import runs
 
 TYPE_CHECKING = False
@@ -34,6 +45,7 @@ if TYPE_CHECKING:
 
 _FORMAT = 1
 KEPT = 30 * DAY  # a note that nobody has come for
+_LONGEST_ENDING = 15.0  # seconds; a keeper gives up before that
 
 
 class Note:
@@ -71,20 +83,61 @@ def folder() -> str:
 
 
 def read(task_id: str, *, shared_checkout: bool) -> Note:
-    """For `onFinished`, by which time the stand-in has gone."""
+    """For `onFinished`, by which time the stand-in has gone. Its keeper may still be ending the
+    agent, and this waits for it."""
     if shared_checkout or not runs.current():
         return Note()
-    ours = [file for file in _files(task_id) if file.run == runs.current()]
+    ours = _once_ended(task_id)
     if not ours:
         branch, worktree = place(task_id)
         outcome: Outcome = "failed" if runs.saw_every_agent() else "unknown"
         return Note(outcome, branch=branch, worktree=worktree)
     if len(ours) > 1:  # automations with the very same pairs, whose hooks cannot be told apart
-        ours = [file for file in ours if not file.in_use() and not file.worktree_is_gone()]
+        ours = [file for file in ours if file.awaits_its_hook()]
     notes = [file.note() for file in ours]
     if len(notes) == 1:
         return notes[0]
     return Note(notes[0].outcome) if len({note.outcome for note in notes}) == 1 else Note()
+
+
+def _once_ended(task_id: str) -> list[_File]:
+    """This run's notes. One that is still in use is another automation's."""
+    deadline = time.monotonic() + _LONGEST_ENDING
+    while True:
+        ours = [file for file in _files(task_id) if file.run == runs.current()]
+        ending = any(file.in_use for file in ours) and not any(map(_File.awaits_its_hook, ours))
+        if not ending or time.monotonic() > deadline:
+            return ours
+        time.sleep(0.05)
+
+
+def is_working(task_id: str) -> bool:
+    """Whether an agent of that task is at work on this machine."""
+    return any(file.in_use for file in _files(task_id))
+
+
+def log_of(task_id: str) -> str | None:
+    """The log of an agent of that task that is at work."""
+    return next((file.members.get("log") for file in _files(task_id) if file.in_use), None)
+
+
+def stop(task_id: str) -> bool:
+    """Have the task's agent and its descendants ended, without waiting for it. False if no keeper
+    here has heard, as under the launcher of SDK 0.3.0."""
+    heard = False
+    for file in _files(task_id):
+        if sys.platform != "win32" and file.in_use:
+            with suppress(OSError):  # a pipe that nobody reads does not open
+                pipe = os.open(keepers_pipe(file.path), os.O_WRONLY | os.O_NONBLOCK)
+                with open(pipe, "wb") as keeper:
+                    keeper.write(b"\n")
+                heard = True
+    return heard
+
+
+def keepers_pipe(note: str) -> str:
+    notes, name = os.path.split(note)
+    return os.path.join(os.path.dirname(notes), "keepers", name)
 
 
 def place(task_id: str) -> tuple[str | None, str | None]:
@@ -103,7 +156,9 @@ def left_behind(task_id: str, *, lease_over: bool) -> Note | None:
     ended = [
         file
         for file in _files(task_id)
-        if "outcome" in file.members and (lease_over or not runs.is_alive(file.run))
+        if "outcome" in file.members
+        and not file.in_use
+        and (lease_over or not runs.is_alive(file.run))
     ]
     if not ended:
         return None
@@ -138,23 +193,27 @@ def discard(task_id: str, *, may_be_read: bool = False) -> None:
             needed = len(runs.worktrees(worktree_suffix(task_id))) > 1
         else:
             needed = runs.is_alive(file.run)
-        if not needed and not file.in_use():
+        if not needed and not file.in_use:
             file.remove()
 
 
 def sweep(notes: str) -> None:
     """Remove the notes that nobody will read. The host removes a worktree after `onFinished`."""
+    from .sweeping import due_before
+
+    due = due_before(notes, time.time(), KEPT)
     for name in runs.names_in(notes):
         file = _File(os.path.join(notes, name))
         with suppress(OSError):
             done = file.run and not file.members.get("orphan") and file.worktree_is_gone()
-            if (done or time.time() - os.path.getmtime(file.path) > KEPT) and not file.in_use():
+            if (done or os.path.getmtime(file.path) < due) and not file.in_use:
                 file.remove()
 
 
 class _File:
     def __init__(self, path: str) -> None:
         self.path = path
+        self.in_use = runs.is_locked(path)  # first, so that a note that is free is read whole
         self.members: dict[str, Any] = {}
         with suppress(OSError, ValueError, TypeError), open(path, encoding="utf-8") as file:
             for line in file:
@@ -163,11 +222,12 @@ class _File:
         if self.members.get("version") != _FORMAT:  # a newer launcher's: there, but unreadable
             self.members = {"outcome": "unknown"} if self.run else {}
 
-    def in_use(self) -> bool:
-        return runs.is_locked(self.path)
+    def awaits_its_hook(self) -> bool:
+        return not self.in_use and not self.worktree_is_gone()
 
     def worktree_is_gone(self) -> bool:
-        worktree = self.members.get("worktree")
+        """Whether the host has removed it."""
+        worktree = None if self.members.get("removed") else self.members.get("worktree")
         return worktree is not None and not os.path.exists(worktree)
 
     def note(self) -> Note:
@@ -175,14 +235,22 @@ class _File:
         ahead = round(now() - time.time(), 1) if get("real_time") else 0
         started, ended = (None if at is None else at + ahead for at in map(get, _TIMES))
         outcome = get("outcome", "failed")  # the stand-in was killed, as at the time limit
-        return Note(outcome, get("exit_code"), started, ended, get("branch"), get("worktree"))
+        if outcome == "succeeded" and get("stopped"):  # as SDK 0.3.0's stand-in writes it
+            outcome = "failed"
+        for trouble in get("troubles", ()):
+            log(f"curupira-sdk host: {trouble}")
+        told = {name: self.members[name] for name in _TOLD if name in self.members}
+        place = get("branch"), get("worktree")
+        return Note(outcome, get("exit_code"), started, ended, *place, **told)
 
     def remove(self) -> None:
-        with suppress(OSError):
-            os.remove(self.path)
+        for path in (self.path, keepers_pipe(self.path)):  # a keeper that was killed leaves it
+            with suppress(OSError):
+                os.remove(path)
 
 
 _TIMES = ("started", "ended")
+_TOLD = ("summary", "reason", "cost", "tokens", "log", "refused", "denied")
 
 
 def _files(task_id: str) -> list[_File]:

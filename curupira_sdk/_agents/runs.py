@@ -1,8 +1,11 @@
 """What the launcher tells extensions about one run of the host. Each run has a folder:
 
 alive      locked by the host's process, so the lock ends exactly when the host does
-run.json   version 1: where worktrees are made, and which agents have no stand-in
+run.json   version 1: the settings file, where worktrees are made, and agents with no stand-in
+starts     one byte for each agent that a stand-in has started
 complete   exists for as long as every agent that a stand-in has started has a note
+
+The launcher of SDK 0.3.0 names no settings file, and counts no starts.
 """
 
 from __future__ import annotations
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _FORMAT = 1
-ALIVE, COMPLETE = "alive", "complete"
+ALIVE, COMPLETE, STARTS = "alive", "complete", "starts"
 
 
 def current() -> str:
@@ -27,13 +30,29 @@ def current() -> str:
     return os.environ.get(RUN_VARIABLE, "")
 
 
-def describe(run: str, roots: Iterable[str], unwatched: Iterable[str], *, complete: bool) -> None:
+def describe(
+    run: str, roots: Iterable[str], unwatched: Iterable[str], *, complete: bool, settings: str = ""
+) -> None:
     """`roots` are the `<checkout>.worktrees` folders. `unwatched` are the paths at which an
     agent could be installed later, and then run with no stand-in."""
+    facts = {"settings": settings, "roots": [*roots], "unwatched": [*unwatched]}
     with open(os.path.join(run, "run.json"), "w", encoding="ascii") as file:
-        file.write(spaced({"version": _FORMAT, "roots": [*roots], "unwatched": [*unwatched]}))
+        file.write(spaced({"version": _FORMAT, **facts}))
     if complete:
         open(os.path.join(run, COMPLETE), "w").close()
+
+
+def settings_file() -> str:
+    """The host's, as an absolute path. Where it is empty, `starts` is not known either."""
+    return str(_facts().get("settings", ""))
+
+
+def starts() -> int:
+    """How many agents this run's stand-ins have started."""
+    try:
+        return os.path.getsize(os.path.join(current(), STARTS)) if current() else 0
+    except OSError:
+        return 0
 
 
 def is_locked(path: str) -> bool:

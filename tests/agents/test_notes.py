@@ -89,9 +89,13 @@ def test_a_note_that_cannot_be_left_says_so(monkeypatch):
     assert not notes.leave(TASK, Note())
 
 
-def test_a_note_that_nobody_comes_for_goes_after_30_days():
+def test_a_note_that_nobody_comes_for_goes_after_30_days(monkeypatch):
     for days in (29, 31):
         then = time.time() - days * 86400
         os.utime(write(BEGUN % '"/gone"' + ENDED, days), (then, then))
+    notes.sweep(notes.folder())
+    assert len(os.listdir(notes.folder())) == 2  # one clock's word is not enough
+    later = time.time() + 7200
+    monkeypatch.setattr(time, "time", lambda: later)
     notes.sweep(notes.folder())
     assert [name[-2:] for name in os.listdir(notes.folder())] == ["29"]

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.slow
 EXTENSION = """
 import json, subprocess
 from curupira_sdk._base.identity import task_id
-from curupira_sdk._ledger import notes
+from curupira_sdk._agents import notes
 
 @app.trigger
 def items(titles: list[str]):

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
-from ..._agents import notes, runs
+from ..._agents import notes, runs, watchers
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
 from ..display.text import UsageError, printable
 from . import stand_in
@@ -41,7 +41,7 @@ def launch(args: list[str]) -> NoReturn:
     os.environ.update({k: v for k, v in settings.variables().items() if k in _STATE_DEPENDS_ON})
     state = os.path.abspath(state_folder())
     try:
-        added = _prepare(state, search, roots, tested=tested)
+        added = _prepare(state, search, settings, roots, tested=tested)
     except OSError as error:
         raise _unusable(state, error.strerror or str(error)) from None
     become_with = variables | {name.encode(): os.fsencode(text) for name, text in added.items()}
@@ -67,7 +67,9 @@ def _check_version(host: str) -> bool:
     return False
 
 
-def _prepare(state: str, search: list[str], roots: list[str], *, tested: bool) -> dict[str, str]:
+def _prepare(
+    state: str, search: list[str], settings: Settings, roots: list[str], *, tested: bool
+) -> dict[str, str]:
     """Make the run's folder, and return the variables that the host needs."""
     if os.pathsep in state:
         raise _unusable(state, f"PATH cannot hold a name with {os.pathsep!r}")
@@ -84,7 +86,10 @@ def _prepare(state: str, search: list[str], roots: list[str], *, tested: bool) -
     for name in installed:
         os.symlink(script, os.path.join(links, name))
     absent = [os.path.join(at, name) for name in AGENTS if name not in installed for at in search]
-    runs.describe(run, roots, [path for path in absent if not os.path.isdir(path)], complete=tested)
+    unwatched = [path for path in absent if not os.path.isdir(path)]
+    runs.describe(run, roots, unwatched, complete=tested, settings=settings.path)
+    if settings.watches and os.path.exists(settings.path):  # no round could clear a mistyped name
+        watchers.mark(settings.path, run)
     return added | {"PATH": os.pathsep.join([links, *os.get_exec_path()])}
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from ..toml.read import Document, TomlError
 
+_TAKE_A_VALUE = ("--config", "--log-level")
+
 
 class Settings:
     """From the file that the host will read, given these arguments."""
@@ -16,9 +18,16 @@ class Settings:
     def __init__(self, args: list[str]) -> None:
         named = [value for flag, value in pairwise(args) if flag == "--config"]
         named += [word.partition("=")[2] for word in args if word.startswith("--config=")]
-        self._path = os.path.expanduser(named[-1] if named else "~/.curupira/settings.toml")
+        given = named[-1] if named else "~/.curupira/settings.toml"
+        self.path = os.path.abspath(os.path.expanduser(given))
+        words = [word for flag, word in pairwise(["", *args]) if flag not in _TAKE_A_VALUE]
+        command = next((word for word in words if not word.startswith("-")), None)
+        if not {"-h", "--help", "--version"}.isdisjoint(words):
+            command = None
+        self.runs_tasks = command in ("run", "tui")
+        self.watches = command == "tui" or (command == "run" and "--watch" in words)
         try:
-            self._data = Document.read(Path(self._path)).data
+            self._data = Document.read(Path(self.path)).data
         except (OSError, TomlError):
             self._data = {}
 
@@ -38,7 +47,7 @@ class Settings:
         return sorted({os.path.realpath(f"{checkout}.worktrees") for checkout in checkouts})
 
     def _resolve(self, path: object) -> Path:
-        return Path(self._path).parent / os.path.expanduser(str(path))
+        return Path(self.path).parent / os.path.expanduser(str(path))
 
 
 def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:

@@ -107,6 +107,8 @@ class StandIn:
 
         if not self._is_task():
             be_the_agent()
+        with suppress(OSError), open(f"{self._run}/starts", "ab") as starts:
+            starts.write(b".")
         note = self._begin_note()
         received: set[int] = set()
         code = _supervise(be_the_agent, relayed, received)
