@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from .._base.rules import ABOUT, HIDDEN
+from .._base.system import command_line
 from .._tools.display.text import UsageError
-from .._tools.host.process import HEADER_BYTES, located
+from .._tools.host.process import HEADER_BYTES
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker
@@ -27,10 +28,10 @@ def record(argv: Sequence[str], path: Path) -> int:
     scribe = _Scribe(path)
     try:
         child: Any = subprocess.Popen(
-            located(argv, os.environ), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+            command_line(argv), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )
-    except OSError as error:
-        raise UsageError(f"cannot start {argv[0]}: {error.strerror}.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot start {argv[0]}: {getattr(error, 'strerror', error)}.") from None
 
     def pass_requests() -> None:
         _pump(sys.stdin.fileno(), child.stdin.fileno(), "host", scribe)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import keyword
 import re
-import shlex
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +14,7 @@ from urllib.request import url2pathname
 from ... import __version__
 from ..._base import toml_text as write
 from ..._base.rules import MANIFEST_FILE
+from ..._base.system import quote_command
 from ..display.text import UsageError
 
 _FILES = {
@@ -71,7 +71,7 @@ def create(folder: Path, sdk: str | None) -> str:
     local = "\nThe project takes the SDK from this machine. Before you share it, see its README."
     return (
         f"Made {name}. Its trigger is in src/{module}/app.py. Next:\n"
-        f"  cd {shlex.quote(str(folder))}\n  uv run pytest\n  uv run curupira-sdk try ."
+        f"  {quote_command(['cd', str(folder)])}\n  uv run pytest\n  uv run curupira-sdk try ."
         + (local if source.get("git", "").startswith("file:") or "path" in source else "")
     )
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import pairwise
 
+from ..._base.system import quote_command
 from ..host.faults import HostError
 from ..host.plugins import Plugin
 from ..host.process import Process
@@ -49,7 +49,7 @@ def _remedy(launcher: str, args: list[str]) -> str:
         return f"npx asks the registry at every start. Now that it has the package, {flag}."
     source = next(iter(_values("--from", args)), "SOURCE")
     extras = [word for value in _values("--with", args) for word in ("--with", value)]
-    install = shlex.join(["uv", "tool", "install", *extras, source])
+    install = quote_command(["uv", "tool", "install", *extras, source])
     pin = " Offline, a git source must name a full commit hash." if "git+" in source else ""
     return f"uvx asks the package index at every start. Run `{install}` once, and {flag}.{pin}"
 

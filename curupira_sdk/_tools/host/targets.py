@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
-import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -14,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.rules import MANIFEST_FILE, did_you_mean
+from ..._base.system import find_program, quote_command
 from ..display.text import UsageError
 from ..toml.read import Document
 from .plugins import Plugin
@@ -38,7 +37,7 @@ def find_plugins(
         raise UsageError(f"give {target} or a command after `--`, not both.")
     if target and target.endswith(".toml") and not settings and not _is_project_file(Path(target)):
         target, settings = None, target
-    local = Plugin(shlex.join(command), list(command)) if command else None
+    local = Plugin(quote_command(command), list(command)) if command else None
     if target:
         local = _from_path(target)
     if not settings:
@@ -71,7 +70,7 @@ def _is_project_file(path: Path) -> bool:
 def _from_path(target: str) -> Plugin:
     path = Path(target).absolute()
     if not path.exists():
-        if os.sep not in target and (program := shutil.which(target)):
+        if os.sep not in target and (program := find_program(target)):
             return Plugin(target, [program])
         raise UsageError(f"{target} does not exist. Name a file or a folder, {_OR_COMMAND}.")
     path = path.parent if _is_project_file(path) else path
@@ -120,7 +119,7 @@ def _python_project(folder: Path, script: str, entry_point: str) -> list[str]:
         if python.exists():
             roots = [str(root) for root in (folder / "src", folder) if root.is_dir()]
             return [str(python), "-c", _CALL_ENTRY_POINT, entry_point, *roots]
-    uv = shutil.which("uv") or shutil.which("uv", path=os.path.dirname(sys.executable))
+    uv = find_program("uv") or find_program("uv", os.path.dirname(sys.executable))
     if uv is None:
         raise UsageError(
             f"{folder} has no .venv, and uv is not on PATH. Install uv, or run "
@@ -137,6 +136,6 @@ def _python_project(folder: Path, script: str, entry_point: str) -> list[str]:
 
 
 def _node() -> str:
-    if node := shutil.which("node"):
+    if node := find_program("node"):
         return node
     raise UsageError("node is not on PATH. Install Node.js to run this extension.")
