@@ -1,0 +1,31 @@
+"""What real agents printed against a mock model. A file is named `<agent>-<what happened>.txt`."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from curupira_sdk._agents.readers import Reader
+
+FOLDER = Path(__file__).parents[1] / "data" / "agents"
+NAMES = sorted(path.stem for path in FOLDER.glob("*.txt"))
+
+
+class Recording(NamedTuple):
+    agent: str
+    stdout: bytes
+    stderr: bytes = b""
+    exit_code: int | None = 0
+
+    def report(self):
+        reader = Reader(self.agent)
+        reader.feed(self.stdout)
+        reader.feed(self.stderr, stderr=True)
+        return reader.report(self.exit_code)
+
+
+def recording(name):
+    head, stdout, stderr = re.split(
+        rb"(?m)^--- std\w+\s?\n?", (FOLDER / f"{name}.txt").read_bytes()
+    )
+    status = re.search(rb"exit status: (\d+)", head)
+    return Recording(name.partition("-")[0], stdout, stderr, status and int(status[1]))
