@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from ..._base.identity import as_values
 from ..._base.rules import branch_fault, did_you_mean, key_fault
+from ..._base.system import WINDOWS
 from ...protocol import Pair, Party, task_hash
 from . import prompts
 from .automations import Automation, on_the_wire
@@ -241,13 +242,11 @@ def agent_fault(offer: Offer) -> HostError | None:
         names = ", ".join(name for name, text in offer.values.items() if "\0" in text)
         detail = f"The prompt gets a NUL from the field {names or 'of a filter'}."
         fault = HostError("prompt/no-nul", detail, "nul byte found in provided data")
-    elif (size := len(offer.prompt.encode())) > prompts.MOST_PROMPT_BYTES:
+    elif excess := prompts.too_long(offer.prompt):
         largest = max(offer.values, key=lambda name: len(offer.values[name]), default="")
-        detail = (
-            f"The prompt has {size:,} bytes, over the limit of {prompts.MOST_PROMPT_BYTES:,}. "
-            f"The largest field is {largest!r}."
-        )
-        fault = HostError("prompt/size", detail, "Argument list too long")
+        detail = f"{excess} The largest field is {largest!r}."
+        # What the host prints on Windows has not been seen: wine cuts the line instead.
+        fault = HostError("prompt/size", detail, "" if WINDOWS else "Argument list too long")
     if fault:
         fault.where = f"an item of {offer.automation.name}"
     return fault

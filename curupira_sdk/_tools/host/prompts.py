@@ -5,12 +5,18 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Container, Iterable, Mapping
+from subprocess import list2cmdline
+from types import ModuleType
 
 from ..._base.rules import HOST_FIELDS, did_you_mean
+from ..._base.system import WINDOWS
+from ..display.text import UsageError
 from .faults import HostError
-from .jinja import engine
 
 MOST_PROMPT_BYTES = 131_071  # one argument of a command, on Linux
+_MOST_ON_WINDOWS = 32_767  # characters of a whole command line
+_MOST_THROUGH_CMD = 8_191  # the same, for a `.cmd` program
+_REST_OF_THE_LINE = 200  # the agent's path and its other arguments, roughly
 _PLACEHOLDER = re.compile(r'\$\{((?:(?!\$\{)[^}\n"\\])+)\}|\$(automation)(?![A-Za-z0-9_])')
 _IDENTIFIER = re.compile("[A-Za-z_][A-Za-z0-9_]*")
 _ALL_FIELDS = "_fields"
@@ -46,7 +52,7 @@ def check(template: str, declared: list[str]) -> None:
     """The host's check at start-up. With no declared field it looks at the syntax alone."""
     known = [*HOST_FIELDS, *declared]
     try:
-        used = engine.undeclared_names(_as_jinja(template, known))
+        used = _engine().undeclared_names(_as_jinja(template, known))
     except ValueError as error:
         detail = f"The prompt is not valid Jinja: {error}."
         raise HostError("prompt/valid", detail, "prompt template error") from None
@@ -67,10 +73,58 @@ def render(template: str, fields: Mapping[str, str]) -> str:
     }
     context = {name: text for name, text in used.items() if _IDENTIFIER.fullmatch(name)}
     try:
-        return engine.render(source, context | {_ALL_FIELDS: used})
+        return str(_engine().render(source, context | {_ALL_FIELDS: used}))
     except ValueError as error:
         detail = f"The prompt fails on an item with the fields {', '.join(fields)}: {error}."
         raise HostError("prompt/renders", detail, "prompt template error") from None
+
+
+def _engine() -> ModuleType:
+    try:
+        from .jinja import engine
+    except ModuleNotFoundError as error:
+        raise UsageError(
+            f"prompts cannot be checked without {error.name}, which has no wheel for Windows on "
+            "ARM. Install minijinja==3.0.1, on an x64 Python or with a Rust compiler."
+        ) from None
+    return engine
+
+
+def too_long(prompt: str) -> str | None:
+    """Why no agent can be started with this prompt, on this system."""
+    if WINDOWS and (size := _on_a_command_line(prompt)) > _MOST_ON_WINDOWS:
+        return _over(size, _MOST_ON_WINDOWS, "Windows")
+    if (size := len(prompt.encode())) > MOST_PROMPT_BYTES:
+        return f"The prompt has {size:,} bytes, over the limit of {MOST_PROMPT_BYTES:,}."
+    return None
+
+
+def length_warning(prompt: str) -> str | None:
+    """For a prompt that is not too long here, but nearly, or for some agents or systems."""
+    if too_long(prompt):
+        return None
+    warnings = []
+    if (size := len(prompt.encode())) > MOST_PROMPT_BYTES * 0.8:
+        warnings.append(f"The prompt has {size:,} bytes, near the limit of {MOST_PROMPT_BYTES:,}.")
+    if (size := _on_a_command_line(prompt)) > _MOST_ON_WINDOWS:
+        warnings.append(_over(size, _MOST_ON_WINDOWS, "Windows"))
+    elif size > _MOST_THROUGH_CMD:
+        warnings.append(_over(size, _MOST_THROUGH_CMD, "an agent from npm on Windows"))
+    return " ".join(warnings) or None
+
+
+def _on_a_command_line(prompt: str) -> int:
+    """Windows counts UTF-16 units, after quoting."""
+    if len(prompt) > MOST_PROMPT_BYTES:  # quoting 16 MiB would take seconds
+        return len(prompt) + _REST_OF_THE_LINE
+    return len(list2cmdline([prompt]).encode("utf-16-le")) // 2 + _REST_OF_THE_LINE
+
+
+def _over(size: int, limit: int, whose: str) -> str:
+    return (
+        f"The prompt makes a command line of about {size:,} characters, "
+        f"over the limit of {limit:,} for {whose}."
+    )
 
 
 def _is_close(name: str, known: str) -> bool:
