@@ -1,32 +1,27 @@
 """Starting an extension and calling it, with the standard library alone.
 
-A launcher such as npx puts the extension some processes below our child, so the child gets a
-process group, and the whole group is ended. A small guard in that group does so if we are killed.
+A program such as npx puts the extension some processes below our child, so the child's whole group
+is ended, even if we are killed.
 """
 
 from __future__ import annotations
 
-import os
-import signal
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager, suppress
 
 from .._base.codec import decode, encode
 from .._base.rules import FAILED, PROTOCOL_VERSION
+from .._base.system import Group
 from ..errors import RpcError
 from ..framing import read_frame, write_frame
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
     from typing import Any, Self
 
 _GRACE = 1  # seconds to exit in, once its input has ended
-_GUARD = (
-    f"read line; sleep {_GRACE}; kill -s KILL 0"  # nothing is written, so `read` awaits our end
-)
 
 
 class ChildError(RpcError):
@@ -36,24 +31,22 @@ class ChildError(RpcError):
 class Child:
     """Entering it sends `initialize`, and leaving it `shutdown`. A reply may take `timeout`."""
 
-    def __init__(self, argv: Sequence[str], *, cwd: str | None, timeout: float | None) -> None:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: str | None,
+        timeout: float | None,
+        env: Mapping[str, str] | None = None,
+    ) -> None:
         self._timeout, self._killed, self._id = timeout, False, 0
         self.is_ready = True  # for a request: it has not ended, and owes no reply
-        self._guard: subprocess.Popen[bytes] | None = None
-        pipe, nothing = subprocess.PIPE, subprocess.DEVNULL
+        pipe = subprocess.PIPE
         try:
-            if sys.platform != "win32":
-                guard = ["/bin/sh", "-c", _GUARD]
-                self._guard = subprocess.Popen(
-                    guard, stdin=pipe, stdout=nothing, stderr=nothing, process_group=0
-                )
-            group = self._guard.pid if self._guard else None
-            self._process = subprocess.Popen(
-                argv, cwd=cwd, stdin=pipe, stdout=pipe, process_group=group
-            )
-        except OSError as error:
-            self._end_group()
+            self._group = Group(argv, guarded=True, cwd=cwd, env=env, stdin=pipe, stdout=pipe)
+        except (OSError, ValueError) as error:
             raise ChildError(FAILED, f"its process could not be started ({error})") from None
+        self._process = self._group.process
 
     def __enter__(self) -> Self:
         try:
@@ -77,7 +70,7 @@ class Child:
                 write_frame(self._process.stdin, encode(request).encode())
                 reply = decode(read_frame(self._process.stdout).decode())
             error, result = reply.get("error"), reply.get("result")
-            refusal = ChildError(error["code"], str(error["message"])) if error else None
+            refusal = error and ChildError(error["code"], str(error["message"]), error.get("data"))
         except (OSError, EOFError):
             late = f"it did not answer {method} within {self._timeout:g} s" if self._killed else ""
             self.end()
@@ -109,7 +102,7 @@ class Child:
             with self._killed_after(_GRACE):
                 self._process.wait()
         finally:
-            self._end_group()
+            self._group.close()
             self._process.stdout.close()
 
     @contextmanager
@@ -127,16 +120,4 @@ class Child:
 
     def _kill(self) -> None:
         self._killed = True
-        self._process.kill()
-        self._kill_group()
-
-    def _kill_group(self) -> None:
-        if guard := self._guard:  # until it is reaped, its number cannot be another group's
-            with suppress(OSError):
-                os.killpg(guard.pid, signal.SIGKILL)
-
-    def _end_group(self) -> None:
-        self._kill_group()
-        guard, self._guard = self._guard, None
-        if guard:
-            guard.communicate()
+        self._group.kill()

@@ -2,22 +2,20 @@
 
 The author's code stays on the main thread, where its connections were made. When the time
 is up a signal raises inside it, so `finally` blocks run. If that does not bring it back (a C
-library, a bare `except`, or Windows, which has no such signal), the watching thread answers
+library, a bare `except`, or on Windows a wait for a socket or a lock), the watching thread answers
 in its place and serves the rest of the process.
 
-The signal has two senders. The watching thread wakes code that waits. A timer of CPU time
-reaches code that lets no other thread run, as a backtracking regular expression does. That
-timer's signal also leaves SIGALRM to the author.
+The signal has two senders. The watching thread wakes code that waits. A timer reaches code that
+lets no other thread run, as a backtracking regular expression does.
 """
 
 from __future__ import annotations
 
 import atexit
-import signal
-import sys
 import threading
 from time import monotonic, sleep
 
+from .._base.system import start_ticks, stop_ticks, wake
 from .descendants import Descendants
 
 TYPE_CHECKING = False
@@ -114,10 +112,9 @@ class Deadline:
             if self._watched:  # the watcher was about to leave, and has seen this call
                 return
             self._watched = True
-        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+        if threading.current_thread() is threading.main_thread():
             _on_main_thread.add(self)
-            signal.signal(signal.SIGVTALRM, _on_signal)
-            signal.setitimer(signal.ITIMER_VIRTUAL, _TICK_SECONDS, _TICK_SECONDS)
+            start_ticks(_on_signal, _TICK_SECONDS)
         threading.Thread(target=self._watch, args=[threading.get_ident()], daemon=True).start()
 
     def _watch(self, thread: int) -> None:
@@ -143,18 +140,21 @@ class Deadline:
                 self._children.kill()
             self._runner.abandon_loop()
             take_over(lambda: instead(self._error()))
-        elif self in _on_main_thread and not self._interrupted:
-            signal.pthread_kill(thread, signal.SIGVTALRM)
+        elif self in _on_main_thread and not self._interrupted and not wake(thread):
+            self._end_waits()
+
+    def _end_waits(self) -> None:
+        """Where a signal ends no wait, it is seen once the loop or the awaited program returns."""
+        self._runner.wake_loop()
+        if self._children and not self._interrupted:
+            self._children.terminate()
 
 
 def _on_signal(*_: object) -> None:
     if not _on_main_thread:
-        _stop_timer()
+        stop_ticks()
     for deadline in list(_on_main_thread):
         deadline.interrupt_if_overdue()
 
 
-@atexit.register  # as Python ends it removes the handler, and the signal would then kill it
-def _stop_timer() -> None:
-    if sys.platform != "win32":
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+atexit.register(stop_ticks)  # as Python ends it removes the handler, and a tick would then kill it

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterable, Awaitable, Generator, Iterable
+from contextlib import suppress
 from typing import Any
 
 _CANCEL_SECONDS = 5  # a task that ignores cancellation must not hang the host
@@ -52,6 +53,11 @@ class Loop:
             raise
         finally:
             self._cancel([task])
+
+    def wake(self) -> None:
+        """From any thread: make it run some Python, which is when a signal's handler runs."""
+        with suppress(RuntimeError):  # it has just been closed
+            self._loop.call_soon_threadsafe(lambda: None)
 
     def close(self) -> None:
         try:

@@ -35,6 +35,10 @@ class Runner:
             self._loop = (self.lend_loop or Loop)()
         return self._loop
 
+    def wake_loop(self) -> None:
+        if loop := self._loop:
+            loop.wake()
+
     def abandon_loop(self) -> None:
         """The thread that is stuck may be inside the loop, so the next call needs a new one."""
         self._loop = None

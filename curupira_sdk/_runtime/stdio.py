@@ -169,14 +169,12 @@ class _Session:
     def end_if_orphaned(self) -> None:
         """A killed host leaves us behind, and a trigger that hangs never reads the EOF."""
         time.sleep(1)  # most processes are gone by now, and never pay for the import
-        import select
-
-        if self._over or not hasattr(select, "poll"):
+        if self._over:
             return
-        hang_up = select.poll()
-        hang_up.register(self._reader, select.POLLHUP)
-        hang_up.register(self._writer, select.POLLHUP)
-        hang_up.poll()
+        from .._base.system import host_has_gone
+
+        if not host_has_gone(self._reader, self._writer):
+            return
         answered = -1
         while answered != self._answered:
             answered = self._answered
@@ -212,14 +210,14 @@ def _exit(status: int) -> NoReturn:
 
 
 def _introduction(dispatcher: Dispatcher) -> str:
-    import shlex
+    from .._base.system import quote_command
 
     names = ", ".join(str(trigger.get("trigger_type")) for trigger in dispatcher.triggers)
-    command = shlex.join([sys.executable, *sys.orig_argv[1:]])
+    command = ["--", sys.executable, *sys.orig_argv[1:]]
     return (
         f"{dispatcher.name} {dispatcher.version} is a Curupira extension. "
         f"Triggers: {names or 'none'}.\n"
         "The host starts it and talks to it over pipes. To try it yourself:\n"
-        f"  curupira-sdk try -- {command}\n"
-        f"  curupira-sdk conformance -- {command}"
+        f"  {quote_command(['curupira-sdk', 'try', *command])}\n"
+        f"  {quote_command(['curupira-sdk', 'conformance', *command])}"
     )

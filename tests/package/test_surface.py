@@ -111,7 +111,7 @@ def test_the_public_surface_is_as_pinned(app, tmp_path):
 # Each may import its own line and those before it.
 SERVING = [
     ["_base"],
-    ["errors", "framing"],
+    ["errors", "framing", "programs"],
     ["_runtime"],
     ["server"],
     ["_values"],

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import pty
 import select
 import signal
 import subprocess
@@ -72,7 +71,7 @@ def test_serve_protects_the_wire_from_an_import(tmp_path):
 
 
 def test_at_a_terminal_it_introduces_itself(tmp_path):
-    _, terminal = pty.openpty()
+    _, terminal = os.openpty()
     argv = [sys.executable, write_extension(tmp_path, "app.trigger(alias='items')(lambda: None)")]
     said = subprocess.run(argv, stdin=terminal, capture_output=True, text=True, timeout=30).stderr
     assert "case 1.0.0 is a Curupira extension. Triggers: items." in said
@@ -344,7 +343,12 @@ def imported(tmp_path, decorator):
 def test_a_plain_round_imports_next_to_nothing(tmp_path):
     modules = imported(tmp_path, "")
     ours = {name for name in modules if name.startswith("curupira_sdk")}
-    assert modules - ours <= {"__future__", "_json", "atexit", "gc", "select"}
+    if "select" in modules:  # on a busy machine it lasted long enough to watch for the host's end
+        ours = {name for name in ours if ".system" not in name}
+    else:
+        assert "curupira_sdk._base.system" not in ours
+    theirs = {name for name in modules if not name.startswith("curupira_sdk")}
+    assert theirs <= {"__future__", "_json", "atexit", "gc", "select"}
     assert len(ours) <= 31
     assert not os.path.exists(os.environ["CURUPIRA_SDK_STATE"])
 

@@ -10,7 +10,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from curupira_sdk import RetryLater
-from curupira_sdk._runtime import descendants
 from curupira_sdk._runtime.deadline import Deadline, TimedOut
 from curupira_sdk._runtime.runner import Runner
 from tests.support.tools import is_running
@@ -61,9 +60,11 @@ def test_the_programs_of_hung_code_end_and_earlier_ones_stay(hang, spawn, tmp_pa
 
 
 def test_ps_and_proc_agree_on_a_child(spawn):
+    from curupira_sdk._base.system import posix
+
     child = spawn("")
     pid = b"%d" % child.process.pid
-    readers = [descendants._from_ps, descendants._from_proc][: 1 + (sys.platform == "linux")]
+    readers = [posix._from_ps, posix._from_proc][: 1 + (sys.platform == "linux")]
     for read in readers:
         assert [int(parent) for one, _, parent in read() if one == pid] == [os.getpid()]
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from curupira_sdk._base import system
+from curupira_sdk._base.system import commands as system
 
 
 @pytest.fixture

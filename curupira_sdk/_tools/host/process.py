@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-import shutil
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -16,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..._base.faults import FrameTooLarge
+from ..._base.system import Group, command_line
 from ...framing import read_frame, write_frame
 from ..display.text import UsageError, printable
 from .faults import HANG, HostError
@@ -42,9 +41,7 @@ class _Tap(io.BufferedReader):
         return data
 
 
-def located(argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
-    """The command with its program's path. Windows finds only an .exe, and `npx` is a .cmd."""
-    return [shutil.which(argv[0], path=env.get("PATH")) or argv[0], *argv[1:]]
+located = command_line
 
 
 class Process:
@@ -53,19 +50,13 @@ class Process:
         self._tail = b""
         pipe = subprocess.PIPE
         try:
-            child: Any = subprocess.Popen(
-                located(argv, env),
-                env=env,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                start_new_session=True,
-            )
+            self._group = Group(argv, guarded=False, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
         except (OSError, ValueError) as error:
             raise UsageError(
                 f"cannot start {argv[0]}: {getattr(error, 'strerror', error)}. It must be on "
                 "PATH or a path to an executable, and a script needs a valid #! line."
             ) from None
+        child: Any = self._group.process
         self._child = child
         self._stdout = _Tap(self._child.stdout.detach())
         self._draining = in_background(self._drain)
@@ -125,10 +116,8 @@ class Process:
 
     def close(self) -> None:
         """Kill it at once, as the host does, and its children too, as the host does not."""
-        with suppress(OSError):
-            if sys.platform != "win32":
-                os.killpg(self._child.pid, signal.SIGKILL)
-        self._child.kill()
+        self._group.kill()
+        self._group.close()
         self._child.wait()
 
         def close_pipes(_: object = None) -> None:

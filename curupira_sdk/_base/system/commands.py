@@ -1,12 +1,8 @@
-"""What differs by system: finding a program, starting it, and printing a command.
-
-A plain round on POSIX never imports this.
-"""
+"""Finding a program, starting it, and printing a command."""
 
 from __future__ import annotations
 
 import os
-import re
 import sys
 
 TYPE_CHECKING = False
@@ -20,7 +16,7 @@ _PROGRAMS = (".com", ".exe", *_BATCH)
 
 
 def find_program(name: str, path: str | None = None) -> str | None:
-    """The program's file, from `path` or else PATH. On Windows `npx` is `npx.cmd`."""
+    """The program's file, from `path` or else PATH, or None. On Windows `npx` is `npx.cmd`."""
     if not WINDOWS:
         import shutil
 
@@ -66,7 +62,7 @@ def quote_command(argv: Sequence[str]) -> str:
         return shlex.join(argv)
     # A line break would end the command, and start another.
     words = [_for_cmd(word.replace("\r", "\\r").replace("\n", "\\n")) for word in argv]
-    if re.search('[$`%"\u201c-\u201e]', "".join(argv)) and not words[0].startswith('"'):
+    if not set("".join(argv)).isdisjoint('$`%"\u201c\u201d\u201e') and words[0][0] != '"':
         # No spelling of these suits both shells. PowerShell refuses a line that starts so, where
         # it would otherwise run what stands in `$(...)`.
         words[0] = f'"{words[0]}"'
@@ -75,6 +71,8 @@ def quote_command(argv: Sequence[str]) -> str:
 
 def _for_cmd(word: str) -> str:
     """Quotes protect everything from `cmd.exe` but `%`, so that goes between them, escaped."""
+    import re
+
     if re.fullmatch(r"[\w./:\\+-]+", word):
         return word
     parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))

@@ -1,0 +1,27 @@
+"""All that differs by system. `posix` and `windows` each give the same names.
+
+A plain round never imports this, unless it lasts long enough to watch for its host's end.
+"""
+
+import sys
+
+from .commands import WINDOWS, command_line, find_program, quote_command
+
+if sys.platform == "win32":
+    from .windows import Group, family, has_children, host_has_gone, start_ticks, stop_ticks, wake
+else:
+    from .posix import Group, family, has_children, host_has_gone, start_ticks, stop_ticks, wake
+
+__all__ = [
+    "WINDOWS",
+    "Group",
+    "command_line",
+    "family",
+    "find_program",
+    "has_children",
+    "host_has_gone",
+    "quote_command",
+    "start_ticks",
+    "stop_ticks",
+    "wake",
+]
