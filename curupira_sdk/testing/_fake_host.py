@@ -17,6 +17,7 @@ from typing import Any
 
 from .._agents import runs
 from .._agents.notes import Note
+from .._agents.readers.reader import SUMMARY
 from .._base.rules import (
     CLOCK_VARIABLE,
     DEFAULT_TIMEOUT,
@@ -44,6 +45,9 @@ _MOST_TASKS = 1000  # in one run with no size, after which it is taken to be end
 class Task:
     """An item that the host took.
 
+    With `outcomes=True`, your agent function may set the members from `summary` on, to report
+    what a real agent would. Hooks get the first five in their `Attempt`.
+
     Attributes:
         automation: The name of its automation.
         item: Given an app, the item as a hook would get it: of the trigger's own type, with
@@ -56,6 +60,13 @@ class Task:
         branch: With `worktrees=True`, the branch that the agent is on.
         worktree: With `worktrees=True`, the folder in which the agent works. It is removed
             after `on_finished`.
+        summary: The agent's last message.
+        reason: An error with which it ends. The attempt has then failed, whatever the exit code.
+        cost: US dollars.
+        tokens: Those read and written. For a refusal, 0 unless you set it.
+        log: A file of yours, to stand for the agent's output.
+        refused: The model's service refused the agent.
+        denied: The agent was not allowed to write.
     """
 
     automation: str
@@ -66,6 +77,13 @@ class Task:
     error: str | None = None
     branch: str | None = None
     worktree: Path | None = None
+    summary: str | None = None
+    reason: str | None = None
+    cost: float | None = None
+    tokens: int | None = None
+    log: Path | None = None
+    refused: bool = False
+    denied: bool = False
 
 
 class _Killed(BaseException):
@@ -184,7 +202,7 @@ class FakeHost:
             size: Stop after admitting this many tasks.
             agent: Called with each task. If it raises, the agent has failed. With
                 `outcomes=True`, `SystemExit(3)` is an exit code, and `KeyboardInterrupt` is
-                Ctrl-C, which also ends the run.
+                Ctrl-C, which also ends the run. It reports more by setting members of the task.
             kill_at: Kill the host while the agent works on this run's nth task. The agent
                 runs on to its end.
             restart: With False the last host goes on, as under `--watch`, and so ignores
@@ -243,6 +261,7 @@ class FakeHost:
                 task.error = f"the agent failed: {error!r}"
                 self.failures.append(task)
         note.ended = real_time() + self._clock
+        _add_report(note, task)
         return note
 
     @contextmanager
@@ -286,6 +305,20 @@ class FakeHost:
         if placed and self._workspace:
             task.branch, task.worktree = self._workspace.place(offer)
         return task
+
+
+def _add_report(note: Note, task: Task) -> None:
+    """As if read from the agent's output."""
+    note.summary, note.reason = task.summary and task.summary[:SUMMARY], task.reason
+    note.tokens = 0 if task.refused and task.tokens is None and not task.cost else task.tokens
+    note.cost = None if note.tokens and not task.cost else task.cost
+    note.log = task.log and os.path.abspath(task.log)
+    if task.denied:
+        note.denied = "The agent was not allowed to write."
+    if task.refused:
+        note.refused, note.reason = True, task.reason or "The model's service refused."
+    if note.reason and note.outcome == "succeeded":
+        note.outcome = "failed"
 
 
 def _exit_code(error: BaseException) -> int:
