@@ -312,7 +312,7 @@ def _add_report(note: Note, task: Task) -> None:
     note.summary, note.reason = task.summary and task.summary[:SUMMARY], task.reason
     note.tokens = 0 if task.refused and task.tokens is None and not task.cost else task.tokens
     note.cost = None if note.tokens and not task.cost else task.cost
-    note.log = task.log and os.path.abspath(task.log)
+    note.log = os.path.abspath(task.log) if task.log else None
     if task.denied:
         note.denied = "The agent was not allowed to write."
     if task.refused:
