@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 
 from .._base.clock import now
@@ -66,7 +65,7 @@ def finish(
 
     def rule(row: Row) -> Row | None:
         if not row.revision:  # it was forgotten meanwhile, and a retry must wait for its lock
-            row = replace(row, lock=task.terms.get("lock", ""))
+            row = row.but(lock=task.terms.get("lock", ""))
         new = transitions.finish(
             row, moment, task.attempt, task.stored(), agent, retries, trial=trial
         )

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from dataclasses import replace as replace
-    from typing import Literal, Protocol, TypedDict, dataclass_transform
+    from typing import Any, Literal, Protocol, TypedDict
 
     Outcome = Literal["succeeded", "failed", "interrupted", "unknown"]
     State = Literal[
@@ -31,23 +30,6 @@ if TYPE_CHECKING:
         then: State
         retry_at: float
 
-    @dataclass_transform(frozen_default=True)
-    class _Frozen: ...
-
-else:
-
-    class _Frozen:
-        """A frozen dataclass with less to it. Making the real one costs a twentieth of a round."""
-
-        def __init__(self, *first: object, **fields: object) -> None:
-            vars(self).update(zip(("scope", "key", "state"), first, strict=False), **fields)
-
-        def __setattr__(self, name: str, value: object) -> None:
-            raise AttributeError("a row is frozen")
-
-    def replace(row: Row, **changes: object) -> Row:
-        return Row(**vars(row) | changes)
-
 
 WAITING: tuple[State, ...] = ("started", "vetoed", "retry")
 LIVE: tuple[State, ...] = ("offered", *WAITING, "finishing")
@@ -56,8 +38,9 @@ STATES = LIVE + ENDED
 QUEUED = "queued"  # what an operator is told of an item that is in a queue, and has no row
 
 
-class Row(_Frozen):
-    """`transitions` says what the states mean."""
+class Row:
+    """`transitions` says what the states mean. It is no dataclass, since making one costs a
+    twentieth of a round."""
 
     scope: str
     key: str
@@ -88,3 +71,12 @@ class Row(_Frozen):
     retries: int = 0  # used
     spared: bool = False  # a failure as the breaker's trial has been forgiven
     ending: Ending | None = None
+
+    def __init__(self, scope: str, key: str, state: State = "offered", **fields: Any) -> None:
+        if not fields.keys() <= Row.__annotations__.keys():
+            raise TypeError(f"a row has no {fields.keys() - Row.__annotations__.keys()}")
+        vars(self).update(fields, scope=scope, key=key, state=state)
+
+    def but(self, **changes: Any) -> Row:
+        """A changed copy. A row itself is never changed."""
+        return Row(**vars(self) | changes)

@@ -23,7 +23,7 @@ longer, for a day, and it waits at the back of the batch meanwhile.
 from __future__ import annotations
 
 from .._base.clock import DAY, HOUR, LONGEST_WAIT, MINUTE
-from .row import ENDED, WAITING, Row, replace
+from .row import ENDED, WAITING, Row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -74,12 +74,12 @@ def is_ignored(row: Row, now: float) -> bool:
 def corrected(row: Row, now: float) -> Row:
     """Undo what a wrong clock, or a wait with no bound, has done to the timers."""
     if row.since > now + SKEW:
-        row = replace(row, since=now, until=now + row.until - row.since)
+        row = row.but(since=now, until=now + row.until - row.since)
     if row.state != "started" and row.until > now + LONGEST_WAIT + SKEW:
-        row = replace(row, until=now)
+        row = row.but(until=now)
     if max(row.offered_until - OFFER_SECONDS, row.held_until, row.resumed) > now + SKEW:
         ended = min(row.offered_until, now)
-        row = replace(row, offered_until=ended, held_until=0, resumed=min(row.resumed, now))
+        row = row.but(offered_until=ended, held_until=0, resumed=min(row.resumed, now))
     return row
 
 
@@ -87,21 +87,21 @@ def offer(row: Row, now: float, pairs: str) -> Row:
     """Begin an offer of `pairs`."""
     until = now + OFFER_SECONDS
     if can_resume(row, now):
-        return replace(row, offered_until=until)
+        return row.but(offered_until=until)
     if row.state in ENDED:
         row = Row(
             row.scope, row.key, attempt=row.attempt + 1, revision=row.revision, rested=row.since
         )
     elif row.revision and (row.state in ("offered", "started") or row.offered_until):
         # By the clock, so that it is new even if the row has been dropped and made again.
-        row = replace(row, offer=max(row.offer + 1, int(now // MINUTE)), confirmed=False)
+        row = row.but(offer=max(row.offer + 1, int(now // MINUTE)), confirmed=False)
     if is_owed(row):
-        return replace(row, pairs=pairs, offered_until=until)
-    return replace(row, state="offered", pairs=pairs, since=now, until=until, offered_until=until)
+        return row.but(pairs=pairs, offered_until=until)
+    return row.but(state="offered", pairs=pairs, since=now, until=until, offered_until=until)
 
 
 def head_the_batch(row: Row, now: float) -> Row:
-    return row if row.resumed else replace(row, resumed=now)
+    return row if row.resumed else row.but(resumed=now)
 
 
 def keeps_failing(row: Row) -> bool:
@@ -113,19 +113,19 @@ def not_in_source(row: Row, now: float) -> Row | None:
     it fails again and again: then the source gets an hour."""
     if keeps_failing(row) and row.until > now - HOUR:
         return None
-    return replace(row, looked_up=True) if row.state in ("vetoed", "retry") else None
+    return row.but(looked_up=True) if row.state in ("vetoed", "retry") else None
 
 
 def take_place(row: Row, feed: str, budget: str, lock: str) -> Row:
     if (row.feed, row.budget, row.lock, row.locked) == (feed, budget, lock, bool(lock)):
         return row
-    return replace(row, feed=feed, budget=budget, lock=lock, locked=bool(lock))
+    return row.but(feed=feed, budget=budget, lock=lock, locked=bool(lock))
 
 
 def reserve(row: Row, host: str, until: float) -> Row:
     if (row.holder, row.held_until) == (host, until):
         return row
-    return replace(row, holder=host, held_until=until)
+    return row.but(holder=host, held_until=until)
 
 
 def claim(
@@ -134,15 +134,15 @@ def claim(
     free = row.state == "offered" or (row.state in WAITING and row.until <= now)
     if row.revision and not (free and row.attempt == attempt):
         return None
-    row = replace(row, state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
-    return replace(_off_offer(row), since=now, until=now + lease, confirmed=confirmed)
+    row = row.but(state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
+    return _off_offer(row).but(since=now, until=now + lease, confirmed=confirmed)
 
 
 def confirm(row: Row, attempt: int) -> Row | None:
     """`on_started` has returned, so an agent is about to run."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
-    return replace(row, confirmed=True)
+    return row.but(confirmed=True)
 
 
 def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> Row | None:
@@ -150,8 +150,8 @@ def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> R
     if (row.state, row.attempt) != ("started", attempt):
         return None
     if wait is None:
-        wait, row = _doubled(row.vetoes), replace(row, vetoes=row.vetoes + 1)
-    row = replace(row, passed_over=row.passed_over + 1)
+        wait, row = _doubled(row.vetoes), row.but(vetoes=row.vetoes + 1)
+    row = row.but(passed_over=row.passed_over + 1)
     return _next_attempt(row, "vetoed", now, now + wait, note)
 
 
@@ -168,9 +168,9 @@ def finish(
     if agent.outcome == "interrupted":
         then = "retry"
     elif agent.outcome == "failed" and trial and not row.spared:
-        then, row = "retry", replace(row, spared=True)
+        then, row = "retry", row.but(spared=True)
     elif agent.outcome == "failed" and row.retries < retries:
-        then, wait, row = "retry", _doubled(row.retries), replace(row, retries=row.retries + 1)
+        then, wait, row = "retry", _doubled(row.retries), row.but(retries=row.retries + 1)
     elif agent.outcome == "failed":
         then = "failed"
     ending: Ending = {
@@ -182,10 +182,8 @@ def finish(
         "then": then,
         "retry_at": now + wait,
     }
-    row = replace(_off_offer(row), state="finishing", attempt=attempt, pairs=pairs, ending=ending)
-    return replace(
-        row, since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, note=""
-    )
+    row = _off_offer(row).but(state="finishing", attempt=attempt, pairs=pairs, ending=ending)
+    return row.but(since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, note="")
 
 
 def begin_notifying(row: Row, now: float) -> Row | None:
@@ -193,20 +191,20 @@ def begin_notifying(row: Row, now: float) -> Row | None:
         return None
     if row.hook_tries > len(_HOOK_WAITS):
         return notified(row, now, row.attempt, "on_finished was given up: it never returned")
-    return replace(row, hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS)
+    return row.but(hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS)
 
 
 def notified(row: Row, now: float, attempt: int, note: str = "") -> Row | None:
     if (row.state, row.attempt) != ("finishing", attempt):
         return None
-    ending, row = row.ending, replace(row, ending=None)
+    ending, row = row.ending, row.but(ending=None)
     if ending and ending["then"] != "finished":
         code = "" if ending["exit_code"] is None else f", with exit code {ending['exit_code']}"
         note = note or f"the agent's outcome: {ending['outcome']}{code}"
     if ending and ending["then"] == "retry":
         return _next_attempt(row, "retry", now, ending["retry_at"], note)
-    return replace(
-        row, state=ending["then"] if ending else "finished", locked=False, note=_storable(note)
+    return row.but(
+        state=ending["then"] if ending else "finished", locked=False, note=_storable(note)
     )
 
 
@@ -216,23 +214,23 @@ def not_notified(row: Row, now: float, attempt: int, wait: float | None, note: s
     if row.hook_tries > len(_HOOK_WAITS):
         return notified(row, now, attempt, f"on_finished was given up: {note}")
     delay = _HOOK_WAITS[row.hook_tries - 1] if wait is None else wait
-    return replace(row, until=now + delay, note=_storable(note))
+    return row.but(until=now + delay, note=_storable(note))
 
 
 def retry(row: Row, now: float) -> Row:
     """Run the key again at the next round, whatever its state."""
-    row = replace(row, locked=holds_its_lock(row, now), ending=None, rested=0, passed_over=0)
-    return _next_attempt(replace(row, vetoes=0, retries=0, spared=False), "retry", now, now, "")
+    row = row.but(locked=holds_its_lock(row, now), ending=None, rested=0, passed_over=0)
+    return _next_attempt(row.but(vetoes=0, retries=0, spared=False), "retry", now, now, "")
 
 
 def lift_wait(row: Row, now: float) -> Row | None:
     waits = row.state in ("vetoed", "retry") and row.until > now
-    return replace(row, until=now) if waits else None
+    return row.but(until=now) if waits else None
 
 
 def skip(row: Row, now: float, note: str) -> Row:
-    row = replace(_off_offer(row), state="skipped", locked=False, ending=None)
-    return replace(row, since=now, until=now, note=note)
+    row = _off_offer(row).but(state="skipped", locked=False, ending=None)
+    return row.but(since=now, until=now, note=note)
 
 
 def _doubled(times: int) -> float:
@@ -240,12 +238,12 @@ def _doubled(times: int) -> float:
 
 
 def _off_offer(row: Row) -> Row:
-    return replace(row, offered_until=0, held_until=0, resumed=0, looked_up=False)
+    return row.but(offered_until=0, held_until=0, resumed=0, looked_up=False)
 
 
 def _next_attempt(row: Row, state: State, now: float, until: float, note: str) -> Row:
-    row = replace(_off_offer(row), state=state, attempt=row.attempt + 1, offer=0)
-    return replace(row, since=now, until=until, note=_storable(note))
+    row = _off_offer(row).but(state=state, attempt=row.attempt + 1, offer=0)
+    return row.but(since=now, until=until, note=_storable(note))
 
 
 def _storable(note: str) -> str:

@@ -138,6 +138,7 @@ def test_a_task_that_is_forgotten_as_it_runs_is_retried_under_its_lock(app):
         raise SystemExit(3)
 
     host.run(agent=agent)
+    assert states(host) == {"1": "retry"}
     source[:] = [{"id": 2, "group": "a"}]
     host.advance(HOUR)
     assert ids(offered(host, {"task_retries": 1})) == ["2"]

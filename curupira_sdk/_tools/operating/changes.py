@@ -12,7 +12,7 @@ from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rounds import pauses
 from ..._rules import transitions
-from ..._rules.row import Row, replace
+from ..._rules.row import Row
 from ..display.text import UsageError, count, defused, printable
 from . import output
 from .health import survey
@@ -99,7 +99,7 @@ def _retry(store: Store, found: _Found) -> str:
 def _skip(store: Store, found: _Found) -> str:
     def skip(row: Row) -> None:
         def rule(stored: Row) -> Row:
-            kept = stored if stored.pairs else replace(stored, pairs=row.pairs, lock=row.lock)
+            kept = stored if stored.pairs else stored.but(pairs=row.pairs, lock=row.lock)
             return transitions.skip(kept, now(), "by an operator")
 
         rows.change(store, row.scope, row.key, rule)
