@@ -59,7 +59,7 @@ def _select(store: Store, where: str, values: Sequence[Any]) -> list[Row]:
 def _row(found: Sequence[Any]) -> Row:
     *own, ended_as, item, budget, offered_until, data = found
     fields = dict(zip(_NAMES, own, strict=True))
-    fields[_counter(fields["state"])] = fields.pop("failures")
+    fields[_counter(fields["state"])], fields["remark"] = fields.pop("failures"), fields.pop("note")
     if data is not None:
         fields |= {name: value for name, value in decode(data).items() if name in _IN_DATA}
         fields |= {"budget": budget, "offered_until": offered_until}
@@ -84,7 +84,11 @@ def put(store: Store, row: Row) -> bool:
     """Store a row, unless it has changed since it was read. Call it inside a transaction."""
     ended, revision = row.state in ENDED, int.from_bytes(os.urandom(7)) + 1
     fields = vars(Row) | vars(row)  # a row holds only what differs from the defaults
-    fields |= {"failures": getattr(row, _counter(row.state)), "revision": revision}
+    fields |= {
+        "failures": getattr(row, _counter(row.state)),
+        "note": row.remark,
+        "revision": revision,
+    }
     if ended:
         fields |= {"state": "finished", "pairs": None}
     values = [fields[name] for name in _NAMES]

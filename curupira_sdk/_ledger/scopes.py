@@ -1,15 +1,10 @@
-"""Scopes, and the automations' tables that lead to them.
-
-A *scope* is one list of keys. A *table* is what one automation writes, less its prompt, its
-secrets and its policies. Tables that give a trigger equal arguments are one *feed*, which owns a
-cursor, a queue and the tasks that it began.
-"""
+"""Scopes, each of which is one list of keys, and the automations that lead to them."""
 
 from __future__ import annotations
 
-from .._base.clock import HOUR
 from .._base.codec import spaced, spaced_sorted
 from .._base.digest import digest_of
+from .._rules.automations import Known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,59 +50,9 @@ def scopes_of(store: Store, family: Family) -> list[Scope]:
     return find_scopes(store, "extension = ? AND trigger_name = ? AND repository = ?", family)
 
 
-class Table:
-    """What the ledger remembers of a table. Members that a later SDK adds are kept."""
-
-    # Fixed when it is first seen.
-    id = family = scope = feed = ""
-    written: dict[str, Any]
-    task_scope: str | None = None
-    task_key: list[str] | None = None
-    created = 0.0
-
-    # As its last round found them.
-    arguments: dict[str, Any]
-    prompt = ""  # a digest of what the agent is told, and of which agent it is
-    machine = ""  # a digest of the host's machine and home
-    site = ""  # a digest of the host's home and folder, and the plugin's alias
-    launch = ""  # a digest of what else may choose the source: alias, command line, folder
-    budget = ""
-    daily_limit: int | None = None
-    repeat_after: float | None = None
-    skipping = False  # its feed may still be skipping a backlog
-
-    polled = 0.0  # the end of the host's last whole round with it
-    good = 0.0  # its last round with no error
-    failing = False  # its last round had an error
-    error = ""  # the last one
-    error_at = 0.0
-    inherited: Sequence[str] = ()  # scopes of SDK 0.2.0 whose owed tasks it has taken on
-    condemned = 0.0  # when a sweep found it unused for a year
-    done_at: dict[str, float]  # when each hourly message or chore was last due
-
-    def __init__(self, **members: Any) -> None:
-        self.written, self.arguments, self.done_at = {}, {}, {}
-        vars(self).update(members)
-
-    def is_due_for(self, chore: str, now: float) -> bool:
-        return abs(now - self.done_at.get(chore, 0)) >= HOUR
-
-    def is_time_for(self, chore: str, now: float) -> bool:
-        """True once an hour."""
-        if due := self.is_due_for(chore, now):
-            self.done_at[chore] = now
-        return due
-
-    @property
-    def last_seen(self) -> float:
-        return max(self.created, self.polled, self.good, self.error_at)
-
-    def is_on_host_of(self, other: Table) -> bool:
-        return (self.machine, self.site) == (other.machine, other.site)
-
-    def save(self, store: Store) -> None:
-        store.keep(self.family, "table", self.id, vars(self))
+def known_automations(store: Store, family: str | None = None) -> list[Known]:
+    return [Known(**data) for data in store.records("table", family)]
 
 
-def tables_of(store: Store, family: str | None = None) -> list[Table]:
-    return [Table(**data) for data in store.records("table", family)]
+def save_automation(store: Store, known: Known) -> None:
+    store.keep(known.family, "table", known.id, vars(known))

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from .._base.clock import DAY
 from . import rows
-from .scopes import tables_of
+from .scopes import known_automations, save_automation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .scopes import Table
+    from .._rules.automations import Known
     from .store import Store
 
 _HISTORY_KEPT = 90 * DAY
@@ -25,7 +25,7 @@ def sweep(store: Store, now: float) -> None:
         store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
         sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
         store.write(sql, [last])
-    for table in tables_of(store):
+    for table in known_automations(store):
         if table.last_seen < now - _UNUSED_KEPT:
             _retire(store, table, now)
 
@@ -37,22 +37,22 @@ def _last(store: Store, table: str, column: str, before: float) -> float | None:
     return last
 
 
-def _retire(store: Store, table: Table, now: float) -> None:
+def _retire(store: Store, table: Known, now: float) -> None:
     def remove() -> None:
         if store.record(table.family, "table", table.id) != vars(table):
             return  # it has just been polled
         if not table.condemned:
             table.condemned = now
-            table.save(store)
+            save_automation(store, table)
         elif table.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, table):
             store.drop(table.family, "table", table.id)
 
     store.atomically(remove)
 
 
-def _drop_what_only_it_uses(store: Store, table: Table) -> bool:
+def _drop_what_only_it_uses(store: Store, table: Known) -> bool:
     """Whether all of it is gone."""
-    others = [other for other in tables_of(store) if other.id != table.id]
+    others = [other for other in known_automations(store) if other.id != table.id]
     if all(other.feed != table.feed for other in others):
         store.write("DELETE FROM curupira_queue WHERE feed = ?", [table.feed])
         store.drop(table.scope, "feed", table.feed)

@@ -6,7 +6,7 @@ from functools import partial
 
 from .._base.clock import now
 from .._ledger import breakers, history, queue, rows
-from .._ledger.scopes import tables_of
+from .._ledger.scopes import known_automations
 from .._rules import breaker, transitions
 from ..framing import log
 from .gates import late_refusal
@@ -48,8 +48,8 @@ def confirm(store: Store, task: Stamped) -> None:
     rows.change(store, task.scope, task.key, partial(transitions.confirm, attempt=task.attempt))
 
 
-def veto(wait: float | None, note: str, store: Store, task: Stamped) -> None:
-    rule = partial(transitions.veto, now=now(), attempt=task.attempt, wait=wait, note=note)
+def veto(wait: float | None, remark: str, store: Store, task: Stamped) -> None:
+    rule = partial(transitions.veto, now=now(), attempt=task.attempt, wait=wait, remark=remark)
     rows.change(store, task.scope, task.key, rule)
     history.veto(store, task.scope, task.key)
 
@@ -87,7 +87,7 @@ def finish(
 def written_for(store: Store, task: Stamped) -> dict[str, Any]:
     """The settings of the table that offered the task, if the ledger knows it."""
     feed = rows.get(store, task.scope, task.key).feed
-    return next((table.written for table in tables_of(store) if table.feed == feed), {})
+    return next((table.written for table in known_automations(store) if table.feed == feed), {})
 
 
 def notified(store: Store, task: Stamped) -> None:
@@ -95,6 +95,8 @@ def notified(store: Store, task: Stamped) -> None:
     rows.change(store, task.scope, task.key, rule)
 
 
-def not_notified(wait: float | None, note: str, store: Store, task: Stamped) -> Row | None:
-    rule = partial(transitions.not_notified, now=now(), attempt=task.attempt, wait=wait, note=note)
+def not_notified(wait: float | None, remark: str, store: Store, task: Stamped) -> Row | None:
+    rule = partial(
+        transitions.not_notified, now=now(), attempt=task.attempt, wait=wait, remark=remark
+    )
     return rows.change(store, task.scope, task.key, rule)

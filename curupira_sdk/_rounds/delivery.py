@@ -15,8 +15,8 @@ from .._ledger import rows
 from .._rules import transitions
 from .._runtime.runner import summarize
 from .candidates import Candidate, Candidates
+from .known import recognize
 from .offering import Offering, with_true_timers
-from .tables import find_table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,15 +38,15 @@ class Delivery:
     ) -> None:
         self._process, self._automation = process, automation
         self._store = store = process.store(read_only=poll.preview)
-        self._table, self._tables = find_table(process, automation, store)
-        self.scope = self._table.scope
+        self._known, self._tables = recognize(process, automation, store)
+        self.scope = self._known.scope
         self._found = Candidates(automation, source, store, self.scope)
-        self._offering = Offering(process, automation, store, self._table)
+        self._offering = Offering(process, automation, store, self._known)
         self._intake: Intake | None = None
-        if automation.trigger.cursor or self._table.skipping:
+        if automation.trigger.cursor or self._known.skipping:
             from .intake import Intake
 
-            self._intake = Intake(automation, source, self._found, store, self._table)
+            self._intake = Intake(automation, source, self._found, store, self._known)
         self._live: list[Row] = []
         self._unseen: list[Row] = []  # owed, and waiting for the source to be read
         self._has_asked = False  # the source, with no error
@@ -85,11 +85,11 @@ class Delivery:
         self.note_error(error)
 
     def note_error(self, error: BaseException) -> None:
-        self._has_asked, self._table.failing = False, True
-        self._table.error, self._table.error_at = summarize(error), now()
+        self._has_asked, self._known.failing = False, True
+        self._known.error, self._known.error_at = summarize(error), now()
 
     def close(self) -> None:
-        store, table, considered = self._store, self._table, self._offering.considered
+        store, table, considered = self._store, self._known, self._offering.considered
         if store.read_only:
             return
         for row in self._unseen:
@@ -122,7 +122,7 @@ class Delivery:
         return found
 
     def _read_live_rows(self) -> list[Row]:
-        store, table = self._store, self._table
+        store, table = self._store, self._known
         found = [with_true_timers(store, row) for row in rows.live(store, self.scope)]
         if len(self._tables) == 1 and not table.inherited and not table.is_due_for("heirs", now()):
             return found
@@ -149,9 +149,9 @@ class Delivery:
     def _from_queue(self) -> Offers:
         from .._ledger import queue
 
-        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._table.repeat_after
+        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._known.repeat_after
         spent: list[str] = []
-        for key, lock, pairs in queue.in_order(self._store, self._table.feed):
+        for key, lock, pairs in queue.in_order(self._store, self._known.feed):
             if self._offering.is_closed:
                 break
             since = ended.since(key)
@@ -167,10 +167,10 @@ class Delivery:
 
     def _from_source(self) -> Offers:
         offering, preview = self._offering, self._store.read_only
-        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._table.repeat_after
+        ended, repeat_after = rows.EndedKeys(self._store, self.scope), self._known.repeat_after
         found = self._intake.preview() if self._intake and preview else self._found.distinct()
         for key, item, fields in found:
-            if preview and self._table.skipping:
+            if preview and self._known.skipping:
                 self._process.hide("to be skipped, as the backlog")
                 continue
             since = None if preview else ended.since(key)  # a preview wants to know how it ended

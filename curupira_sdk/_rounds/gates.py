@@ -17,8 +17,8 @@ from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.automations import Known
     from .._rules.row import Row
     from .._triggers.task_pair import Terms
     from .automation import Automation
@@ -30,7 +30,7 @@ _BROKEN = "held back by the breaker"
 class Gates:
     """For one round. `refusal` reads the ledger, so inside a transaction its answer is final."""
 
-    def __init__(self, automation: Automation, store: Store, table: Table) -> None:
+    def __init__(self, automation: Automation, store: Store, table: Known) -> None:
         self._store, self._scope, self._budget = store, table.scope, automation.budget
         self._limit = automation.policy.daily_limit
         self._sent = 0

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from .._base.clock import HOUR, now
 from .._ledger import rows
-from .._ledger.scopes import find_scopes, tables_of
+from .._ledger.scopes import find_scopes, known_automations
 from .._rules import transitions
 from .._rules.row import WAITING
 from ..framing import log
@@ -16,8 +16,8 @@ from .offering import with_true_timers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.automations import Known
     from .._rules.row import Row
     from .automation import Automation
 
@@ -25,7 +25,7 @@ _UNFINISHED = (*WAITING, "finishing")
 
 
 def rows_of(
-    automation: Automation, store: Store, mine: Table, tables: list[Table], in_scope: list[Row]
+    automation: Automation, store: Store, mine: Known, tables: list[Known], in_scope: list[Row]
 ) -> list[Row]:
     """The live rows that a table looks after, given all those of its own scope."""
     others = [table for table in tables if table.feed != mine.feed]
@@ -39,12 +39,12 @@ def rows_of(
     return [row for row in found + in_scope if row.feed not in not_mine or row.state == "finishing"]
 
 
-def is_replaced(table: Table, by: Table) -> bool:
+def is_replaced(table: Known, by: Known) -> bool:
     """Whether a host has polled `by` since, and `table` no more."""
     return _unless_ahead(by.polled) > _last_seen(table) + (0 if table.is_on_host_of(by) else HOUR)
 
 
-def inherits(mine: Table, other: Table, fellows: list[Table]) -> bool:
+def inherits(mine: Known, other: Known, fellows: list[Known]) -> bool:
     if other.site != mine.site and other.scope != mine.scope:
         return False
     if not is_replaced(other, mine):
@@ -57,7 +57,7 @@ def inherits(mine: Table, other: Table, fellows: list[Table]) -> bool:
     return mine.created >= _last_seen(other) and not has_an_heir
 
 
-def _last_seen(table: Table) -> float:
+def _last_seen(table: Known) -> float:
     return max(map(_unless_ahead, (table.created, table.polled, table.good, table.error_at)))
 
 
@@ -67,11 +67,11 @@ def _unless_ahead(moment: float) -> float:
 
 
 def _look_for_orphans(
-    automation: Automation, store: Store, mine: Table, inherited: set[str], not_mine: set[str]
+    automation: Automation, store: Store, mine: Known, inherited: set[str], not_mine: set[str]
 ) -> list[Row]:
     """Take on or report what nobody has offered for an hour. Returns the rows that lack only
     their `on_finished`, which needs no prompt."""
-    tables, long_ago = tables_of(store), now() - HOUR
+    tables, long_ago = known_automations(store), now() - HOUR
     fellows = [one for one in tables if one.family == mine.family and one.feed != mine.feed]
     is_alone = all(is_replaced(one, mine) for one in fellows)
     hooks: list[Row] = []

@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.automations import Known
     from .automation import Automation
     from .candidates import Candidates, Keyed
     from .source import Source
@@ -43,10 +43,10 @@ class _Saving(Cursor[object]):
 
 class Intake:
     def __init__(
-        self, automation: Automation, source: Source, found: Candidates, store: Store, table: Table
+        self, automation: Automation, source: Source, found: Candidates, store: Store, table: Known
     ) -> None:
         self._automation, self._source, self._found = automation, source, found
-        self._store, self._table = store, table
+        self._store, self._known = store, table
         self._pending: list[queue.Entry] = []
         self._skipped = 0
         self._version = 0  # of the cursor that this reading began from
@@ -70,7 +70,7 @@ class Intake:
                 return  # the next round goes on
             if not self._automation.trigger.cursor or self._skipped == before:
                 break
-        if self._table.skipping:
+        if self._known.skipping:
             self._end_backlog()
             log(f"{self._automation.label}: the backlog is skipped. Items that come later run.")
 
@@ -112,10 +112,10 @@ class Intake:
 
         def write() -> None:
             feed = self._feed()
-            if self._table.skipping and feed.get("backlog"):
+            if self._known.skipping and feed.get("backlog"):
                 self._skip(entries)
             elif entries and self._automation.trigger.cursor:
-                queue.add(self._store, self._table.scope, self._table.feed, entries, now())
+                queue.add(self._store, self._known.scope, self._known.feed, entries, now())
             # Another host may have read further meanwhile, or a user may have reset it.
             if checkpoint and moved and feed.get("version", 0) == self._version:
                 self._version += 1
@@ -126,18 +126,18 @@ class Intake:
 
     def _skip(self, entries: list[queue.Entry]) -> None:
         for key, lock, pairs in entries:
-            row = Row(self._table.scope, key, pairs=pairs, feed=self._table.feed, lock=lock)
+            row = Row(self._known.scope, key, pairs=pairs, feed=self._known.feed, lock=lock)
             self._skipped += rows.put(self._store, transitions.skip(row, now(), "the backlog"))
 
     def _end_backlog(self) -> None:
-        self._table.skipping = False
+        self._known.skipping = False
         self._store.atomically(lambda: self._keep(self._feed() | {"backlog": False}))
 
     def _feed(self) -> dict[str, Any]:
-        return self._store.record(self._table.scope, "feed", self._table.feed)
+        return self._store.record(self._known.scope, "feed", self._known.feed)
 
     def _keep(self, feed: dict[str, Any]) -> None:
-        self._store.keep(self._table.scope, "feed", self._table.feed, feed)
+        self._store.keep(self._known.scope, "feed", self._known.feed, feed)
 
     def _arguments(self) -> tuple[dict[str, Any], Cursor[object] | None]:
         if not self._automation.trigger.cursor:
@@ -155,7 +155,7 @@ class Intake:
             raise ValidationError(
                 f"{self._automation.label}: the saved cursor no longer fits its type "
                 f"({_first(invalid)}) To read the source from its start, which repeats no key that "
-                f"has run: curupira-sdk tasks reset-cursor --scope {self._table.scope}"
+                f"has run: curupira-sdk tasks reset-cursor --scope {self._known.scope}"
             ) from None
         return {name: cursor}, cursor
 

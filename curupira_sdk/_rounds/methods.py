@@ -42,7 +42,7 @@ class Methods:
         self._rounds: list[tuple[Any, Round]] = []  # each with the params that ask for it
         self._runner.closers += [
             self._close_rounds,
-            lambda: process.save_tables(whole_round=dispatcher.stopped),
+            lambda: process.save_automations(whole_round=dispatcher.stopped),
             *registry.closers,
             process.close,
         ]

@@ -14,8 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.automations import Known
     from .._rules.row import Row
     from .automation import Automation
     from .candidates import Candidate
@@ -30,9 +30,9 @@ class Offering:
     """The offers of one round. Each method yields the pairs of what it offers."""
 
     def __init__(
-        self, process: Process, automation: Automation, store: Store, table: Table
+        self, process: Process, automation: Automation, store: Store, table: Known
     ) -> None:
-        self._process, self._automation, self._store, self._table = (
+        self._process, self._automation, self._store, self._known = (
             process,
             automation,
             store,
@@ -51,11 +51,11 @@ class Offering:
     def _find_gates(self) -> Gates | None:
         automation, store = self._automation, self._store
         limited = automation.trigger.lock or automation.policy.daily_limit is not None
-        if not limited and not store.record(self._table.scope, "breaker"):
+        if not limited and not store.record(self._known.scope, "breaker"):
             return None
         from .gates import Gates
 
-        return Gates(automation, store, self._table)
+        return Gates(automation, store, self._known)
 
     @property
     def is_closed(self) -> bool:
@@ -89,7 +89,7 @@ class Offering:
             self._resuming |= transitions.can_resume(row, now())
             if self._gates:
                 self._gates.count()
-            yield self._automation.task(row, inherited=row.scope != self._table.scope)
+            yield self._automation.task(row, inherited=row.scope != self._known.scope)
 
     def _note_offer(self, candidate: Candidate, last: bool) -> Row | str | None:
         """The row as it is offered, or why it is hidden, or None if neither is settled."""
@@ -128,7 +128,7 @@ class Offering:
             row = transitions.offer(row, moment, pairs)
         if transitions.can_resume(row, moment) and not self._resuming:
             row = transitions.head_the_batch(row, moment)
-        feed = self._table.feed if row.scope == self._table.scope else row.feed
+        feed = self._known.feed if row.scope == self._known.scope else row.feed
         row = transitions.take_place(row, feed, self._automation.budget, lock)
         # A host reserves for half a minute, and then not again until it has claimed a task.
         # So one that cannot clone keeps nothing from the others.
@@ -148,7 +148,7 @@ class Offering:
             self._gates.let_through(new)
         if self._reserving_since is None and new.holder == self._host and new.held_until:
             self._reserving_since = since = new.held_until - transitions.RESERVATION_SECONDS
-            self._store.keep(self._table.scope, "host", self._host, {"since": since})
+            self._store.keep(self._known.scope, "host", self._host, {"since": since})
         return True
 
 

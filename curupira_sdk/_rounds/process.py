@@ -8,8 +8,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .._ledger.scopes import Table
     from .._ledger.store import Store
+    from .._rules.automations import Known
     from .._runtime.runner import Runner
 
 
@@ -24,8 +24,8 @@ class Process:
     def __init__(self, extension: str, runner: Runner) -> None:
         self.extension, self.runner = extension, runner
         self.folder = _working_folder()
-        self.tables: dict[str, Table] = {}  # that it has polled, previews aside
-        self.missed_a_table = False  # a round failed before the ledger knew of it
+        self.polled: dict[str, Known] = {}  # that it has polled, previews aside
+        self.missed_one = False  # a round failed before the ledger knew of it
         self.first_in_scope: dict[str, tuple[str, dict[str, Any]]] = {}  # a feed, and its table
         self.new_scopes: set[str] = set()
         self.offered_by: dict[tuple[str, str], dict[str, Any]] = {}  # the table, for each row
@@ -50,26 +50,27 @@ class Process:
             self._stores[read_only] = Store(database, read_only=read_only)
         return self._stores[read_only]
 
-    def save_tables(self, whole_round: bool) -> None:
+    def save_automations(self, whole_round: bool) -> None:
         """The host polls all of a plugin's automations in one process. So after a whole round,
         a table that is missing has been edited or removed."""
-        if not self.tables:
+        if not self.polled:
             return
         from .._base.clock import now
+        from .._ledger.scopes import save_automation
 
-        tables, self.tables, moment = self.tables.values(), {}, now()
+        tables, self.polled, moment = self.polled.values(), {}, now()
         store = self.store()
 
         def save() -> None:
             for table in tables:
-                table.polled = moment if whole_round and not self.missed_a_table else table.polled
-                table.save(store)
+                table.polled = moment if whole_round and not self.missed_one else table.polled
+                save_automation(store, table)
 
         store.atomically(save)
 
     def give_up_on_the_ledger(self) -> None:
         """It is busy, and each further try would keep the host waiting as long again."""
-        self.tables, self.missed_a_table = {}, True
+        self.polled, self.missed_one = {}, True
         self.close()
 
     def close(self) -> None:

@@ -136,7 +136,7 @@ class Round:
             if self._delivery:
                 self._delivery.note_error(error)
                 # The host is about to kill this process.
-                self._process.runner.attempt(lambda: self._process.save_tables(False))
+                self._process.runner.attempt(lambda: self._process.save_automations(False))
             elif self._will_pass(error):
                 return _NO_ITEM
             raise error

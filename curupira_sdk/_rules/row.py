@@ -54,7 +54,7 @@ class Row:
     pairs: str | None = None  # the item, as JSON
     holder: str = ""  # the host that has reserved it
     held_until: float = 0
-    note: str = ""
+    remark: str = ""
     revision: int = 0  # 0: not stored
 
     # SDK 0.2.0 knows none of the rest. A row that it has changed has these defaults.

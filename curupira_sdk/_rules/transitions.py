@@ -145,14 +145,14 @@ def confirm(row: Row, attempt: int) -> Row | None:
     return row.but(confirmed=True)
 
 
-def veto(row: Row, now: float, attempt: int, wait: float | None, note: str) -> Row | None:
+def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
     """Undo a claim, and hide the key for a while so that it cannot fill the batch."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
     if wait is None:
         wait, row = _doubled(row.vetoes), row.but(vetoes=row.vetoes + 1)
     row = row.but(passed_over=row.passed_over + 1)
-    return _next_attempt(row, "vetoed", now, now + wait, note)
+    return _next_attempt(row, "vetoed", now, now + wait, remark)
 
 
 def finish(
@@ -183,7 +183,9 @@ def finish(
         "retry_at": now + wait,
     }
     row = _off_offer(row).but(state="finishing", attempt=attempt, pairs=pairs, ending=ending)
-    return row.but(since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, note="")
+    return row.but(
+        since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, remark=""
+    )
 
 
 def begin_notifying(row: Row, now: float) -> Row | None:
@@ -194,27 +196,27 @@ def begin_notifying(row: Row, now: float) -> Row | None:
     return row.but(hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS)
 
 
-def notified(row: Row, now: float, attempt: int, note: str = "") -> Row | None:
+def notified(row: Row, now: float, attempt: int, remark: str = "") -> Row | None:
     if (row.state, row.attempt) != ("finishing", attempt):
         return None
     ending, row = row.ending, row.but(ending=None)
     if ending and ending["then"] != "finished":
         code = "" if ending["exit_code"] is None else f", with exit code {ending['exit_code']}"
-        note = note or f"the agent's outcome: {ending['outcome']}{code}"
+        remark = remark or f"the agent's outcome: {ending['outcome']}{code}"
     if ending and ending["then"] == "retry":
-        return _next_attempt(row, "retry", now, ending["retry_at"], note)
+        return _next_attempt(row, "retry", now, ending["retry_at"], remark)
     return row.but(
-        state=ending["then"] if ending else "finished", locked=False, note=_storable(note)
+        state=ending["then"] if ending else "finished", locked=False, remark=_storable(remark)
     )
 
 
-def not_notified(row: Row, now: float, attempt: int, wait: float | None, note: str) -> Row | None:
+def not_notified(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
     if (row.state, row.attempt) != ("finishing", attempt):
         return None
     if row.hook_tries > len(_HOOK_WAITS):
-        return notified(row, now, attempt, f"on_finished was given up: {note}")
+        return notified(row, now, attempt, f"on_finished was given up: {remark}")
     delay = _HOOK_WAITS[row.hook_tries - 1] if wait is None else wait
-    return row.but(until=now + delay, note=_storable(note))
+    return row.but(until=now + delay, remark=_storable(remark))
 
 
 def retry(row: Row, now: float) -> Row:
@@ -228,9 +230,9 @@ def lift_wait(row: Row, now: float) -> Row | None:
     return row.but(until=now) if waits else None
 
 
-def skip(row: Row, now: float, note: str) -> Row:
+def skip(row: Row, now: float, remark: str) -> Row:
     row = _off_offer(row).but(state="skipped", locked=False, ending=None)
-    return row.but(since=now, until=now, note=note)
+    return row.but(since=now, until=now, remark=remark)
 
 
 def _doubled(times: int) -> float:
@@ -241,10 +243,10 @@ def _off_offer(row: Row) -> Row:
     return row.but(offered_until=0, held_until=0, resumed=0, looked_up=False)
 
 
-def _next_attempt(row: Row, state: State, now: float, until: float, note: str) -> Row:
+def _next_attempt(row: Row, state: State, now: float, until: float, remark: str) -> Row:
     row = _off_offer(row).but(state=state, attempt=row.attempt + 1, offer=0)
-    return row.but(since=now, until=until, note=_storable(note))
+    return row.but(since=now, until=until, remark=_storable(remark))
 
 
-def _storable(note: str) -> str:
-    return note[:1000].replace("\0", " ").encode(errors="replace").decode()
+def _storable(remark: str) -> str:
+    return remark[:1000].replace("\0", " ").encode(errors="replace").decode()

@@ -11,7 +11,7 @@ import pytest
 
 from curupira_sdk import Curupira, RegistrationError, Secret, SerializationError
 from curupira_sdk._ledger import rows
-from curupira_sdk._ledger.scopes import tables_of
+from curupira_sdk._ledger.scopes import known_automations
 from curupira_sdk._rules.row import Row
 from curupira_sdk._tools.operating.selection import open_ledger
 from curupira_sdk._triggers.keys import key_text
@@ -262,4 +262,4 @@ def test_only_a_round_that_the_host_ends_shows_which_tables_it_has(shuts_down, s
         if shuts_down:
             child.call("shutdown")
     with open_ledger(read_only=True) as store:
-        assert [bool(table.polled) for table in tables_of(store)] == [shuts_down]
+        assert [bool(table.polled) for table in known_automations(store)] == [shuts_down]

@@ -211,10 +211,10 @@ def test_the_scope_ignores_secrets_and_defaults_but_not_filters(app, host, capsy
     assert [runs(), runs(token="two-token"), runs(label="bug"), runs(prompt="x")] == [1, 0, 0, 0]
     assert [runs(label="ui"), runs(repository="web")] == [1, 1]
     assert [runs(task_scope="s", label="a"), runs(task_scope="s", label="b")] == [1, 0]
-    assert "share one record" not in capsys.readouterr().err
+    assert "share one scope" not in capsys.readouterr().err
     host.automation("b", items, token="one-token", task_scope="s")
     host.run()
-    assert "share one record" in capsys.readouterr().err
+    assert "share one scope" in capsys.readouterr().err
     with pytest.raises(HostError, match="task_scope: expected a string"):
         runs(task_scope="")
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from ..._base.clock import now
 from ..._ledger import queue, rows
-from ..._ledger.scopes import Scope
+from ..._ledger.scopes import Scope, save_automation
 from ..._ledger.store import Store
 from ..._rounds import pauses
 from ..._rules import transitions
@@ -132,7 +132,7 @@ def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope]
         for table in health.tables:  # so that an automation which was removed can be put to rest
             if table.failing:
                 table.failing = False
-                table.save(store)
+                save_automation(store, table)
         if waiting or health.waits:
             scopes.append(scope)
             lifted += len(waiting) + len(health.waits)

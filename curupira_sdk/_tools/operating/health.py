@@ -9,9 +9,10 @@ from typing import Literal
 
 from ..._base.clock import DAY, now
 from ..._ledger import breakers, history
-from ..._ledger.scopes import Scope, Table, find_scopes, tables_of
+from ..._ledger.scopes import Scope, find_scopes, known_automations
 from ..._ledger.store import Store
 from ..._rounds import pauses
+from ..._rules.automations import Known
 from .selection import Filter
 
 
@@ -32,7 +33,7 @@ class Budget:
 @dataclass
 class Health:
     scope: Scope
-    tables: list[Table]  # those still in use; all, if none is
+    tables: list[Known]  # those still in use; all, if none is
     in_use: bool
     is_keyed: bool
     pauses: list[pauses.Pause]
@@ -40,7 +41,7 @@ class Health:
     budget: Budget | None
 
     @property
-    def failing(self) -> Table | None:
+    def failing(self) -> Known | None:
         return next((table for table in self.tables if table.failing), None)
 
     @property
@@ -50,7 +51,7 @@ class Health:
 
 def survey(store: Store, wanted: Filter) -> Iterator[Health]:
     """The scopes that match, and then the waiting triggers that have no key."""
-    tables = tables_of(store)
+    tables = known_automations(store)
     paused: dict[str, list[pauses.Pause]] = {}
     for pause in pauses.every_pause():
         paused.setdefault(_scope_of(pause).id, []).append(pause)
@@ -76,7 +77,7 @@ def _source_waits(paused: list[pauses.Pause]) -> list[Wait]:
     return [Wait("source", one.reason or "its reason was not kept", one.until) for one in paused]
 
 
-def _health(store: Store, scope: Scope, tables: list[Table], paused: list[pauses.Pause]) -> Health:
+def _health(store: Store, scope: Scope, tables: list[Known], paused: list[pauses.Pause]) -> Health:
     own = [table for table in tables if table.scope == scope.id]
     current = [
         table
@@ -94,7 +95,7 @@ def _health(store: Store, scope: Scope, tables: list[Table], paused: list[pauses
     return Health(scope, latest, bool(current or not own), True, paused, waits, budget)
 
 
-def _budget(store: Store, table: Table) -> Budget | None:
+def _budget(store: Store, table: Known) -> Budget | None:
     if (limit := table.daily_limit) is None:
         return None
     starts = history.starts(store, table.budget, now())

@@ -51,9 +51,9 @@ def show(wanted: Filter, format: str) -> None:
                 for row in tasks[:MOST_ROWS]
             ]
             out.print(table(["key", "state", "attempt", "since", "until"], cells))
-            notes = [row for row in tasks[:MOST_ROWS] if row.note and row.state != "skipped"]
+            notes = [row for row in tasks[:MOST_ROWS] if row.remark and row.state != "skipped"]
             for row in notes:
-                out.print(printable(f"{row.key}: {row.note}", 300), style="dim")
+                out.print(printable(f"{row.key}: {row.remark}", 300), style="dim")
             shown = True
             if len(tasks) > MOST_ROWS:
                 out.print(_MORE)

@@ -52,7 +52,7 @@ def task_entry(scope: Scope, row: Row) -> TaskEntry:
         "attempt": row.attempt,
         "since": utc(row.since),
         "until": utc(row.until) if has_a_timer(row) else None,
-        "note": row.note or None,
+        "note": row.remark or None,
     }
 
 

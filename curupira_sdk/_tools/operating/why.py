@@ -83,7 +83,7 @@ def _answer(
 
 
 def _of_row(store: Store, health: Health, row: Row) -> _Reason:
-    note = f" ({row.note})" if row.note else ""
+    note = f" ({row.remark})" if row.remark else ""
     if row.state in ENDED:
         return _of_ended(health, row, note)
     if row.state == "finishing":

@@ -10,7 +10,15 @@ from .._base.clock import now
 from .._base.codec import decode
 from .._base.digest import digest
 from .._base.rules import KEY_KEY, SCOPE_KEY
-from .._ledger.scopes import Scope, Table, add_scope, find_scopes, scopes_of, tables_of
+from .._ledger.scopes import (
+    Scope,
+    add_scope,
+    find_scopes,
+    known_automations,
+    save_automation,
+    scopes_of,
+)
+from .._rules.automations import Known
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -23,18 +31,18 @@ if TYPE_CHECKING:
     from .process import Process
 
 
-def place(
+def first_sight(
     process: Process, automation: Automation, store: Store, id: str, arguments: dict[str, Any]
-) -> tuple[Table, list[Table]]:
+) -> tuple[Known, list[Known]]:
     """The table's new record, and all those of its trigger and repository."""
     policy = automation.policy
-    table = Table(id=id, family=digest(automation.family), written=automation.written)
+    table = Known(id=id, family=digest(automation.family), written=automation.written)
     table.arguments, table.task_scope, table.task_key = arguments, policy.scope, policy.key
     table.created = now()
 
-    def save(scope: Scope, twin: Table | None) -> bool:
+    def save(scope: Scope, twin: Known | None) -> bool:
         """False if another process has placed a table meanwhile."""
-        if len(tables_of(store, table.family)) != len(known):
+        if len(known_automations(store, table.family)) != len(known):
             return False
         if add_scope(store, scope):
             process.new_scopes.add(scope.id)
@@ -45,11 +53,11 @@ def place(
         table.skipping = policy.skips_backlog and is_new
         if table.skipping and table.feed == id:
             store.keep(scope.id, "feed", id, {"backlog": True})
-        table.save(store)
+        save_automation(store, table)
         return True
 
     while True:
-        known = tables_of(store, table.family)
+        known = known_automations(store, table.family)
         if placed := next((one for one in known if one.id == id), None):
             return placed, known
         choice = _Choice(automation, store, table, known)
@@ -64,7 +72,7 @@ def place(
 
 class _Choice:
     def __init__(
-        self, automation: Automation, store: Store, table: Table, known: list[Table]
+        self, automation: Automation, store: Store, table: Known, known: list[Known]
     ) -> None:
         self._automation, self._store, self._table = automation, store, table
         self._scopes = {scope.id: scope for scope in scopes_of(store, automation.family)}
@@ -72,7 +80,7 @@ class _Choice:
         earlier = sorted(known, key=lambda one: -one.last_seen) + self._of_the_released_sdk()
         self.earlier = [one for one in earlier if one.task_key == table.task_key]
 
-    def _of_the_released_sdk(self) -> list[Table]:
+    def _of_the_released_sdk(self) -> list[Known]:
         """It kept no tables, but a scope's settings are those of the table that began it."""
         found = []
         for scope in self._scopes.values():
@@ -80,7 +88,7 @@ class _Choice:
             if scope.id not in self._unnamed and SCOPE_KEY not in written:
                 key = written.pop(KEY_KEY, None)
                 used = _last_use(self._store, scope.id)
-                found.append(Table(scope=scope.id, written=written, task_key=key, good=used))
+                found.append(Known(scope=scope.id, written=written, task_key=key, good=used))
         return sorted(found, key=lambda one: (one.scope != self._own.id, -one.good))
 
     @property
@@ -101,7 +109,7 @@ class _Choice:
         # Other arguments had this id, under the defaults of another version.
         return Scope(digest(self._table.id), *self._automation.family, self._own.settings)
 
-    def equal(self, others: list[Table], names: Iterable[str] | None) -> Table | None:
+    def equal(self, others: list[Known], names: Iterable[str] | None) -> Known | None:
         """The first that agrees on these settings, or on all: as it was last polled, or as it
         would be today. A setting that neither writes agrees, whatever its default has been."""
         mine, settings = self._table, self._automation.trigger.settings
@@ -127,7 +135,7 @@ def _last_use(store: Store, scope: str) -> float:
 
 def _announce(automation: Automation, store: Store, new: Scope) -> None:
     """Only the user knows whether an edit has named another source."""
-    seen = {table.scope: table.last_seen for table in tables_of(store)}
+    seen = {table.scope: table.last_seen for table in known_automations(store)}
     begun = "SELECT 1 FROM curupira_tasks WHERE scope = ? AND (state <> 'offered' OR attempt > 1)"
     older = find_scopes(store, "extension = ? AND trigger_name = ?", automation.family[:2])
     older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
