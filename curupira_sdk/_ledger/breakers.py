@@ -13,6 +13,6 @@ def load(store: Store, scope: str) -> Breaker:
 
 def save(store: Store, scope: str, breaker: Breaker) -> None:
     if breaker.keys:
-        store.keep(scope, "breaker", "", vars(breaker))
+        store.keep(scope, "breaker", "", store.record(scope, "breaker") | vars(breaker))
     else:
         store.drop(scope, "breaker")

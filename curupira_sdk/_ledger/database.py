@@ -42,7 +42,8 @@ class Database:
         """How many rows a write changed, run once for each row. Call it inside `atomically`."""
         raise NotImplementedError
 
-    def has_table(self, name: str) -> bool:
+    def names(self) -> set[str]:
+        """Those of its tables and indexes."""
         raise NotImplementedError
 
     def begin(self) -> None:

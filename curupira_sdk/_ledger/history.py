@@ -36,10 +36,8 @@ class Claim:
 def begin(store: Store, row: Row, id: str) -> None:
     """An earlier claim that is still open has been given up, with no word of how it ended."""
     store.write(f"UPDATE curupira_history SET outcome = 'unknown' {_OPEN}", (row.scope, row.key))
-    store.write(
-        "INSERT INTO curupira_history VALUES (?, ?, ?, ?, ?, NULL, NULL, NULL, NULL, ?)",
-        (row.scope, row.key, row.attempt, id, row.since, row.budget),
-    )
+    claim = {"scope": row.scope, "key": row.key, "id": id, "started": row.since}
+    store.insert("curupira_history", claim | {"attempt": row.attempt, "budget": row.budget})
 
 
 def veto(store: Store, scope: str, key: str) -> None:

@@ -37,7 +37,7 @@ _DAMAGE = (
     errors.DataCorrupted,
     errors.IndexCorrupted,
 )
-_VISIBLE = "SELECT 1 FROM pg_class WHERE relname IN ({}) AND pg_table_is_visible(oid)"
+_NAMES = "SELECT relname FROM pg_class WHERE relname LIKE 'curupira%' AND pg_table_is_visible(oid)"
 
 
 class Postgres(Database):
@@ -65,8 +65,7 @@ class Postgres(Database):
         self.check_format(self.execute("SELECT max(version) FROM curupira_format")[0][0][0])
 
     def _is_there(self) -> bool:
-        names = "'curupira_format', 'curupira_scopes', 'curupira_tasks'"
-        return bool(self.execute(_VISIBLE.format(names))[0])
+        return bool(self.names() & {"curupira_format", "curupira_scopes", "curupira_tasks"})
 
     def _create(self) -> None:
         if not self._is_there():
@@ -74,8 +73,8 @@ class Postgres(Database):
                 self.execute(statement)
             self.execute(f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version")
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.execute(_VISIBLE.format("?"), [name])[0])
+    def names(self) -> set[str]:
+        return {name for (name,) in self.execute(_NAMES)[0]}
 
     def begin(self) -> None:
         with self._watched():

@@ -17,7 +17,8 @@ def add(store: Store, scope: str, feed: str, entries: Sequence[Entry], now: floa
     """A key that is queued already keeps its place, and gets the newer item."""
     last = store.read("SELECT max(place) FROM curupira_queue WHERE feed = ?", [feed])[0][0] or 0
     store.write_many(
-        "INSERT INTO curupira_queue VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, key, feed) "
+        "INSERT INTO curupira_queue (scope, key, feed, place, since, lock_value, pairs) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, key, feed) "
         "DO UPDATE SET lock_value = excluded.lock_value, pairs = excluded.pairs",
         [
             (scope, key, feed, place, now, lock, pairs)

@@ -36,10 +36,6 @@ _JOINED = (
     "curupira_tasks t LEFT JOIN curupira_details d "
     "ON d.scope = t.scope AND d.key = t.key AND d.revision = t.revision"
 )
-_INSERT = (
-    f"INSERT INTO curupira_tasks ({', '.join(_NAMES)}) VALUES ({', '.join('?' * len(_NAMES))}) "
-    "ON CONFLICT DO NOTHING"
-)
 _ONE = "scope = ? AND key = ?"
 _UPDATE = (
     f"UPDATE curupira_tasks SET {', '.join(f'{name} = ?' for name in _NAMES[2:])} "
@@ -48,12 +44,9 @@ _UPDATE = (
 
 
 def _select(store: Store, where: str, values: Sequence[Any]) -> list[Row]:
-    if store.has_additions:
-        details = "d.ended_as, d.item, d.budget, d.offered_until, d.data"
-        sql = f"SELECT {_OWN}, {details} FROM {_JOINED}"
-    else:
-        sql = f"SELECT {_OWN}, NULL, NULL, NULL, NULL, NULL FROM curupira_tasks t"
-    return [_row(found) for found in store.read(f"{sql} WHERE {where}", values, added=False)]
+    details = "d.ended_as, d.item, d.budget, d.offered_until, d.data"
+    sql = f"SELECT {_OWN}, {details} FROM {_JOINED} WHERE {where}"
+    return [_row(found) for found in store.read(sql, values)]
 
 
 def _row(found: Sequence[Any]) -> Row:
@@ -91,25 +84,34 @@ def put(store: Store, row: Row) -> bool:
     }
     if ended:
         fields |= {"state": "finished", "pairs": None}
-    values = [fields[name] for name in _NAMES]
-    one = (row.scope, row.key)
-    written = (_UPDATE, [*values[2:], *one, row.revision]) if row.revision else (_INSERT, values)
-    if not store.write(*written):
+    own, one = {name: fields[name] for name in _NAMES}, (row.scope, row.key)
+    if row.revision:
+        written = store.write(_UPDATE, [*list(own.values())[2:], *one, row.revision])
+    else:
+        written = store.insert("curupira_tasks", own)
+    if not written:
         return False
-    data = {name: fields[name] for name in _IN_DATA if fields[name] != getattr(Row, name)}
-    details = (
-        *(*one, revision),
-        row.state if row.state in ("failed", "skipped") else None,
-        row.pairs if ended else None,
-        row.lock if row.locked else None,
-        *(row.budget, row.offered_until),
-        row.since + _KEPT[row.state] if row.state in _KEPT else None,
-        spaced(data),
-    )
-    store.write(f"DELETE FROM curupira_details WHERE {_ONE}", one)
-    return store.write(
-        "INSERT INTO curupira_details VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", details
-    )
+    details = {
+        "scope": row.scope,
+        "key": row.key,
+        "revision": revision,
+        "ended_as": row.state if row.state in ("failed", "skipped") else None,
+        "item": row.pairs if ended else None,
+        "lock_held": row.lock if row.locked else None,
+        "budget": row.budget,
+        "offered_until": row.offered_until,
+        "expires": row.since + _KEPT[row.state] if row.state in _KEPT else None,
+        "data": spaced(_data(store, "curupira_details", row, _IN_DATA)),
+    }
+    return store.insert("curupira_details", details, or_update="scope, key")
+
+
+def _data(store: Store, table: str, row: Row, names: Sequence[str]) -> dict[str, Any]:
+    """The row's members that differ from their defaults, and those that a later SDK stored."""
+    found = store.read(f"SELECT data FROM {table} WHERE {_ONE}", (row.scope, row.key))
+    stored = decode(found[0][0]) if found else {}
+    others = {name: value for name, value in stored.items() if name not in names}
+    return others | {x: getattr(row, x) for x in names if getattr(row, x) != getattr(Row, x)}
 
 
 def change(store: Store, scope: str, key: str, rule: Callable[[Row], Row | None]) -> Row | None:
@@ -140,8 +142,7 @@ def live(store: Store, scope: str, states: Sequence[State] = LIVE) -> list[Row]:
 
 
 def lock_holders(store: Store, scope: str, lock: str) -> list[Row]:
-    where = "d.scope = ? AND d.lock_held = ?"
-    return _select(store, where, (scope, lock)) if store.has_additions else []
+    return _select(store, "d.scope = ? AND d.lock_held = ?", (scope, lock))
 
 
 def count_offers(store: Store, budget: str, after: float, before: float) -> int:
@@ -152,11 +153,9 @@ def count_offers(store: Store, budget: str, after: float, before: float) -> int:
 
 
 def count_states(store: Store, scope: str) -> dict[str, int]:
-    state, tables = ("coalesce(d.ended_as, t.state)", _JOINED)
-    if not store.has_additions:
-        state, tables = "t.state", "curupira_tasks t"
-    sql = f"SELECT {state}, count(*) FROM {tables} WHERE t.scope = ? GROUP BY 1"
-    return dict(store.read(sql, [scope], added=False))
+    state = "coalesce(d.ended_as, t.state)"
+    sql = f"SELECT {state}, count(*) FROM {_JOINED} WHERE t.scope = ? GROUP BY 1"
+    return dict(store.read(sql, [scope]))
 
 
 def of_scope(store: Store, scope: str) -> Iterator[Row]:
@@ -207,4 +206,4 @@ class EndedKeys:
 
     def _ask(self, where: str, key: str) -> list[Any]:
         sql = "SELECT key, since FROM curupira_tasks WHERE scope = ? AND state = 'finished' AND "
-        return self._store.read(sql + where, (self._scope, key), added=False)
+        return self._store.read(sql + where, (self._scope, key))

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     Family = tuple[str, str, str]  # extension, trigger and repository
 
+_COLUMNS = ("scope", "extension", "trigger_name", "repository", "settings")
+
 
 class Scope:
     """`settings` is JSON, and holds no secret."""
@@ -35,15 +37,13 @@ def add_scope(store: Store, scope: Scope) -> bool:
     """Whether it is new."""
     if find_scopes(store, "scope = ?", [scope.id]):
         return False
-    values = (scope.id, scope.extension, scope.trigger, scope.repository, scope.settings)
-    sql = "INSERT INTO curupira_scopes VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-    return store.write(sql, values)
+    columns = dict(zip(_COLUMNS, vars(scope).values(), strict=True))
+    return store.insert("curupira_scopes", columns)
 
 
 def find_scopes(store: Store, where: str = "1 = 1", values: Sequence[str] = ()) -> list[Scope]:
-    columns = "scope, extension, trigger_name, repository, settings"
-    sql = f"SELECT {columns} FROM curupira_scopes WHERE {where} ORDER BY 2, 3, 4, 5"
-    return [Scope(*found) for found in store.read(sql, values, added=False)]
+    sql = f"SELECT {', '.join(_COLUMNS)} FROM curupira_scopes WHERE {where} ORDER BY 2, 3, 4, 5"
+    return [Scope(*found) for found in store.read(sql, values)]
 
 
 def scopes_of(store: Store, family: Family) -> list[Scope]:

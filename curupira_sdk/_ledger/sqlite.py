@@ -64,8 +64,8 @@ class SQLite(Database):
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
-    def has_table(self, name: str) -> bool:
-        return bool(self.execute("SELECT 1 FROM sqlite_master WHERE name = ?", [name])[0])
+    def names(self) -> set[str]:
+        return {name for (name,) in self.execute("SELECT name FROM sqlite_master")[0]}
 
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")

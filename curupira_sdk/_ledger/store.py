@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from .._base.codec import decode, spaced
 from .._base.faults import LedgerError
+from . import additions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     _T = TypeVar("_T")
     Kind = Literal["table", "feed", "breaker", "host", "key"]
 
-_ADDITIONS = 1
 _ONE_RECORD = "curupira_records WHERE owner = ? AND kind = ? AND name = ?"
 
 
@@ -31,33 +31,54 @@ class Store:
         self.where, self.close = database.where, database.close
         self._in_transaction = False
         try:
-            self.has_additions = database.exists and self._find_additions()
+            self._missing = additions.TABLES.keys() - self._open() if database.exists else set()
         except LedgerError:
             database.close()
             raise
 
-    def _find_additions(self) -> bool:
-        database = self._database
-        if not database.has_table("curupira_additions"):
-            if self.read_only:
-                return False
-            from . import additions
+    def _open(self) -> set[str]:
+        """The names of the ledger's tables and indexes, once the missing ones have been made."""
+        database, names = self._database, self._database.names()
+        if "curupira_additions" in names:
+            self._check_version()
+        if self.read_only or names.issuperset(additions.NAMES):
+            return names
 
-            database.atomically(lambda: additions.add(database, _ADDITIONS))
-        version = database.execute("SELECT max(version) FROM curupira_additions")[0][0][0]
+        def add() -> None:
+            found = database.names()  # another process may have been quicker
+            for name in additions.NAMES:
+                if name not in found:
+                    database.execute(additions.statement(name))
+
+        database.atomically(add)
+        return database.names()
+
+    def _check_version(self) -> None:
+        version = self._database.execute("SELECT max(version) FROM curupira_additions")[0][0][0]
         if version is None:
-            raise database.damaged("its additions have no version")
-        if version > _ADDITIONS:
+            raise self._database.damaged("its additions have no version")
+        if version > additions.VERSION:
             raise LedgerError(
                 f"The ledger {self.where} has additions of version {version}, and this SDK reads "
-                f"{_ADDITIONS}. Upgrade curupira-sdk in this extension."
+                f"{additions.VERSION}. Upgrade curupira-sdk in this extension."
             )
-        return True
 
-    def read(self, sql: str, values: Sequence[Any] = (), *, added: bool = True) -> list[Any]:
-        """`added` says that it reads a table of `additions`. What is not there reads as empty."""
-        is_there = self.has_additions if added else self._database.exists
-        return self._database.execute(sql, values)[0] if is_there else []
+    def read(self, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+        """A table that a reader may not make, and that is not there yet, reads as empty."""
+        if not self._database.exists:
+            return []
+        if self._missing:
+            sql = f"WITH {', '.join(map(additions.as_empty, self._missing))} {sql}"
+        return self._database.execute(sql, values)[0]
+
+    def insert(self, table: str, columns: dict[str, Any], *, or_update: str = "") -> bool:
+        """Whether it wrote. A row that has the same values in the columns `or_update` is updated,
+        so that it keeps any column that this SDK does not know. Otherwise it is left as it is."""
+        changes = ", ".join(f"{name} = excluded.{name}" for name in columns)
+        then = f"({or_update}) DO UPDATE SET {changes}" if or_update else "DO NOTHING"
+        marks = ", ".join("?" * len(columns))
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks}) ON CONFLICT {then}"
+        return self.write(sql, [*columns.values()])
 
     def write(self, sql: str, values: Sequence[Any] = ()) -> bool:
         """Whether it changed a row."""
@@ -88,11 +109,8 @@ class Store:
         return [decode(data) for (data,) in found]
 
     def keep(self, owner: str, kind: Kind, name: str, data: dict[str, Any]) -> None:
-        self.write(
-            "INSERT INTO curupira_records VALUES (?, ?, ?, ?) "
-            "ON CONFLICT (owner, kind, name) DO UPDATE SET data = excluded.data",
-            (owner, kind, name, spaced(data)),
-        )
+        columns = {"owner": owner, "kind": kind, "name": name, "data": spaced(data)}
+        self.insert("curupira_records", columns, or_update="owner, kind, name")
 
     def drop(self, owner: str, kind: Kind, name: str = "") -> bool:
         return self.write(f"DELETE FROM {_ONE_RECORD}", (owner, kind, name))

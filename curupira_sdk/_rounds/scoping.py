@@ -130,7 +130,7 @@ _NONE = object()
 
 def _last_use(store: Store, scope: str) -> float:
     sql = "SELECT max(since) FROM curupira_tasks WHERE scope = ?"
-    return float(store.read(sql, [scope], added=False)[0][0] or 0)
+    return float(store.read(sql, [scope])[0][0] or 0)
 
 
 def _announce(automation: Automation, store: Store, new: Scope) -> None:
@@ -140,7 +140,7 @@ def _announce(automation: Automation, store: Store, new: Scope) -> None:
     older = find_scopes(store, "extension = ? AND trigger_name = ?", automation.family[:2])
     older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
     for scope in older:
-        if scope.id != new.id and store.read(f"{begun} LIMIT 1", [scope.id], added=False):
+        if scope.id != new.id and store.read(f"{begun} LIMIT 1", [scope.id]):
             log(
                 f"{automation.label}: the settings {new.settings} begin a new record of what has "
                 f"run, so every item that the source offers runs, even if it ran for "
