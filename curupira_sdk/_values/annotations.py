@@ -93,15 +93,27 @@ class Namespace:
                 return UnionType, annotation.__args__, metadata
             elif special_name(origin) in _TRANSPARENT:
                 annotation = annotation.__args__[0]
-            elif origin is not None:
+            elif origin is not None and not is_alias(annotation):
                 return origin, getattr(annotation, "__args__", ()), metadata
             elif hasattr(annotation, "__supertype__"):  # NewType
                 annotation = annotation.__supertype__
             elif is_alias(annotation):
-                annotation = annotation.__value__
+                annotation = self.aliased(annotation)
             else:
                 break
         return annotation, (), metadata
+
+    def aliased(self, alias: Any) -> Any:
+        """What an alias stands for. After `type L[T] = list[T]`, `L[int]` is `list[int]`."""
+        origin = getattr(alias, "__origin__", alias)
+        given = dict(zip(origin.__type_params__, getattr(alias, "__args__", ()), strict=False))
+        if not given:
+            return origin.__value__
+        named = {parameter.__name__: parameter for parameter in given}
+        value = Namespace(self._module, self._local | named).evaluate(origin.__value__)
+        if type(value) is not type and (left := getattr(value, "__parameters__", ())):
+            return value[tuple(given.get(parameter, parameter) for parameter in left)]
+        return next((one for parameter, one in given.items() if parameter is value), value)
 
 
 def special_name(annotation: Any) -> str:
@@ -112,7 +124,9 @@ def special_name(annotation: Any) -> str:
 
 
 def is_alias(annotation: Any) -> bool:
-    return special_name(type(annotation)) == "TypeAliasType"
+    """With or without arguments. The origin of `Annotated[Alias, ...]` is an alias too."""
+    origin = getattr(annotation, "__origin__", annotation)
+    return special_name(type(origin)) == "TypeAliasType" and not hasattr(annotation, "__metadata__")
 
 
 def is_pydantic_type(cls: Any) -> bool:

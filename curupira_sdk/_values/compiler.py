@@ -41,7 +41,8 @@ class Compiler:
         """Raises TypeError for what is unsupported, or whatever evaluating it raises."""
         annotation = names.evaluate(annotation)
         if is_alias(annotation):
-            return self._named(annotation, KINDS, lambda: self.compile(annotation.__value__, names))
+            build = partial(self.compile, names.aliased(annotation), names)
+            return self._named(annotation, KINDS, build)
         origin, arguments, metadata = names.parts(annotation)
         if not metadata:
             return self._bare(origin, arguments, names)

@@ -10,7 +10,17 @@ from dataclasses import InitVar, dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, NamedTuple, NewType, NotRequired, Required, TypedDict
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    NewType,
+    NotRequired,
+    Required,
+    TypedDict,
+    TypeVar,
+)
 from uuid import UUID
 
 import annotated_types as at
@@ -65,6 +75,11 @@ class Span:
 
 
 Tree = TypeAliasType("Tree", "int | list[Tree]")
+K, V = TypeVar("K"), TypeVar("V")
+Many = TypeAliasType("Many", list[V], type_params=(V,))
+Same = TypeAliasType("Same", V, type_params=(V,))
+ByName = TypeAliasType("ByName", dict[K, V], type_params=(V, K))
+Nested = TypeAliasType("Nested", "V | list[Nested[V]]", type_params=(V,))
 UserId = NewType("UserId", int)
 ID = "12345678-1234-1234-1234-123456789abc"
 
@@ -109,6 +124,10 @@ TYPES = [
     (Inner, {"name": "a", "next": {"name": "b"}}, Inner(name="a", next=Inner(name="b"))),
     (list[Inner] | None, [{"name": "a"}], [Inner(name="a")]),
     (Tree, [1, [2]], [1, [2]]),
+    (Many[Path] | None, ["a"], [Path("a")]),
+    (Annotated[Many[Same[float]], at.MinLen(1)], [1], [1.0]),
+    (ByName[Level, str], {"a": 2}, {"a": Level.HIGH}),
+    (Nested[float], [1, [2]], [1.0, [2.0]]),
     (Annotated[int, at.Interval(gt=0, le=4), at.MultipleOf(2)], 2, 2),
     (Annotated[float | str | None, pydantic.Field(ge=1, lt=3), at.Ge(2)], 2, 2.0),
     (Annotated[str | list[int], at.Len(1, 2)], "a", "a"),
