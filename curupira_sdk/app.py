@@ -11,6 +11,7 @@ from ._runtime.dispatch import Dispatcher
 from ._triggers.registry import Registry, TriggerSpec
 from ._triggers.trigger import Trigger
 from .errors import RegistrationError, RpcError, SerializationError, ValidationError
+from .framing import log
 from .server import ExtensionServer, serve_stdio
 
 TYPE_CHECKING = False
@@ -117,7 +118,11 @@ class Curupira:
 
         def register(function: _F) -> _F:
             options = (alias, key, lease, repeat_after, retry_on, timeout, lock, scope)
-            self._registry.add(Trigger(function, _local_names(), *options))
+            try:
+                self._registry.add(Trigger(function, _local_names(), *options))
+            except RegistrationError as error:
+                error.__traceback__ = None  # our own frames would bury the hint
+                raise
             return function
 
         return register if func is None else register(func)
@@ -163,8 +168,12 @@ class Curupira:
         triggers = self._registry.hooked_by(event, trigger)
 
         def register(function: _F) -> _F:
-            for one in triggers:
-                one.add_hook(event, function, _local_names())
+            try:
+                for one in triggers:
+                    one.add_hook(event, function, _local_names())
+            except RegistrationError as error:
+                error.__traceback__ = None
+                raise
             return function
 
         return register
@@ -203,6 +212,8 @@ class Curupira:
     def run(self) -> None:
         """Serve the host on stdin and stdout, or answer `--curupira-print-manifest`."""
         if MANIFEST_FLAG not in sys.argv[1:]:
+            if not (self._registry.triggers or self._registry.handlers):
+                log(f"{self.name} has no trigger. Put @app.trigger on a function above app.run().")
             stdio.serve(self._dispatcher())
             return
         _, wire = stdio.take_wire()  # the host wants the manifest and nothing else

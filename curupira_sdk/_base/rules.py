@@ -35,6 +35,8 @@ PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600,
 WRONG_VERSION, FAILED, UNKNOWN_TRIGGER = -32001, -32002, -32003
 # An extension whose client has this name may answer a poll with this code, to end only the round.
 WRAP_CLIENT, RETRY_LATER = "curupira-sdk-wrap", -32029
+SKIP, WORK_FAILED = -32030, -32031  # with RETRY_LATER, what a hook behind `wrap` may ask for
+ATTEMPT_VARIABLE = "CURUPIRA_SDK_ATTEMPT"  # the attempt as JSON, for such a hook's process
 
 # Methods that the SDK calls on itself. No host sends them.
 ABOUT, HIDDEN, RETRY_FINISHED = "sdk/about", "sdk/hidden", "sdk/retryFinished"
@@ -57,6 +59,13 @@ def key_fault(key: str) -> str | None:
     if not key or "}" in key or "${" in key:
         return "cannot be used as a template placeholder"
     return None
+
+
+def fields_in_prompt(table: object) -> set[str]:
+    """The `${name}`s of an automation's prompt that its items must fill."""
+    prompt = table.get("prompt") if isinstance(table, dict) else None
+    parts = (part.partition("}") for part in str(prompt).split("${")[1:])
+    return {name for name, end, _ in parts if name and end and "\n" not in name} - {*HOST_FIELDS}
 
 
 def branch_fault(trigger: str, alias: str = "x") -> str | None:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from .._base.rules import KEY_KEY, pause_folder
+from .._base.rules import KEY_KEY, fields_in_prompt, pause_folder
 from .._runtime.dispatch import Encoded
 from .._triggers.items import poll_result, to_pairs
 from ..errors import SerializationError
@@ -43,6 +43,7 @@ class Round:
         self._arguments = arguments
         self.over = False
         self._sent = 0
+        self._in_prompt = fields_in_prompt(table)
         self._source = Source(self._call, process.runner, trigger.timeout, self._go_on_without)
         self._pairs: Iterator[dict[str, str]] = self._offers()
         self._delivery: Delivery | None = None
@@ -64,6 +65,12 @@ class Round:
             result = _NO_ITEM if pairs is None else Encoded(poll_result(pairs))
         except BaseException as error:
             return self._fail(error)
+        if pairs is not None and (unfilled := self._in_prompt.difference(pairs)):
+            from .placeholders import warn
+
+            label = f"{self._process.extension}/{self._trigger.name}"
+            warn(label, str(table["prompt"]), unfilled, pairs)
+            self._in_prompt -= unfilled
         self._sent += 1
         if self._sent == self._poll.limit:
             self._sent = 0

@@ -9,18 +9,19 @@ from .._base.codec import quote
 from .._base.rules import key_fault, valid_unicode
 from .._values.dumping import as_text, clean, plain
 from ..errors import SerializationError
-from ..framing import DEFAULT_MAX_FRAME_BYTES
+from ..framing import DEFAULT_MAX_FRAME_BYTES, log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection
     from typing import Any
 
 _ROOM = DEFAULT_MAX_FRAME_BYTES - 256  # the rest is for the envelope, a hook's included
 _usable_keys: set[str] = set()
+_compared: set[tuple[str, str]] = set()  # a missing field, and an undeclared one
 
 
-def to_pairs(fields: Mapping[Any, Any], declared: Iterable[str]) -> dict[str, str]:
+def to_pairs(fields: Mapping[Any, Any], declared: Collection[str]) -> dict[str, str]:
     """Every declared field is sent: a prompt that names a missing one stops the whole host."""
     pairs: dict[str, str] = {}
     for name, value in fields.items():
@@ -34,8 +35,18 @@ def to_pairs(fields: Mapping[Any, Any], declared: Iterable[str]) -> dict[str, st
         pairs[name] = text if text.isascii() and "\0" not in text else clean(text)
     for name in declared:
         if name not in pairs:
+            _warn_if_misspelt(name, [other for other in pairs if other not in declared])
             pairs[name] = "null"
     return pairs
+
+
+def _warn_if_misspelt(missing: str, undeclared: list[str]) -> None:
+    if new := [other for other in undeclared if (missing, other) not in _compared]:
+        from .._base.spelling import misspelling
+
+        _compared.update((missing, other) for other in new)
+        if other := misspelling(missing, new):
+            log(f'An item has "{other}" and lacks the declared "{missing}", so it is null.')
 
 
 def _check_key(name: Any, pairs: dict[str, str]) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from tempfile import TemporaryDirectory
 
 from .._base.rules import DEFAULT_TIMEOUT, STATE_VARIABLE
+from .._base.spelling import never_given
 from .._tools.display.text import count, printable
 from .._tools.host.automations import Automation
 from .._tools.host.faults import HANG, HostError
@@ -132,6 +133,9 @@ class _Trial:
             self.report.polled[printable(self._prefix + name)] = len(before)
             for fault in _delivery.compare_previews(before, second[name], name in keyed):
                 self._note(fault, name)
+        for automation in host.automations:
+            for detail in never_given(automation.fields, [*map(dict, first[automation.name])]):
+                self._note(HostError("item/declared-fields", detail), automation.name)
         self._observe("preview")
 
     def _run_tasks(self, host: Host) -> None:
