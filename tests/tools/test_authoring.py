@@ -12,7 +12,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
+from curupira_sdk._tools.authoring import preview, scaffold
 from curupira_sdk._tools.authoring.assistant import caller
+from curupira_sdk._tools.display.text import UsageError
+from curupira_sdk._tools.host.targets import find_plugins
 from tests.support.tools import ROOT, ZOO, cli, is_running, request, wait_until, write_extension
 
 TICKETS = '''
@@ -121,6 +124,62 @@ def test_try_shows_every_item_its_prompt_and_warnings(script, tmp_path):
     assert not (tmp_path / "state").exists()
 
 
+@pytest.mark.parametrize(
+    ("source", "line", "says"),
+    [
+        ("def items(): ...", 1, "Put @app.trigger on a function"),
+        (
+            "print('loading it', flush=True)\napp.trigger(alias='a')(lambda: 0)",
+            1,
+            "sent: loading it",
+        ),
+        ("print('fade', end='', flush=True)\nos._exit(0)", 1, "It sent: fade"),
+        (TICKETS.replace('key="id"', 'key="idd"'), 0, 'Did you mean "id"?'),
+    ],
+    ids=["no decorator", "stray text", "stray hex", "misspelt key"],
+)
+def test_try_leads_with_the_cause(source, line, says, tmp_path):
+    plugins = find_plugins(str(write_extension(tmp_path, source)))
+    (found,) = preview.preview(plugins, None, {}, None, 60)
+    assert says in found["error"].splitlines()[line]
+
+
+@pytest.mark.parametrize(("fields", "size"), [(2, 1000), (30, 4000), (3000, 4000)])
+def test_a_preview_for_an_assistant_is_bounded_and_says_what_it_left_out(fields, size):
+    item = {"values": {f"field{n}": "x" * size for n in range(fields)}, "prompt": None}
+    entries = [{"automation": name, "items": [item] * 20, "warnings": []} for name in "ab"]
+    found = preview.shortened(entries, 30_000)
+    assert len(json.dumps(found)) < 31_000
+    for entry in found:
+        assert bool(entry["items"]) == (fields < 3000)
+        assert entry["warnings"][-1].startswith(
+            f"{20 - len(entry['items'])} more items did not fit"
+        )
+
+
+@pytest.mark.parametrize("name", ["python", "python3", "pypy", "uv", "tomli", "pydantic-core"])
+def test_new_refuses_a_name_that_could_not_be_installed(name, tmp_path):
+    with pytest.raises(UsageError, match=f"Try {name}-tasks"):
+        scaffold.create(tmp_path / name, str(ROOT))
+    assert not (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_typescript_is_run_only_by_a_node_that_can(status, tmp_path, monkeypatch):
+    (node := tmp_path / "node").write_text(f"#!/bin/sh\nexit {status}\n")
+    node.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    (main := tmp_path / "main.ts").touch()
+    (tmp_path / "package.json").write_text('{"bin": "dist/main.js"}')
+    with pytest.raises(UsageError, match="Build it first"):
+        find_plugins(str(tmp_path))
+    if status:
+        with pytest.raises(UsageError, match="Run `tsc`"):
+            find_plugins(str(main))
+    else:
+        assert find_plugins(str(main))[0].argv == [str(node), str(main)]
+
+
 @pytest.mark.slow
 def test_try_watch_repeats_after_an_edit(script, tmp_path):
     log = tmp_path / "log"
@@ -136,7 +195,9 @@ def test_try_watch_repeats_after_an_edit(script, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_official_client_calls_every_tool(script, tmp_path):
+def test_the_official_client_calls_every_tool(tmp_path):
+    many = "app.trigger(alias='many')(lambda: {'text': 'x' * 4000})"
+    script = write_extension(tmp_path, TICKETS + many)
     settings = {"project": "api", "size": 0, "token": "a-given-secret"}
     calls = {
         "list_triggers": {},
@@ -169,10 +230,12 @@ def test_the_official_client_calls_every_tool(script, tmp_path):
             for name, arguments, says in refused:
                 result = await client.call_tool(name, arguments)
                 assert result.is_error and says in result.content[0].text
+            large = {"trigger": "many"}
+            assert len((await client.call_tool("preview_items", large)).content[0].text) < 40_000
             return [(await client.call_tool(*call)).structured_content for call in calls.items()]
 
     listed, one, validated, previewed, checked = results = asyncio.run(talk())
-    assert [t["name"] for t in listed["extensions"][0]["triggers"]] == ["tickets", "hidden"]
+    assert [t["name"] for t in listed["extensions"][0]["triggers"]] == ["tickets", "hidden", "many"]
     assert one["extensions"][0]["triggers"][0]["prompt_fields"] == ["id", "title"]
     assert not validated["ok"] and "Did you mean" in validated["automations"][0]["error"]
     assert [item["prompt"] for item in previewed["automations"][0]["items"]] == ["Do 1", "Do 2"]

@@ -27,6 +27,7 @@ from . import preview, registry
 
 _Table = dict[str, Any]
 _Work = Callable[[], object]
+_MOST_CHARACTERS = 30_000  # of a preview, which the assistant's user pays to have read
 
 
 def caller(client_name: str | None) -> str:
@@ -79,6 +80,7 @@ def _build_server(
 
     def attempt(trigger: str, settings: _Table | None, prompt: str | None, poll: bool) -> _Table:
         found = preview.preview(plugins, trigger, {}, prompt, timeout, table=settings, poll=poll)
+        found = preview.shortened(found, _MOST_CHARACTERS)
         return {"ok": not any(one["error"] for one in found), "automations": found}
 
     @tool

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
 from ..._base.rules import HOST_FIELDS, TASK_PAIR
-from ..display.text import printable
+from ..._base.spelling import never_given
+from ..display.text import count, printable
 from ..host.automations import Automation
 from ..host.faults import HostError
 from ..host.host import Offer, agent_fault
@@ -18,6 +20,7 @@ from . import registry
 from .questions import ask_hidden
 
 _LONGEST = 4000  # of a value or a prompt, as shown
+_BRIEF = 200  # the same, where one item alone is more than a reply may hold
 
 
 class Item(TypedDict):
@@ -87,16 +90,41 @@ def _preview_plugin(
         except HostError as error:
             failure = _entry(plugin.label, registry.explain_failure(error))
             return [*(one for one in entries.values() if one["items"] or one["error"]), failure]
-    for entry in entries.values():
+    for automation in host.automations:
+        entry = entries[automation.name]
+        values = [item["values"] for item in entry["items"]]
+        entry["warnings"] += map(printable, never_given(automation.fields, values))
         if len(entry["items"]) == host.batch_size:
             entry["warnings"].append(f"The batch of {host.batch_size} is full; there may be more.")
     return list(entries.values())
 
 
+def shortened(found: list[Preview], most: int) -> list[Preview]:
+    """With as many items as fit in about `most` characters of JSON. A warning counts the rest."""
+    for entry in found:
+        items, entry["items"] = entry["items"], []
+        room = most // len(found) - len(json.dumps(entry))
+        if items and len(json.dumps(items[0])) > room:
+            entry["warnings"].append(f"Each text is cut to {_BRIEF} characters, to fit this reply.")
+            items = [_brief(item) for item in items]
+        for item in items:
+            if (room := room - len(json.dumps(item))) < 0:
+                left = count(len(items) - len(entry["items"]), "more item")
+                entry["warnings"].append(f"{left} did not fit. `curupira-sdk try` shows them all.")
+                break
+            entry["items"].append(item)
+    return found
+
+
+def _brief(item: Item) -> Item:
+    values = {name: printable(text, _BRIEF) for name, text in item["values"].items()}
+    return {"values": values, "prompt": item["prompt"] and printable(item["prompt"], _BRIEF)}
+
+
 def _entry(name: str, error: str | None) -> Preview:
     return {
         "automation": name,
-        "error": error and printable(error),
+        "error": error and printable(error, 2 * _LONGEST),
         "items": [],
         "warnings": [],
         "hidden": {},
@@ -124,4 +152,4 @@ def _add(entry: Preview, offer: Offer) -> None:
         )
     number = len(entry["items"])
     if len(entry["warnings"]) < 10:
-        entry["warnings"] += [printable(f"Item {number}: {warning}") for warning in warnings]
+        entry["warnings"] += [printable(f"Item {number}: {text}", 1000) for text in warnings]

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, TypedDict
 
 from ..._base.schemas import replace_secrets, schemas_at
 from ...protocol import SchemaResult
 from ..display.text import UsageError, printable
-from ..host.faults import HostError
+from ..host.faults import HANG, HostError
 from ..host.plugins import Plugin, find_trigger
 from ..host.references import linked
 from . import starting
 from .questions import About, ask_about
+
+# Stray text breaks any of these, depending on how it begins.
+_UNREADABLE = ("frame/header", "frame/size", "reply/json", "process/stays-alive", HANG)
+_RAISED = re.compile(r"^[\w.]*(?:Error|Exception)\b.*: .+", re.MULTILINE)  # in Python and Node
 
 
 class Setting(TypedDict):
@@ -108,8 +113,15 @@ def _look_closer(extension: Extension, plugin: Plugin, timeout: float) -> None:
 
 
 def explain_failure(fault: HostError | UsageError) -> str:
-    stderr = fault.stderr if isinstance(fault, HostError) else ""
-    return printable(f"{fault}\n{stderr}".strip())
+    """The cause comes first, since a traceback may bury it."""
+    if not isinstance(fault, HostError):
+        return printable(str(fault))
+    lines = [str(fault), fault.stderr]
+    if fault.sent and fault.rule in _UNREADABLE:
+        lines.insert(1, f"It sent: {fault.sent.rstrip()}")
+    if fault.rule == "process/stays-alive":
+        lines[:0] = _RAISED.findall(fault.stderr)[-1:]
+    return printable("\n".join(lines).strip())
 
 
 def _trigger(owner: str, name: str, result: SchemaResult) -> Trigger:

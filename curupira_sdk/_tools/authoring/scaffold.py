@@ -6,6 +6,7 @@ import json
 import keyword
 import re
 import sys
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -28,7 +29,13 @@ _FILES = {
     "main.py": "src/@MODULE@/__main__.py",
     "test.py": "tests/test_@MODULE@.py",
 }
-_TAKEN = {"curupira", "curupira_sdk", "curupira_plugins", "pydantic", "pytest", "rich", "tests"}
+# Besides what the SDK depends on: what builds, tests and runs the project.
+_TAKEN = (
+    "curupira curupira_sdk curupira_plugins tests pytest pluggy packaging iniconfig colorama "
+    "hatchling editables pathspec trove_classifiers pip uv uvx git"
+)
+# uv will not install a script that would replace one of an environment's own.
+_RESERVED_SCRIPT = r"(pythonw?|pypyw?|graalpy)\d*t?|activate|deactivate"
 
 
 def create(folder: Path, sdk: str | None) -> str:
@@ -40,8 +47,10 @@ def create(folder: Path, sdk: str | None) -> str:
             f"{name!r} cannot name a package. Use lower-case letters, digits and hyphens, "
             "beginning with a letter, as in acme-tasks."
         )
-    if keyword.iskeyword(module) or module in sys.stdlib_module_names | _TAKEN:
+    if keyword.iskeyword(module) or module in sys.stdlib_module_names:
         raise UsageError(f"Python already has a meaning for {module}. Try {name}-tasks.")
+    if re.fullmatch(_RESERVED_SCRIPT, name) or module in {*_TAKEN.split(), *_dependencies()}:
+        raise UsageError(f"the project would need another program named {name}. Try {name}-tasks.")
     source = _uv_source(sdk or _own_source())
     words = {
         "NAME": name,
@@ -74,6 +83,18 @@ def create(folder: Path, sdk: str | None) -> str:
         f"  {quote_command(['cd', str(folder)])}\n  uv run pytest\n  uv run curupira-sdk try ."
         + (local if source.get("git", "").startswith("file:") or "path" in source else "")
     )
+
+
+def _dependencies() -> set[str]:
+    """The SDK's, at any depth. No project can depend on its own name."""
+    found, waiting = set(), ["curupira_sdk"]
+    while waiting:
+        found.add(name := waiting.pop())
+        with suppress(metadata.PackageNotFoundError):
+            needs = (need for need in metadata.requires(name) or () if "extra ==" not in need)
+            names = {re.split(r"[^\w-]", need)[0].lower().replace("-", "_") for need in needs}
+            waiting += names - found
+    return found
 
 
 def _uv_source(source: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ from .settings import read_plugins
 
 _OR_COMMAND = "or give the command itself, as in `-- python my_extension.py`"
 _NODE_SUFFIXES = (".js", ".mjs", ".cjs")
+_TYPESCRIPT_SUFFIXES = (".ts", ".mts", ".cts")
 _CALL_ENTRY_POINT = (
     "import sys, pkgutil; sys.path[:1] = sys.argv[2:]; entry = sys.argv[1]; del sys.argv[1:]; "
     "sys.exit(pkgutil.resolve_name(entry)())"
@@ -82,6 +83,11 @@ def _file(path: Path) -> list[str]:
         return [sys.executable, str(path)]
     if path.suffix in _NODE_SUFFIXES:
         return [_node(), str(path)]
+    if path.suffix in _TYPESCRIPT_SUFFIXES and not os.access(path, os.X_OK):
+        asked = [_node(), "-e", "process.exit(process.features.typescript ? 0 : 1)"]
+        if subprocess.run(asked, stdin=subprocess.DEVNULL, check=False).returncode:
+            raise UsageError("this Node cannot run TypeScript. Run `tsc`, and name what it writes.")
+        return [_node(), str(path)]
     if not os.access(path, os.X_OK):
         raise UsageError(f"{path} is not executable. Run `chmod +x` on it, {_OR_COMMAND}.")
     return [str(path)]
@@ -97,7 +103,10 @@ def _folder(folder: Path) -> list[str]:
             package = json.loads(file.read_bytes())
             commands = package.get("bin") or package.get("main")
             commands = {"": commands} if isinstance(commands, str) else commands
-            return [_node(), str(folder / _pick(file, commands, package)[1])]
+            main = folder / _pick(file, commands, package)[1]
+            if main.suffix and not main.exists():
+                raise UsageError(f"{file} names {main}, which does not exist. Build it first.")
+            return [_node(), str(main)]
     except (OSError, ValueError, AttributeError, TypeError, RecursionError) as error:
         raise UsageError(f"cannot read {file}: {error}") from None
     raise UsageError(
