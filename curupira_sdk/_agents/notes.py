@@ -43,9 +43,9 @@ if TYPE_CHECKING:
 
     from .._rules.row import Outcome
 
-_FORMAT = 1
+FORMAT = 1
 KEPT = 30 * DAY  # a note that nobody has come for
-_LONGEST_ENDING = 15.0  # seconds; a keeper gives up before that
+_LONGEST_ENDING = 20.0  # seconds; a keeper gives up before that
 
 
 class Note:
@@ -143,7 +143,7 @@ def keepers_pipe(note: str) -> str:
 def place(task_id: str) -> tuple[str | None, str | None]:
     """The task's branch and worktree, before there is a note."""
     found = runs.worktrees(worktree_suffix(task_id)) if runs.current() else []
-    return (_branch(found[0]), found[0]) if len(found) == 1 else (None, None)
+    return (branch_of(found[0]), found[0]) if len(found) == 1 else (None, None)
 
 
 def any_left() -> bool:
@@ -178,7 +178,7 @@ def leave(task_id: str, note: Note, *, run: str = "") -> bool:
         os.makedirs(os.path.dirname(folder()), 0o700, exist_ok=True)
         os.makedirs(folder(), 0o700, exist_ok=True)
         with open(path, "w", encoding="ascii") as file:
-            file.write(spaced({"version": _FORMAT, "run": run, **vars(note)}) + "\n")
+            file.write(spaced({"version": FORMAT, "run": run, **vars(note)}) + "\n")
     except OSError:
         return False
     sweep(folder())
@@ -219,7 +219,7 @@ class _File:
             for line in file:
                 self.members.update(decode(line.rstrip()))
         self.run: str = self.members.get("run", "")
-        if self.members.get("version") != _FORMAT:  # a newer launcher's: there, but unreadable
+        if self.members.get("version") != FORMAT:  # a newer launcher's: there, but unreadable
             self.members = {"outcome": "unknown"} if self.run else {}
 
     def awaits_its_hook(self) -> bool:
@@ -259,6 +259,6 @@ def _files(task_id: str) -> list[_File]:
     return [_File(os.path.join(notes, name)) for name in names if name.startswith(suffix)]
 
 
-def _branch(worktree: str) -> str:
+def branch_of(worktree: str) -> str:
     automation, name = os.path.split(worktree)
     return f"curupira/{os.path.basename(automation)}/{name}"

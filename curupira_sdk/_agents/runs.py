@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import suppress
 
 from .._base.codec import decode, spaced
 from .._base.rules import RUN_VARIABLE
@@ -40,6 +41,17 @@ def describe(
         file.write(spaced({"version": _FORMAT, **facts}))
     if complete:
         open(os.path.join(run, COMPLETE), "w").close()
+
+
+def count_a_start(run: str) -> None:
+    with suppress(OSError), open(os.path.join(run, STARTS), "ab") as file:
+        file.write(b".")
+
+
+def admit_a_gap(run: str) -> None:
+    """An agent runs, or may run, with no note."""
+    with suppress(OSError):
+        os.remove(os.path.join(run, COMPLETE))
 
 
 def settings_file() -> str:

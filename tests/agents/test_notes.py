@@ -84,6 +84,24 @@ def test_the_sdks_own_note_is_there_at_once_under_the_bare_host():
     assert notes.left_behind(task_id({"title": "other"}), lease_over=True) is None
 
 
+def test_a_note_that_is_left_keeps_every_member():
+    told = {"summary": "é", "reason": "r", "cost": 0.5, "tokens": 7, "log": "/l", "denied": "d"}
+    note = Note("failed", 0, 1.0, 2.0, "b", "/w", refused=True, **told)
+    assert notes.leave(TASK, note)
+    assert vars(notes.left_behind(TASK, lease_over=False)) == vars(note)
+
+
+def test_an_older_stand_in_that_was_told_to_stop_has_not_succeeded(run):
+    ended = ENDED.replace("failed", "succeeded").replace('"stopped": false', '"stopped": true')
+    write(BEGUN % run + ended)
+    assert (read().outcome, read().summary, read().refused) == ("failed", None, False)
+
+
+def test_a_summary_that_a_full_disk_has_cut_costs_only_itself(run):
+    write(BEGUN % run + ENDED + '{"reason": "why"}\n{"summary": "Hal')
+    assert (read().exit_code, read().reason, read().summary) == (3, "why", None)
+
+
 def test_a_note_that_cannot_be_left_says_so(monkeypatch):
     monkeypatch.setenv("CURUPIRA_SDK_STATE", os.path.join(os.devnull, "state"))
     assert not notes.leave(TASK, Note())

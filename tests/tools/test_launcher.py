@@ -9,9 +9,10 @@ import sys
 
 import pytest
 
-from curupira_sdk._agents import notes
+from curupira_sdk._agents import notes, watchers
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._tools.cli import main
+from curupira_sdk._tools.launcher import launch
 from curupira_sdk._tools.launcher.launch import AGENTS
 from tests.support.tools import ROOT, is_running, wait_until, write_extension
 from tests.support.world import BIN, World
@@ -41,7 +42,7 @@ read = lambda id: vars(notes.read(id, shared_checkout=False))
 app.on("trigger/onFinished", hook("finished", read))
 """
 # It tells its process id and the stand-in's, and waits to be let go.
-WAITS = 'echo $$ $PPID > "$0/pids"; until [ -e "$0/go" ]; do sleep 0.05; done'
+WAITS = 'echo $$ $(ps -o ppid= -p $PPID) > "$0/pids"; until [ -e "$0/go" ]; do sleep 0.05; done'
 
 
 class Launched(World):
@@ -95,7 +96,7 @@ def left_behind(title, *, lease_over=False):
 
 
 def test_each_ending_is_noted_and_the_host_says_what_it_would_have(world):
-    world.offer("echo fine", "echo why >&2; exit 3", "kill -TERM $$", "kill -KILL $$")
+    world.offer("echo {}", "echo why >&2; exit 3", "kill -TERM $$", "kill -KILL $$")
     launched = world.run("run")
     assert world.endings() == [("succeeded", 0), ("failed", 3), ("failed", -15), ("failed", -9)]
     world.outcomes = False
@@ -183,14 +184,20 @@ def test_an_agent_that_is_missing(world, before, meanwhile, ending):
     assert world.notes()[0]["worktree"]
 
 
-def test_the_agent_dies_at_the_time_limit(world, start):
-    """The shortest limit is a minute."""
-    world.offer(f"trap '' TERM; {WAITS}")
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.matrix)])
+def test_the_agent_has_ended_when_the_hook_hears_of_the_time_limit(world, start, real):
+    """The shortest real limit is a minute. All that the host does then is kill the stand-in."""
+    world.offer(f"trap 'sleep 1; exit' TERM; {WAITS}")
     world.edit("[settings]", "[settings]\ntask_timeout_minutes = 1")
+    (world.root / "finished.sh").write_text("read agent _ < pids; ps -o pid= -p $agent > alive")
     host = start()
-    agent, _ = world.pids()
+    agent, stand_in = world.pids()
+    if not real:
+        os.kill(stand_in, signal.SIGKILL)
     assert host.wait(120) == 1
     assert (world.endings(), is_running(agent)) == ([("failed", None)], False)
+    assert (world.root / "alive").read_text() == ""
+    assert "task_timeout_minutes" in world.notes()[0]["reason"]
 
 
 def test_ctrl_c_reaches_the_agent_once(world, start):
@@ -215,7 +222,7 @@ def test_sigint_to_the_host_alone_lets_the_agent_finish(world, start):
 
 
 def test_the_agent_of_a_killed_host_leaves_a_note_for_a_later_run(world, start):
-    world.offer(title := f"{WAITS}; exit 3")
+    world.offer(title := f"{WAITS}; echo nobody reads this; exit 3")
     host = start()
     _, stand_in = world.pids()
     host.kill()
@@ -268,6 +275,7 @@ def test_the_hosts_other_calls_of_an_agent_are_no_tasks(world):
     world.program("curupira", f'[ "$1" = --version ] && exec echo curupira 0.4.0\n{calls}; exit')
     assert world.run("tui").stdout == "1.0.0\n"
     assert (len(world.agent_calls()), len(os.listdir(world.state / "notes"))) == (2, 1)
+    assert [path.stat().st_size for path in world.state.glob("runs/*/starts")] == [1]
 
 
 def test_a_host_that_runs_as_a_wrappers_child(world):
@@ -319,6 +327,47 @@ def test_an_interpreter_whose_path_has_a_space(world):
     command = [python, "-m", "curupira_sdk", "host", "run"]
     subprocess.run(command, cwd=world.root, env=variables, capture_output=True, timeout=60)
     assert world.endings() == [("failed", 3)]
+
+
+@pytest.mark.parametrize("folder", ["Application Support", 'it\'s "$odd"\\\tand long' * 4])
+@pytest.mark.parametrize("splits", [False, True])
+def test_the_first_line_survives_each_kernel(tmp_path, monkeypatch, folder, splits):
+    """That of macOS splits the line at every blank, and that of Linux at the first."""
+    python = tmp_path / folder
+    python.write_text('#!/bin/sh\necho "$@"')
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    words = launch._shebang()[2:-1].split(maxsplit=-1 if splits else 1)
+    assert subprocess.check_output([*words, "script"]) == b"-IS script\n"
+
+
+def test_a_profile_in_use_that_may_not_write_is_named_once(world):
+    providers = {"lacks": "gemini", "has": "claude", "chose": "codex", "unused": "copilot"}
+    keys = {"has": 'permission_mode = "acceptEdits"', "chose": 'sandbox = "read-only"'}
+    profiles = "".join(
+        f'[agents.profiles.{name}]\nprovider = "{provider}"\n{keys.get(name, "")}\n'
+        for name, provider in providers.items()
+    )
+    table = 'trigger_type = "ext/items"\ntitles = []\n'
+    tables = {name: f'{table}profile = "{name}"' for name in ("has", "chose")}
+    world.configure(world.argv, tables | {"a": table, "b": table}, extra_toml=profiles)
+    world.edit('profile = "fake"', 'profile = "lacks"')
+    done = world.run("run")
+    (warning,) = done.stderr.splitlines()
+    assert (done.returncode, "the profile 'lacks'" in warning) == (0, True)
+    assert 'add `approval_mode = "yolo"` and `skip_trust = true`' in warning
+
+
+def test_a_watching_host_that_has_gone_is_seen_after_its_run_is_wiped(world):
+    world.offer(WAITS)
+    host = world.start("run", "--watch")
+    try:
+        world.pids()
+        assert watchers.stopped() == []
+    finally:
+        world.kill(host)
+    assert world.run("validate").returncode == 0
+    assert [watcher.settings for watcher in watchers.stopped()] == [str(world.settings)]
 
 
 def test_an_untested_host_runs_with_a_warning_and_no_guess(world):

@@ -11,14 +11,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from ..._agents import notes, runs, watchers
+from ..._agents.readers import WRITE_KEYS
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
 from ..display.text import UsageError, printable
-from . import stand_in
+from . import programs, stand_in
 from .settings import Settings
 
 AGENTS = ("opencode", "claude", "codex", "agent", "gemini", "copilot", "kilo", "pi", "qwen")
 _STATE_DEPENDS_ON = (STATE_VARIABLE, "XDG_STATE_HOME", "HOME")
+_COPIED = ("_base/*.py", "errors.py", "framing.py", "_agents/**/*.py", "_tools/launcher/*.py")
 _LONGEST_SHEBANG = 127  # on older Linux
+# For `env -S`, within double quotes. macOS splits a `#!` line at every space, quoted or not.
+_ESCAPES = str.maketrans({" ": r"\_", "\t": r"\t", "\n": r"\n"} | {c: f"\\{c}" for c in '\\"$'})
 
 
 def launch(args: list[str]) -> NoReturn:
@@ -28,14 +32,14 @@ def launch(args: list[str]) -> NoReturn:
             "under WSL, or run `curupira` itself, under which every outcome is unknown."
         )
     search = [os.path.abspath(folder) for folder in os.get_exec_path()]
-    host = stand_in.find("curupira", [*search, os.path.dirname(sys.executable)])
+    host = programs.find("curupira", [*search, os.path.dirname(sys.executable)])
     if host is None:
         raise UsageError(
             "the host, `curupira`, is not on PATH. "
             f"Install it with `uv tool install curupira=={HOST_VERSION}`."
         )
     tested = _check_version(host)
-    variables, settings = stand_in.inherited_environment(), Settings(args)
+    variables, settings = programs.inherited_environment(), Settings(args)
     roots = settings.worktree_roots()
     # From here on, look at the state as the extensions will.
     os.environ.update({k: v for k, v in settings.variables().items() if k in _STATE_DEPENDS_ON})
@@ -44,8 +48,10 @@ def launch(args: list[str]) -> NoReturn:
         added = _prepare(state, search, settings, roots, tested=tested)
     except OSError as error:
         raise _unusable(state, error.strerror or str(error)) from None
+    if settings.runs_tasks:
+        _check_profiles(settings)
     become_with = variables | {name.encode(): os.fsencode(text) for name, text in added.items()}
-    stand_in.become(host, args, become_with)
+    programs.become(host, args, become_with)
 
 
 def _check_version(host: str) -> bool:
@@ -59,12 +65,27 @@ def _check_version(host: str) -> bool:
     said = asked.stdout.decode(errors="replace").strip()
     if said.split()[-1:] == [HOST_VERSION]:
         return True
-    warning = (
-        f"curupira-sdk host: this SDK was tested with curupira {HOST_VERSION}, but {host} says "
-        f"{said[:80]!r}. Where it starts an agent in another way, the outcome will be unknown."
+    _warn(
+        f"this SDK was tested with curupira {HOST_VERSION}, but {host} says {said[:80]!r}. "
+        "Where it starts an agent in another way, the outcome will be unknown."
     )
-    print(printable(warning), file=sys.stderr, flush=True)
     return False
+
+
+def _check_profiles(settings: Settings) -> None:
+    """An agent that may not write still exits with 0. A key with another value is a choice."""
+    for name, profile in settings.profiles_in_use().items():
+        provider = str(profile.get("provider"))
+        needed = WRITE_KEYS.get("agent" if provider == "cursor" else provider, ())
+        if lacking := [f"`{line}`" for line in needed if line.split()[0] not in profile]:
+            _warn(
+                f"with the profile {name!r}, {provider} may be unable to change files. To let it, "
+                f"add {' and '.join(lacking)} to that profile in {settings.path}."
+            )
+
+
+def _warn(warning: str) -> None:
+    print(printable(f"curupira-sdk host: {warning}"), file=sys.stderr, flush=True)
 
 
 def _prepare(
@@ -82,7 +103,7 @@ def _prepare(
     script = _write_script(run, arguments)
 
     os.mkdir(links)
-    installed = [name for name in AGENTS if stand_in.find(name, search)]
+    installed = [name for name in AGENTS if programs.find(name, search)]
     for name in installed:
         os.symlink(script, os.path.join(links, name))
     absent = [os.path.join(at, name) for name in AGENTS if name not in installed for at in search]
@@ -111,10 +132,11 @@ def _new_run(state: str) -> tuple[str, int]:
 
 
 def _write_script(run: str, arguments: dict[str, object]) -> Path:
-    for module in ("_base/codec.py", "_tools/launcher/stand_in.py"):
-        copy = Path(run, "copied", module)
-        copy.parent.mkdir(parents=True)
-        shutil.copyfile(Path(__file__).parents[2] / module, copy)
+    package = Path(__file__).parents[2]
+    for module in (module for pattern in _COPIED for module in package.glob(pattern)):
+        copy = Path(run, "copied", module.relative_to(package))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(module, copy)
     code = (
         f"import sys\nsys.path.append({run!a})\n"
         f"from copied._tools.launcher.stand_in import StandIn\nStandIn(**{arguments!a}).main()\n"
@@ -122,23 +144,26 @@ def _write_script(run: str, arguments: dict[str, object]) -> Path:
     script = Path(run, stand_in.NAME)
     script.write_bytes(_shebang() + code.encode())
     script.chmod(0o700)
-    # The host would pass over a stand-in that cannot run, as on a noexec mount, in silence.
-    # This first run also compiles the copies.
+    _try(script)
+    return script
+
+
+def _try(script: Path) -> None:
+    """The host would pass over a stand-in that cannot run, as on a noexec mount, in silence.
+    This first run also compiles the copies."""
     tried = subprocess.run([script], stdin=subprocess.DEVNULL, capture_output=True)
     if tried.returncode:
         raise OSError(tried.stderr.decode(errors="replace").strip())
-    return script
 
 
 def _shebang() -> bytes:
     """No shell comes between, since a shell changes the environment. The interpreter is the one
     behind any virtual environment, which `uvx` may remove while the host runs."""
-    python = os.fsencode(os.path.realpath(sys.executable))
-    plain = b"#!%s -IS\n" % python
+    python = os.path.realpath(sys.executable)
+    plain = os.fsencode(f"#!{python} -IS\n")
     if len(python.split()) == 1 and len(plain) <= _LONGEST_SHEBANG:
         return plain
-    quoted = python.replace(b"\\", b"\\\\").replace(b"'", b"\\'")
-    return b"#!/usr/bin/env -S '%s' -IS\n" % quoted
+    return os.fsencode(f'#!/usr/bin/env -S "{python.translate(_ESCAPES)}" -IS\n')
 
 
 def _unusable(state: str, why: str) -> UsageError:

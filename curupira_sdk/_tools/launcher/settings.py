@@ -46,6 +46,12 @@ class Settings:
         ]
         return sorted({os.path.realpath(f"{checkout}.worktrees") for checkout in checkouts})
 
+    def profiles_in_use(self) -> dict[str, dict[str, Any]]:
+        agents, automations = _table(self._data, "agents"), _table(self._data, "automations")
+        default = _table(agents, "defaults").get("profile")
+        names = [str(_table(automations, name).get("profile", default)) for name in automations]
+        return {name: _table(_table(agents, "profiles"), name) for name in names}
+
     def _resolve(self, path: object) -> Path:
         return Path(self.path).parent / os.path.expanduser(str(path))
 

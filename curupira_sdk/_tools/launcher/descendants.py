@@ -1,0 +1,80 @@
+"""Ending every process below this one. A process group would miss most of them, since agents
+run their tools in sessions of their own."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+
+GRACE = 5.0  # seconds from SIGTERM to SIGKILL
+_KILLS = 100  # steps with SIGKILL, before giving up
+STEP = 0.05  # between looks at what is left
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """So that a server stays below us when the tool that started it exits. Only Linux can."""
+    if sys.platform == "linux":
+        with suppress(ImportError, OSError, AttributeError):  # a Python that lacks ctypes
+            import ctypes
+
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+class Ending:
+    """Making one sends SIGTERM. `left` has those that live, which may be another user's."""
+
+    def __init__(self) -> None:
+        self.left: set[int] = set()
+        self._began, self._kills = time.monotonic(), 0
+        self._look()
+        self._send(signal.SIGTERM)
+
+    def is_over(self) -> bool:
+        """Call it until it says so."""
+        if time.monotonic() >= self._looked + STEP:
+            self._look()
+            if self._looked >= self._began + GRACE:
+                self._send(signal.SIGKILL)
+                self._kills += 1
+        return not self.left or self._kills >= _KILLS
+
+    def _look(self) -> None:
+        self._looked = time.monotonic()
+        # Twice before none is believed, since a listing misses the child of one that just exited.
+        self.left = _below(self.left) or _below(set())
+
+    def _send(self, number: int) -> None:
+        for pid in self.left:
+            with suppress(OSError):
+                os.kill(pid, number)
+
+
+def _below(known: set[int]) -> set[int]:
+    """Those `known` before still count, for where orphans are not adopted."""
+    parents = _from_proc() if sys.platform == "linux" else _from_ps()
+    found = (known & parents.keys()) | {os.getpid()}
+    while more := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= more
+    return found - {os.getpid()}
+
+
+def _from_proc() -> dict[int, int]:
+    """Each living process's parent. Linux may have no `ps`, as in a slim container."""
+    parents = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+            state, parent, threads = fields[0], int(fields[1]), int(fields[17])
+            if state != b"Z" or threads > 1:
+                parents[int(name)] = parent
+    return parents
+
+
+def _from_ps() -> dict[int, int]:
+    with os.popen("echo $$; exec /bin/ps -A -o pid= -o ppid= -o stat=") as ps:
+        (itself,), *rows = map(str.split, ps)
+    return {int(pid): int(up) for pid, up, state in rows if pid != itself and state[0] != "Z"}
