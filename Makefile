@@ -3,8 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-RUN := $(BIN)/python
-PYTEST := pytest --quiet --numprocesses auto --dist worksteal
+PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -14,20 +13,19 @@ demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
 
 test: $(VENV)/ready
-	$(RUN) -m $(PYTEST)
+	$(PYTEST)
 
 quick: $(VENV)/ready
-	$(RUN) -m $(PYTEST) -m "not slow and not matrix" tests
+	$(PYTEST) -m "not slow and not matrix" tests
 
 matrix: $(VENV)/ready
-	$(RUN) -m $(PYTEST) -m matrix
+	$(PYTEST) -m matrix
 
 coverage: $(VENV)/ready
-	@rm -rf .coverage_cache
-	$(MAKE) test RUN="$(BIN)/coverage run"
-	@# The host kills some processes as they save their data, and each such file is a warning.
-	@$(BIN)/python -W ignore -m coverage combine --quiet && rm -f .coverage_cache/data.*
-	@$(BIN)/python -W ignore -m coverage report
+	@rm -rf .coverage_cache && mkdir .coverage_cache
+	SDK_TESTS_COVERAGE="$(CURDIR)/.coverage_cache" $(PYTEST)
+	@$(BIN)/python -m tests.support.merge_coverage .coverage_cache
+	@$(BIN)/coverage report
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -39,8 +39,8 @@ def test_the_tutorial_word_for_word(tmp_path):
     (tmp_path / "bin").mkdir()
     for program in ("uv", "uvx"):  # all that the reader is told to have
         (tmp_path / "bin" / program).symlink_to(BIN / program)
-    env = {name: value for name, value in os.environ.items() if "COVERAGE" not in name}
-    env |= download_settings() | {"HOME": str(tmp_path), "PATH": f"{tmp_path}/bin:{env['PATH']}"}
+    path = f"{tmp_path}/bin:{os.environ['PATH']}"
+    env = os.environ | download_settings() | {"HOME": str(tmp_path), "PATH": path}
     printed = check("sh", "-c", "\n".join(script), cwd=ROOT, env=env).splitlines()
     assert [line for line in printed if line in shown] == shown
     prompts = tmp_path / "curupira-tutorial/acme-tasks/sandbox/prompts.txt"

@@ -22,7 +22,6 @@ HELLO = ROOT / "examples/hello/example_hello.py"
 def outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UV_PYTHON", sys.executable)
-    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
 
 
 @pytest.fixture

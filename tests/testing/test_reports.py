@@ -1,6 +1,5 @@
 """A test's agent reports what a real one would, by setting members of its task."""
 
-
 import pytest
 
 from curupira_sdk import Attempt
