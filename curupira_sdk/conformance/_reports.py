@@ -57,6 +57,9 @@ def show(report: Report, console: Console) -> None:
     for name, reason in report.unpolled.items():
         console.print(Text("NOT POLLED ", "bold yellow").append(name, "bold"))
         console.print(Padding(quoted(reason), (0, 0, 1, 2), expand=False))
+    for name, warning in report.long_prompts.items():
+        console.print(Text("LONG PROMPT ", "bold yellow").append(name, "bold"))
+        console.print(Padding(Text(warning), (0, 0, 1, 2), expand=False))
     for name, items in report.polled.items():
         console.print(Text(f"Polled {name}: {count(items, 'item')}"))
     counts = _counts(report).items()
@@ -94,6 +97,7 @@ def as_json(report: Report) -> str:
         "hooks_tried": report.tasks > 0,
         "polled": report.polled,
         "not_polled": report.unpolled,
+        "long_prompts": report.long_prompts,
         "counts": _counts(report),
     }
     return json_text(summary | {"cases": cases}) + "\n"
@@ -130,6 +134,8 @@ def as_github(report: Report) -> str:
         github_annotation(levels[result.status], _plain(result), title=result.case.id)
         for result in report.having(*levels)
     ]
+    for name, warning in report.long_prompts.items():
+        lines.append(github_annotation("warning", warning, title=name))
     level = "error" if report.strict else "warning"
     lines += [
         github_annotation(level, reason, title=f"{name} was not polled")

@@ -30,6 +30,7 @@ class Report:
     results: list[Result] = field(default_factory=list)
     polled: dict[str, int] = field(default_factory=dict)  # items, by automation
     unpolled: dict[str, str] = field(default_factory=dict)  # why, by trigger
+    long_prompts: dict[str, str] = field(default_factory=dict)  # a warning, by automation
     hooks: bool = False  # asked for
     tasks: int = 0  # whose hooks were sent
     excused: bool = False  # a MUST is broken, but the user has skipped or listed it

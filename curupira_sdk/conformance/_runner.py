@@ -15,6 +15,7 @@ from .._tools.host.automations import Automation
 from .._tools.host.faults import HANG, HostError
 from .._tools.host.host import Host, Offer, agent_fault
 from .._tools.host.plugins import Plugin
+from .._tools.host.prompts import length_warning
 from . import _delivery, _probes
 from ._cases import Case, all_cases
 from ._delivery import Item
@@ -125,7 +126,7 @@ class _Trial:
         keyed = set()
         for items in (first, second):
             for offer in host.poll_round(preview=True):
-                self._note(agent_fault(offer))
+                self._check_prompt(offer)
                 items[offer.automation.name].append(_delivery.fingerprint(offer))
                 if _delivery.has_own_key(offer):
                     keyed.add(offer.automation.name)
@@ -146,7 +147,7 @@ class _Trial:
             items: dict[str, list[tuple[str, Item]]] = {one.name: [] for one in host.automations}
             already_run = set(host.seen)
             for offer in offers:
-                self._note(agent_fault(offer))
+                self._check_prompt(offer)
                 items[offer.automation.name].append((offer.id, _delivery.fingerprint(offer)))
                 yield offer
             for name, batch in items.items():
@@ -175,6 +176,11 @@ class _Trial:
             host.automations = [one for one in host.automations if one.name not in served]
         if self.report.tasks:
             self._observe("hooks")
+
+    def _check_prompt(self, offer: Offer) -> None:
+        self._note(agent_fault(offer))
+        if warning := length_warning(offer.prompt):
+            self.report.long_prompts[printable(self._prefix + offer.automation.name)] = warning
 
     def _note(self, fault: HostError | None, where: str = "") -> None:
         if fault is None:

@@ -2,12 +2,12 @@
 
 import json
 import re
-import shutil
 import subprocess
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from curupira_sdk import Curupira, RetryLater, ValidationError
+from curupira_sdk.programs import command_line, find_program
 
 app = Curupira(name="example-command", version="1.0.0")
 
@@ -22,7 +22,7 @@ def objects(
     within: Annotated[str, "The member that holds the objects, such as data.issues"] = "",
 ) -> Iterator[dict[str, Any]]:
     """Each JSON object that the command prints, as lines or in an array."""
-    done = subprocess.run(command, stdout=subprocess.PIPE)
+    done = subprocess.run(command_line(command), stdout=subprocess.PIPE)
     if done.returncode:  # its output may be cut short, and its own complaint is on stderr
         raise RetryLater(60, f"{command[0]} exited with status {done.returncode}")
     try:
@@ -73,7 +73,7 @@ def field_names(found: list[dict[str, Any]]) -> dict[str, str]:
 
 def check(settings: dict[str, Any]) -> None:
     program = next(iter(settings["command"]), "")
-    if not shutil.which(program):
+    if not find_program(program):
         raise ValidationError(
             f"command: {program!r} is not a program on PATH. Give the program first and then "
             'each argument by itself, as in ["gh", "issue", "list"].'

@@ -14,7 +14,7 @@ from ..host.automations import Automation
 from ..host.faults import HostError
 from ..host.host import Offer, agent_fault
 from ..host.plugins import Plugin, find_trigger
-from ..host.prompts import MOST_PROMPT_BYTES, placeholders
+from ..host.prompts import length_warning, placeholders
 from ..host.session import Session
 from . import registry
 from .questions import ask_hidden
@@ -139,8 +139,8 @@ def _add(entry: Preview, offer: Offer) -> None:
     entry["items"].append({"values": values, "prompt": prompt})
     if fault := agent_fault(offer):
         warnings.append(f"{fault.detail} Its agent could not start.")
-    elif (size := len(offer.prompt.encode())) > MOST_PROMPT_BYTES * 0.8:
-        warnings.append(f"The prompt has {size:,} bytes, near the limit of {MOST_PROMPT_BYTES:,}.")
+    elif warning := length_warning(offer.prompt):
+        warnings.append(warning)
     if missing := [name for name in automation.fields if name not in offer.values]:
         warnings.append(
             f"It lacks the declared {', '.join(missing)}; in Jinja that stops the host."
