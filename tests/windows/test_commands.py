@@ -29,7 +29,7 @@ def test_posix_gets_its_own_quotes_and_the_arguments_as_they_are(monkeypatch):
         # PowerShell would read these differently, and refuses a line that starts with a quote.
         ("$(del *)", '"x" "$(del *)"'),
         ('say "hi"', '"x" "say ""hi"""'),
-        ("5% off", '"x" "5"^%" off"'),
+        ("5% off", '"x" "5%%cd:~,% off"'),
     ],
 )
 def test_a_command_is_printed_for_cmd(word, printed, as_on_windows):

@@ -51,7 +51,7 @@ def command_line(argv: Sequence[str], env: Mapping[str, str] | None = None) -> l
     if any("\n" in word or "\r" in word for word in arguments):
         raise ValueError(f"{program} is a batch file, so no argument can have a line break")
     shell = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
-    return f'"{shell}" /d /v:off /s /c "{" ".join(map(_for_cmd, [program, *arguments]))}"'
+    return f'"{shell}" /d /e:on /v:off /s /c "{" ".join(map(_for_cmd, [program, *arguments]))}"'
 
 
 def quote_command(argv: Sequence[str]) -> str:
@@ -70,10 +70,11 @@ def quote_command(argv: Sequence[str]) -> str:
 
 
 def _for_cmd(word: str) -> str:
-    """Quotes protect everything from `cmd.exe` but `%`, so that goes between them, escaped."""
+    """Quotes protect everything from `cmd.exe` but `%`, which has no escape. So each is followed by
+    an empty slice of a variable, and no name can stand between two of them."""
     import re
 
     if re.fullmatch(r"[\w./:\\+-]+", word):
         return word
-    parts = (re.sub(r'(\\+)(?="|\Z)', r"\1\1", part).replace('"', '""') for part in word.split("%"))
-    return "^%".join(f'"{part}"' for part in parts)
+    word = re.sub(r'(\\+)(?="|\Z)', r"\1\1", word)  # a backslash would escape the quote
+    return '"' + word.replace('"', '""').replace("%", "%%cd:~,%") + '"'

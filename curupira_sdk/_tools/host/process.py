@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..._base.faults import FrameTooLarge
-from ..._base.system import Group, command_line
+from ..._base.system import Group
 from ...framing import read_frame, write_frame
 from ..display.text import UsageError, printable
 from .faults import HANG, HostError
@@ -39,9 +39,6 @@ class _Tap(io.BufferedReader):
         data = super().read(size)
         self.received += len(data)
         return data
-
-
-located = command_line
 
 
 class Process:
