@@ -1,0 +1,114 @@
+"""On Windows: `.cmd` programs, pasted commands, and the real host."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from curupira_sdk._base.system import quote_command
+from curupira_sdk.programs import command_line
+from tests.support.tools import ROOT, Child, check, cli, write_extension
+
+WORDS = [
+    *("", "a b", "é🌳", "a&echo no", "a|b", "<a>", "(a)", "^", "a,b;c=d", "$(a)", "`a`", "it's"),
+    *("%PATH%", "5% of 6%", "!PATH!", '"', 'say "a b" & c', "C:\\a b\\", '\\"', "a\\%b"),
+]
+ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts a batch file on PATH, such as npm makes."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", f"{folder};{os.environ['PATH']}")
+
+    def write(name, *argv):
+        (folder / f"{name}.cmd").write_text(f"@{subprocess.list2cmdline(argv)} %*\n")
+
+    return write
+
+
+@pytest.fixture
+def echo(tmp_path):
+    (tmp_path / "echo.py").write_text(ECHO)
+    return [sys.executable, str(tmp_path / "echo.py")]
+
+
+def test_arguments_stay_text_through_a_batch_file(install, echo):
+    install("mine", *echo)
+    # Unlike Windows, wine expands what `%*` gives a second time. The next test covers `%`.
+    words = [word for word in WORDS if "%" not in word]
+    assert json.loads(subprocess.check_output(command_line(["mine", *words]))) == words
+
+
+def test_a_printed_command_does_the_same_in_cmd(echo):
+    line = f'cmd /s /c "{quote_command([*echo, *WORDS])}"'
+    assert json.loads(subprocess.check_output(line)) == WORDS
+
+
+def test_wrap_starts_a_batch_file(install, tmp_path):
+    source = "app.trigger(alias='items')(lambda: [{'title': sys.argv[1]}])"
+    install("mine", sys.executable, write_extension(tmp_path, source))
+    with Child("-m", "curupira_sdk", "wrap", "--", "mine", "a&b", cwd=tmp_path) as wrap:
+        wrap.call("initialize", {"protocol_version": 2})
+        assert wrap.poll(preview=True)["title"] == "a&b"
+
+
+def test_the_command_example_starts_a_batch_file(install, tmp_path):
+    (tmp_path / "list.py").write_text("import json, sys; print(json.dumps({'id': sys.argv[1]}))")
+    install("mine", sys.executable, tmp_path / "list.py")
+    with Child(ROOT / "examples/command/example_command.py", cwd=tmp_path) as child:
+        assert child.poll({"command": ["mine", "a|b"]}, "objects", preview=True)["id"] == "a|b"
+
+
+def test_the_harness_fails_a_prompt_that_no_command_line_holds(install, tmp_path):
+    source = "app.trigger(alias='items')(lambda: [{'title': 'x' * 40_000}])"
+    install("mine", sys.executable, write_extension(tmp_path, source))
+    done = cli("conformance", "--select", "prompt/size", "--prompt", "${title}", "--", "mine")
+    assert (done.returncode, "over the limit of 32,767" in done.stdout) == (1, True), done
+
+
+def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):
+    extension = write_extension(
+        tmp_path,
+        """
+        @app.trigger(key="title")
+        def items():
+            yield {"title": "one"}
+        """,
+    )
+    (tmp_path / "agent.py").write_text(
+        "import sys\n"
+        "if sys.argv[1] == 'run':\n"
+        f"    with open({str(tmp_path / 'prompts')!r}, 'a') as file: print(sys.argv[-1], file=file)\n"
+        "print('1.0.0' if sys.argv[1] == '--version' else '')"
+    )
+    install("opencode", sys.executable, tmp_path / "agent.py")
+    install("uvx", sys.executable)
+    (tmp_path / "api/.git").mkdir(parents=True)  # with checkout = "main", git is never run
+    (tmp_path / "settings.toml").write_text(f"""
+        [repositories.api]
+        remote = "https://example.invalid/acme/api.git"
+        path = '{tmp_path / "api"}'
+        [agents.defaults]
+        profile = "fake"
+        [agents.profiles.fake]
+        provider = "opencode"
+        [plugins.ext]
+        type = "uvx"
+        args = ['{extension}']
+        [automations.a]
+        trigger_type = "ext/items"
+        repository = "api"
+        checkout = "main"
+        prompt = "Do ${{title}}"
+    """)
+    host = [shutil.which("curupira"), "--config", tmp_path / "settings.toml", "run"]
+    env = os.environ | {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
+    runs = [check(*host, cwd=tmp_path, env=env, input="", timeout=180) for _ in range(2)]
+    assert [run.count("ok\t") for run in runs] == [1, 0]
+    assert (tmp_path / "prompts").read_text() == "Do one\n"
