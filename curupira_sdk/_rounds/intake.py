@@ -43,59 +43,71 @@ class _Saving(Cursor[object]):
 
 class Intake:
     def __init__(
-        self, automation: Automation, source: Source, found: Candidates, store: Store, table: Known
+        self, automation: Automation, source: Source, found: Candidates, store: Store, known: Known
     ) -> None:
         self._automation, self._source, self._found = automation, source, found
-        self._store, self._known = store, table
+        self._store, self._known = store, known
         self._pending: list[queue.Entry] = []
         self._skipped = 0
         self._version = 0  # of the cursor that this reading began from
         # What `save` was called with, and whether the function had yet to return anything.
         self._checkpoint: tuple[Any, bool] | None = None
-        # A preview has stored nothing of a table that is new.
+        # A preview has stored nothing of an automation that is new.
         unfinished = self._feed().get("backlog", store.read_only)
-        if table.skipping and not (unfinished and automation.policy.skips_backlog):
+        if known.skipping and not (unfinished and automation.policy.skips_backlog):
             self._end_backlog()
-        self.is_needed = bool(automation.trigger.cursor or table.skipping) and not store.read_only
+        self.is_needed = bool(automation.trigger.cursor or known.skipping) and not store.read_only
 
     def preview(self) -> Iterator[Keyed]:
-        return self._found.distinct(**self._arguments()[0])
+        cursors = [self._cursor()] if self._automation.trigger.cursor else []
+        return self._found.distinct(**dict(cursors))
 
     def read(self) -> None:
-        """A source may give one page at each call, so a backlog ends only with no new key."""
-        while True:
-            before = self._skipped
-            self._read_once()
-            if self._skipped >= _MOST_UNSAVED:
-                return  # the next round goes on
-            if not self._automation.trigger.cursor or self._skipped == before:
-                break
-        if self._known.skipping:
+        if not self._automation.trigger.cursor:
+            self._read_backlog()
+        else:
+            # A source may give one page at each call, so a backlog ends only with no new key.
+            while self._read_from_cursor() and self._skipped < _MOST_UNSAVED:
+                pass
+        if self._known.skipping and self._skipped < _MOST_UNSAVED:  # or the next round goes on
             self._end_backlog()
             log(f"{self._automation.label}: the backlog is skipped. Items that come later run.")
 
-    def _read_once(self) -> None:
-        arguments, cursor = self._arguments()
-        unsaved = 0
+    def _read_backlog(self) -> None:
         try:
-            for keyed in self._found.keyed(**arguments) if cursor else self._found.distinct():
-                candidate = self._found.of(*keyed)
-                assert candidate.pairs
-                self._pending.append((candidate.key, candidate.lock, candidate.pairs()))
-                unsaved = 0 if self._may_save() else unsaved + 1
-                if not unsaved or len(self._pending) == _BATCH:
-                    self.flush()
-                if cursor and unsaved > _MOST_UNSAVED:
+            for keyed in self._found.distinct():
+                self._take(keyed)
+                if self._skipped >= _MOST_UNSAVED:
+                    break
+        finally:
+            self.flush()
+
+    def _read_from_cursor(self) -> bool:
+        """Whether it skipped a key."""
+        name, cursor = self._cursor()
+        unsaved, before = 0, self._skipped
+        try:
+            for keyed in self._found.keyed(**{name: cursor}):
+                unsaved = 0 if self._take(keyed) else unsaved + 1
+                if unsaved > _MOST_UNSAVED:
                     raise SerializationError(
                         f"it gave {_MOST_UNSAVED:,} items without saving its cursor. Call "
                         "cursor.save() after each page, or return after a few pages."
                     )
-                if not cursor and self._skipped >= _MOST_UNSAVED:
-                    return
-            if cursor:
-                self._checkpoint = self._dump(cursor.value), False
+            self._checkpoint = self._dump(cursor.value), False
         finally:
             self.flush()
+        return self._skipped > before
+
+    def _take(self, keyed: Keyed) -> bool:
+        """Whether the cursor was saved with this item."""
+        candidate = self._found.of(*keyed)
+        assert candidate.pairs
+        self._pending.append((candidate.key, candidate.lock, candidate.pairs()))
+        saves = self._may_save()
+        if saves or len(self._pending) == _BATCH:
+            self.flush()
+        return saves
 
     def _may_save(self) -> bool:
         """A function that builds a list has given none of it when it calls `save`."""
@@ -139,9 +151,9 @@ class Intake:
     def _keep(self, feed: dict[str, Any]) -> None:
         self._store.keep(self._known.scope, "feed", self._known.feed, feed)
 
-    def _arguments(self) -> tuple[dict[str, Any], Cursor[object] | None]:
-        if not self._automation.trigger.cursor:
-            return {}, None
+    def _cursor(self) -> tuple[str, Cursor[object]]:
+        """The parameter's name, and its argument."""
+        assert self._automation.trigger.cursor
         name, shape = self._automation.trigger.cursor
         feed = self._feed()
         self._version, saved = feed.get("version", 0), feed.get("cursor")
@@ -157,7 +169,7 @@ class Intake:
                 f"({_first(invalid)}) To read the source from its start, which repeats no key that "
                 f"has run: curupira-sdk tasks reset-cursor --scope {self._known.scope}"
             ) from None
-        return {name: cursor}, cursor
+        return name, cursor
 
     def _dump(self, value: object) -> Any:
         assert self._automation.trigger.cursor
