@@ -173,7 +173,15 @@ def compound(store: Store, scope: str, text: str) -> list[Row]:
     return _select(store, f"{where} ORDER BY t.key", (scope, text))
 
 
-def drop_offers(store: Store, where: str, values: Sequence[Any]) -> None:
+def drop_offer(store: Store, row: Row) -> None:
+    _drop_offers(store, f"{_ONE} AND revision = ?", (row.scope, row.key, row.revision))
+
+
+def drop_offers(store: Store, ended_by: float) -> None:
+    _drop_offers(store, "until <= ?", [ended_by])
+
+
+def _drop_offers(store: Store, where: str, values: Sequence[Any]) -> None:
     """Forget the items of offers that have ended. A row that says no more than that goes too."""
     old = f"WHERE pairs IS NOT NULL AND state = 'offered' AND {where}"
     store.write(f"DELETE FROM curupira_tasks {old} AND attempt = 1", values)

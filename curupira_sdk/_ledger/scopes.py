@@ -46,12 +46,22 @@ def find_scopes(store: Store, where: str = "1 = 1", values: Sequence[str] = ()) 
     return [Scope(*found) for found in store.read(sql, values)]
 
 
-def scopes_of(store: Store, family: Family) -> list[Scope]:
-    return find_scopes(store, "extension = ? AND trigger_name = ? AND repository = ?", family)
+def scopes_of_trigger(store: Store, family: Family) -> list[Scope]:
+    return find_scopes(store, "extension = ? AND trigger_name = ?", family[:2])
 
 
 def known_automations(store: Store, family: str | None = None) -> list[Known]:
     return [Known(**data) for data in store.records("table", family)]
+
+
+def last_use(store: Store, scope: str) -> float:
+    sql = "SELECT max(since) FROM curupira_tasks WHERE scope = ?"
+    return float(store.read(sql, [scope])[0][0] or 0)
+
+
+def has_begun_a_task(store: Store, scope: str) -> bool:
+    begun = "scope = ? AND (state <> 'offered' OR attempt > 1)"
+    return bool(store.read(f"SELECT 1 FROM curupira_tasks WHERE {begun} LIMIT 1", [scope]))
 
 
 def save_automation(store: Store, known: Known) -> None:

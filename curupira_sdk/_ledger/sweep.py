@@ -18,7 +18,7 @@ _MOST = 5000
 
 
 def sweep(store: Store, now: float) -> None:
-    rows.drop_offers(store, "until <= ?", [now - DAY])
+    rows.drop_offers(store, now - DAY)
     if last := _last(store, "curupira_history", "started", now - _HISTORY_KEPT):
         store.write("DELETE FROM curupira_history WHERE started <= ?", [last])
     if last := _last(store, "curupira_details", "expires", now):

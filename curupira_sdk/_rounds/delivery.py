@@ -104,8 +104,7 @@ class Delivery:
         for row in self._live if self._has_read_all else ():
             lapsed = row.state == "offered" and not transitions.is_on_offer(row, now())
             if lapsed and (row.scope, row.key) not in considered:
-                one = [row.scope, row.key, row.revision]
-                rows.drop_offers(store, "scope = ? AND key = ? AND revision = ?", one)
+                rows.drop_offer(store, row)
         if table.is_time_for("sweep", now()):
             from .._ledger.sweep import sweep
 

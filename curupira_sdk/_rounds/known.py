@@ -33,7 +33,8 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
     if table is None:
         from .scoping import first_sight
 
-        table, tables = first_sight(process, automation, store, id, arguments)
+        table = first_sight(process, automation, store, id, arguments)
+        tables = known_automations(store, table.family)
     if not store.read_only:
         table = process.polled.setdefault(id, table)
 

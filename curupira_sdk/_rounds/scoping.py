@@ -1,10 +1,12 @@
-"""Which scope a table gets when it is first seen. It keeps that one for good.
+"""Which scope an automation gets when it is first seen. It keeps that one for good.
 
-In order, it is the scope that its `task_scope` names; that of a table which gives the trigger
-equal arguments; that of one which agrees on the settings in `scope=`; or else a new one.
+In order, it is the scope that its `task_scope` names; that of an automation which gives the
+trigger equal arguments; that of one which agrees on the settings in `scope=`; or a new one.
 """
 
 from __future__ import annotations
+
+from functools import partial
 
 from .._base.clock import now
 from .._base.codec import decode
@@ -14,9 +16,11 @@ from .._ledger.scopes import (
     Scope,
     add_scope,
     find_scopes,
+    has_begun_a_task,
     known_automations,
+    last_use,
     save_automation,
-    scopes_of,
+    scopes_of_trigger,
 )
 from .._rules.automations import Known
 from ..framing import log
@@ -33,61 +37,69 @@ if TYPE_CHECKING:
 
 def first_sight(
     process: Process, automation: Automation, store: Store, id: str, arguments: dict[str, Any]
-) -> tuple[Known, list[Known]]:
-    """The table's new record, and all those of its trigger and repository."""
+) -> Known:
     policy = automation.policy
-    table = Known(id=id, family=digest(automation.family), written=automation.written)
-    table.arguments, table.task_scope, table.task_key = arguments, policy.scope, policy.key
-    table.created = now()
-
-    def save(scope: Scope, twin: Known | None) -> bool:
-        """False if another process has placed a table meanwhile."""
-        if len(known_automations(store, table.family)) != len(known):
-            return False
-        if add_scope(store, scope):
-            process.new_scopes.add(scope.id)
-        table.scope, table.feed = scope.id, twin.feed if twin and twin.feed else id
-        table.launch = twin.launch if twin else ""
-        fellows = [one for one in known if one.scope == scope.id]
-        is_new = scope.id in process.new_scopes or any(one.skipping for one in fellows)
-        table.skipping = policy.skips_backlog and is_new
-        if table.skipping and table.feed == id:
-            store.keep(scope.id, "feed", id, {"backlog": True})
-        save_automation(store, table)
-        return True
-
-    while True:
-        known = known_automations(store, table.family)
-        if placed := next((one for one in known if one.id == id), None):
-            return placed, known
-        choice = _Choice(automation, store, table, known)
+    mine = Known(id=id, family=digest(automation.family), written=automation.written)
+    mine.arguments, mine.task_scope, mine.task_key = arguments, policy.scope, policy.key
+    mine.created = now()
+    while True:  # the choice may run an author's validators, so it is made outside a transaction
+        fellows = known_automations(store, mine.family)
+        if stored := next((one for one in fellows if one.id == id), None):
+            return stored
+        choice = _Choice(automation, store, mine, fellows)
         scope = choice.scope()
         twin = choice.equal([one for one in choice.earlier if one.scope == scope.id], None)
-        is_new = not find_scopes(store, "scope = ?", [scope.id])
-        if store.atomically(lambda: save(scope, twin)):  # noqa: B023
-            if is_new:
-                _announce(automation, store, scope)
-            return table, [*known, table]
+        mine.scope, mine.feed = scope.id, twin.feed if twin and twin.feed else id
+        mine.launch = twin.launch if twin else ""
+        if store.atomically(partial(_save, process, automation, store, mine, scope, fellows)):
+            return mine
+
+
+def _save(
+    process: Process,
+    automation: Automation,
+    store: Store,
+    mine: Known,
+    scope: Scope,
+    fellows: list[Known],
+) -> bool:
+    """False if another process has saved an automation since `fellows` were read."""
+    if len(known_automations(store, mine.family)) != len(fellows):
+        return False
+    is_new = add_scope(store, scope)
+    if is_new:
+        process.new_scopes.add(scope.id)
+    in_backlog = any(one.skipping for one in fellows if one.scope == scope.id)
+    mine.skipping = automation.policy.skips_backlog and (
+        scope.id in process.new_scopes or in_backlog
+    )
+    if mine.skipping and mine.feed == mine.id:
+        store.keep(scope.id, "feed", mine.id, {"backlog": True})
+    save_automation(store, mine)
+    if is_new:
+        _announce(automation, store, scope)
+    return True
 
 
 class _Choice:
     def __init__(
-        self, automation: Automation, store: Store, table: Known, known: list[Known]
+        self, automation: Automation, store: Store, mine: Known, fellows: list[Known]
     ) -> None:
-        self._automation, self._store, self._table = automation, store, table
-        self._scopes = {scope.id: scope for scope in scopes_of(store, automation.family)}
-        self._unnamed = {one.scope for one in known if one.task_scope is None}
-        earlier = sorted(known, key=lambda one: -one.last_seen) + self._of_the_released_sdk()
-        self.earlier = [one for one in earlier if one.task_key == table.task_key]
+        self._automation, self._store, self._mine = automation, store, mine
+        scopes = scopes_of_trigger(store, automation.family)
+        self._scopes = {one.id: one for one in scopes if one.repository == automation.family[2]}
+        self._unnamed = {one.scope for one in fellows if one.task_scope is None}
+        earlier = sorted(fellows, key=lambda one: -one.last_seen) + self._of_the_first_sdk()
+        self.earlier = [one for one in earlier if one.task_key == mine.task_key]
 
-    def _of_the_released_sdk(self) -> list[Known]:
-        """It kept no tables, but a scope's settings are those of the table that began it."""
+    def _of_the_first_sdk(self) -> list[Known]:
+        """SDK 0.2.0 kept none, but a scope has the settings of the automation that began it."""
         found = []
         for scope in self._scopes.values():
             written = decode(scope.settings)
             if scope.id not in self._unnamed and SCOPE_KEY not in written:
                 key = written.pop(KEY_KEY, None)
-                used = _last_use(self._store, scope.id)
+                used = last_use(self._store, scope.id)
                 found.append(Known(scope=scope.id, written=written, task_key=key, good=used))
         return sorted(found, key=lambda one: (one.scope != self._own.id, -one.good))
 
@@ -96,7 +108,7 @@ class _Choice:
         return self._automation.own_scope
 
     def scope(self) -> Scope:
-        if name := self._table.task_scope:
+        if name := self._mine.task_scope:
             return next(iter(find_scopes(self._store, "scope = ?", [name])), self._own)
         unnamed = [one for one in self.earlier if one.task_scope is None]
         found = self.equal(unnamed, None)
@@ -107,12 +119,12 @@ class _Choice:
         if self._own.id not in self._unnamed:
             return self._own
         # Other arguments had this id, under the defaults of another version.
-        return Scope(digest(self._table.id), *self._automation.family, self._own.settings)
+        return Scope(digest(self._mine.id), *self._automation.family, self._own.settings)
 
     def equal(self, others: list[Known], names: Iterable[str] | None) -> Known | None:
         """The first that agrees on these settings, or on all: as it was last polled, or as it
         would be today. A setting that neither writes agrees, whatever its default has been."""
-        mine, settings = self._table, self._automation.trigger.settings
+        mine, settings = self._mine, self._automation.trigger.settings
         for other in others:
             written = mine.written.keys() | other.written.keys()
             compared = [name for name in written if name in (settings if names is None else names)]
@@ -128,19 +140,13 @@ class _Choice:
 _NONE = object()
 
 
-def _last_use(store: Store, scope: str) -> float:
-    sql = "SELECT max(since) FROM curupira_tasks WHERE scope = ?"
-    return float(store.read(sql, [scope])[0][0] or 0)
-
-
 def _announce(automation: Automation, store: Store, new: Scope) -> None:
     """Only the user knows whether an edit has named another source."""
-    seen = {table.scope: table.last_seen for table in known_automations(store)}
-    begun = "SELECT 1 FROM curupira_tasks WHERE scope = ? AND (state <> 'offered' OR attempt > 1)"
-    older = find_scopes(store, "extension = ? AND trigger_name = ?", automation.family[:2])
+    seen = {one.scope: one.last_seen for one in known_automations(store)}
+    older = scopes_of_trigger(store, automation.family)
     older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
     for scope in older:
-        if scope.id != new.id and store.read(f"{begun} LIMIT 1", [scope.id]):
+        if scope.id != new.id and has_begun_a_task(store, scope.id):
             log(
                 f"{automation.label}: the settings {new.settings} begin a new record of what has "
                 f"run, so every item that the source offers runs, even if it ran for "
