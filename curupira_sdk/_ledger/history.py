@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .._rules.row import Ended, Row
+    from .._rules.row import Ending, Row
     from .store import Store
 
 _OPEN = "WHERE scope = ? AND key = ? AND outcome IS NULL"
@@ -44,7 +44,7 @@ def veto(store: Store, scope: str, key: str) -> None:
     store.write(f"UPDATE curupira_history SET outcome = 'vetoed' {_OPEN}", (scope, key))
 
 
-def end(store: Store, row: Row, id: str, agent: Ended, now: float) -> None:
+def end(store: Store, row: Row, id: str, ending: Ending, seconds: float | None, now: float) -> None:
     """`row` is as it was before the agent ended."""
     one = "WHERE scope = ? AND key = ? AND id = ?"
     values = (row.scope, row.key, id)
@@ -54,13 +54,11 @@ def end(store: Store, row: Row, id: str, agent: Ended, now: float) -> None:
             return
         begin(store, row, id)  # SDK 0.2.0 claimed it
         started = row.since
-    seconds = now - started
-    if agent.started is not None and agent.ended is not None:
-        seconds = agent.ended - agent.started
+    took = max(now - started if seconds is None else seconds, 0)
     store.write(
         "UPDATE curupira_history SET seconds = ?, outcome = ?, exit_code = ?, branch = ? "
         f"{one} AND started = ?",
-        (max(seconds, 0), agent.outcome, agent.exit_code, agent.branch, *values, started),
+        (took, ending["outcome"], ending["exit_code"], ending["branch"], *values, started),
     )
 
 

@@ -37,7 +37,8 @@ def in_order(store: Store, feed: str) -> Iterator[Entry]:
 
 def remove(store: Store, scope: str, keys: Sequence[str]) -> None:
     sql = "DELETE FROM curupira_queue WHERE scope = ? AND key = ?"
-    store.write_many(sql, [(scope, key) for key in keys])
+    if keys:
+        store.write_many(sql, [(scope, key) for key in keys])
 
 
 def holds(store: Store, scope: str, key: str) -> bool:

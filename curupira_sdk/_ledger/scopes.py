@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from .._base.clock import now
 from .._base.codec import spaced, spaced_sorted
 from .._base.digest import digest_of
-from .._rules.automations import Known
+from .._rules.automations import Automations, Known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,6 +53,10 @@ def scopes_of_trigger(store: Store, family: Family) -> list[Scope]:
 
 def known_automations(store: Store, family: str | None = None) -> list[Known]:
     return [Known(**data) for data in store.records("table", family)]
+
+
+def automations(store: Store) -> Automations:
+    return Automations(known_automations(store), now())
 
 
 def last_use(store: Store, scope: str) -> float:

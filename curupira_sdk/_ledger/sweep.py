@@ -1,4 +1,4 @@
-"""Deleting what is no longer needed. Each table does a bounded share once an hour."""
+"""Deleting what is no longer needed. Each automation does a bounded share once an hour."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ def sweep(store: Store, now: float) -> None:
         store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
         sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
         store.write(sql, [last])
-    for table in known_automations(store):
-        if table.last_seen < now - _UNUSED_KEPT:
-            _retire(store, table, now)
+    for known in known_automations(store):
+        if known.last_seen(float("inf")) < now - _UNUSED_KEPT:
+            _retire(store, known, now)
 
 
 def _last(store: Store, table: str, column: str, before: float) -> float | None:
@@ -37,32 +37,32 @@ def _last(store: Store, table: str, column: str, before: float) -> float | None:
     return last
 
 
-def _retire(store: Store, table: Known, now: float) -> None:
+def _retire(store: Store, known: Known, now: float) -> None:
     def remove() -> None:
-        if store.record(table.family, "table", table.id) != vars(table):
+        if store.record(known.family, "table", known.id) != vars(known):
             return  # it has just been polled
-        if not table.condemned:
-            table.condemned = now
-            save_automation(store, table)
-        elif table.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, table):
-            store.drop(table.family, "table", table.id)
+        if not known.condemned:
+            known.condemned = now
+            save_automation(store, known)
+        elif known.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, known):
+            store.drop(known.family, "table", known.id)
 
     store.atomically(remove)
 
 
-def _drop_what_only_it_uses(store: Store, table: Known) -> bool:
+def _drop_what_only_it_uses(store: Store, known: Known) -> bool:
     """Whether all of it is gone."""
-    others = [other for other in known_automations(store) if other.id != table.id]
-    if all(other.feed != table.feed for other in others):
-        store.write("DELETE FROM curupira_queue WHERE feed = ?", [table.feed])
-        store.drop(table.scope, "feed", table.feed)
-    if any(table.scope in (other.scope, *other.inherited) for other in others):
+    others = [other for other in known_automations(store) if other.id != known.id]
+    if all(other.feed != known.feed for other in others):
+        store.write("DELETE FROM curupira_queue WHERE feed = ?", [known.feed])
+        store.drop(known.scope, "feed", known.feed)
+    if any(known.scope == other.scope for other in others):
         return True
     for name in ("curupira_details", "curupira_tasks"):
         share = f"SELECT key FROM {name} WHERE scope = ? LIMIT {_MOST}"
-        store.write(f"DELETE FROM {name} WHERE scope = ? AND key IN ({share})", [table.scope] * 2)
-    if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [table.scope]):
+        store.write(f"DELETE FROM {name} WHERE scope = ? AND key IN ({share})", [known.scope] * 2)
+    if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [known.scope]):
         return False
-    store.write("DELETE FROM curupira_records WHERE owner = ?", [table.scope])
-    store.write("DELETE FROM curupira_scopes WHERE scope = ?", [table.scope])
+    store.write("DELETE FROM curupira_records WHERE owner = ?", [known.scope])
+    store.write("DELETE FROM curupira_scopes WHERE scope = ?", [known.scope])
     return True

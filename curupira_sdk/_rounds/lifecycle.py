@@ -9,6 +9,7 @@ from .._base.clock import now, sleep
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.identity import task_id
 from .._base.rules import FAILED
+from .._rules import transitions
 from .._runtime.runner import explain, summarize
 from .._triggers.context import Attempt
 from .._triggers.task_pair import Stamped
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn, TypeVar
 
     from .._ledger.store import Store
-    from .._rules.row import Outcome, Row
+    from .._rules.row import Ending, Row
     from .._triggers.trigger import Trigger
     from .process import Process
 
@@ -59,11 +60,12 @@ class Lifecycle:
 
         def attempt() -> Attempt:
             place = (None, None) if task.terms.get("shared") else notes.place(self.id)
-            return _attempt(task.attempt, started, *place)
+            return _attempt(
+                task.attempt, {"started": started, "branch": place[0], "worktree": place[1]}
+            )
 
         def veto(error: BaseException) -> NoReturn:
-            if self._in_ledger:
-                self._if_possible(partial(claims.veto, self._wait(error), summarize(error)))
+            self._change(transitions.veto, wait=self._wait(error), remark=summarize(error))
             raise error
 
         try:
@@ -71,79 +73,73 @@ class Lifecycle:
             result = handler() if handler else {}
         except BaseException as error:
             veto(error)
-        if self._in_ledger and may_fail:
-            self._if_possible(claims.confirm)
+        if may_fail:
+            self._change(transitions.confirm)
         return result
 
     def finish(self, handler: Handler | None) -> dict[str, Any]:
-        agent = notes.read(self.id, shared_checkout=self._task.terms.get("shared", False))
-        final: bool | None = True
-        started = agent.started
-        if self._in_ledger:
-            try:  # before the hook, so that a kill inside it does not rerun the agent
-                row = self.record(agent, notifying=True)
+        note = notes.read(self.id, shared_checkout=self._task.terms.get("shared", False))
+        row = None
+        try:  # before the hook, so that a kill inside it does not rerun the agent
+            if self._in_ledger:
+                row = self.end(note, hooked=True)
                 notes.discard(self.id)
-            except LedgerError as error:
-                row, kept = None, notes.leave(self.id, agent)
-                outlook = "A later round will note" if kept else "It may run again, although"
-                log(f"{self._label}: {error} {outlook} its agent has ended.")
-            self._in_ledger = row is not None
-            if row and row.ending:
-                final, started = row.ending["then"] != "retry", row.ending["started"]
-            elif agent.outcome in ("failed", "interrupted"):
-                final = None
-        ended = (agent.outcome, agent.exit_code, final)
-        attempt = partial(
-            _attempt, self._task.attempt, started, agent.branch, agent.worktree, ended
-        )
-        failure = self._notify(attempt, _refuse) if "on_finished" in self._trigger.hooks else None
+        except LedgerError as error:
+            kept = notes.leave(self.id, note)
+            outlook = "A later round will note" if kept else "It may run again, although"
+            log(f"{self._label}: {error} {outlook} its agent has ended.")
+        self._in_ledger = row is not None
+        failure = self._notify(row.ending if row else _ending(note), _refuse)
         result = handler() if handler else {}
         return _refuse(failure) if failure else result
 
-    def record(self, agent: notes.Note, *, notifying: bool = False) -> Row | None:
-        """Note in the ledger how the agent ended. None if this attempt no longer counts."""
+    def end(self, note: notes.Note, *, hooked: bool = False) -> Row | None:
+        """Tell the ledger how the agent ended. None if this attempt no longer counts."""
         from . import claims
 
-        hooked = "on_finished" in self._trigger.hooks
-        return self._patiently(partial(claims.finish, self.id, agent, hooked, notifying))
+        seconds = note.ended - note.started if note.started and note.ended else None
+        return self._patiently(partial(claims.finish, self.id, _ending(note), seconds, hooked))
 
     def notify_again(self) -> None:
         from .._ledger import rows
 
-        task = self._task
-        ending = rows.get(self._process.store(), task.scope, task.key).ending
-        attempt = partial(_attempt, task.attempt, None, None, None, ("unknown", None, True))
-        if ending:
-            ended = (ending["outcome"], ending["exit_code"], ending["then"] != "retry")
-            place = (ending["started"], ending["branch"], ending["worktree"])
-            attempt = partial(_attempt, task.attempt, *place, ended)
-        self._notify(attempt, lambda _: {"values": None})
+        row = rows.get(self._process.store(), self._task.scope, self._task.key)
+        self._notify(row.ending, lambda _: {"values": None})
 
-    def note_failed_hook(self, error: BaseException) -> str:
+    def hook_failed(self, error: BaseException) -> str:
         """The host shows nothing of it, so we log it."""
         reason, outlook = explain(error), ""
+        row = self._change(transitions.not_notified, wait=self._wait(error), remark=reason)
         if self._in_ledger:
-            from . import claims
-
-            row = self._if_possible(partial(claims.not_notified, self._wait(error), reason))
             again = row is None or row.state == "finishing"
             outlook = " It will be tried again." if again else " It will not be tried again."
         log(f"{self._label}: on_finished failed: {reason}.{outlook}")
         return reason
 
-    def _notify(self, attempt: Callable[[], Attempt], instead: Callable[[str], Any]) -> str | None:
-        """Run `on_finished`, and return why it failed."""
+    def _notify(self, ending: Ending | None, instead: Callable[[str], Any]) -> str | None:
+        """Run `on_finished`, and return why it failed. SDK 0.2.0 kept no ending."""
+        task = self._task
+        attempt = partial(_attempt, task.attempt, ending or {"outcome": "unknown"}, bool(task.key))
         try:
-            self._call("on_finished", attempt, lambda error: instead(self.note_failed_hook(error)))
+            self._call("on_finished", attempt, lambda error: instead(self.hook_failed(error)))
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return self.note_failed_hook(error)
-        if self._in_ledger:
-            from . import claims
-
-            self._if_possible(claims.notified)
+            return self.hook_failed(error)
+        self._change(transitions.notified)
         return None
+
+    def _change(self, rule: Callable[..., Row | None], **arguments: Any) -> Row | None:
+        """For a step whose loss only makes a later round try again."""
+        if not self._in_ledger:
+            return None
+        from . import claims
+
+        try:
+            return self._patiently(partial(claims.change, partial(rule, **arguments)))
+        except LedgerError as error:
+            log(f"{self._label}: {error}")
+            return None
 
     def _call(
         self, event: str, attempt: Callable[[], Attempt], instead: Callable[[BaseException], Any]
@@ -194,30 +190,22 @@ class Lifecycle:
                 sleep(seconds)
         return once()
 
-    def _if_possible(self, step: Callable[[Store, Stamped], _T]) -> _T | None:
-        """For a step whose loss only makes a later round try again."""
-        try:
-            return self._patiently(step)
-        except LedgerError as error:
-            log(f"{self._label}: {error}")
-            return None
+
+def _ending(note: notes.Note) -> Ending:
+    ending: Any = {name: value for name, value in vars(note).items() if name != "ended"}
+    return ending  # type: ignore[no-any-return]
 
 
-def _attempt(
-    number: int,
-    started: float | None,
-    branch: str | None,
-    worktree: str | None,
-    ended: tuple[Outcome, int | None, bool | None] | None = None,
-) -> Attempt:
+def _attempt(number: int, ending: Ending, is_keyed: bool = False) -> Attempt:
     from datetime import UTC, datetime
     from pathlib import Path
 
-    attempt = Attempt(number=number, branch=branch)
-    attempt.started = None if started is None else datetime.fromtimestamp(started, UTC)
-    attempt.worktree = Path(worktree) if worktree else None
-    if ended:
-        attempt.outcome, attempt.exit_code, attempt.final = ended
+    attempt = Attempt(number=number, outcome=ending.get("outcome"), branch=ending.get("branch"))
+    attempt.started = datetime.fromtimestamp(at, UTC) if (at := ending.get("started")) else None
+    attempt.worktree = Path(path) if (path := ending.get("worktree")) else None
+    attempt.exit_code = ending.get("exit_code")
+    in_doubt = is_keyed and "then" not in ending and attempt.outcome in ("failed", "interrupted")
+    attempt.final = ending.get("then") != "retry" if attempt.outcome and not in_doubt else None
     return attempt
 
 

@@ -52,19 +52,19 @@ class Process:
 
     def save_automations(self, whole_round: bool) -> None:
         """The host polls all of a plugin's automations in one process. So after a whole round,
-        a table that is missing has been edited or removed."""
+        an automation that is missing has been edited or removed."""
         if not self.polled:
             return
         from .._base.clock import now
         from .._ledger.scopes import save_automation
 
-        tables, self.polled, moment = self.polled.values(), {}, now()
+        polled, self.polled, moment = self.polled.values(), {}, now()
         store = self.store()
 
         def save() -> None:
-            for table in tables:
-                table.polled = moment if whole_round and not self.missed_one else table.polled
-                save_automation(store, table)
+            for known in polled:
+                known.polled = moment if whole_round and not self.missed_one else known.polled
+                save_automation(store, known)
 
         store.atomically(save)
 

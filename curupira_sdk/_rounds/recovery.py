@@ -21,25 +21,22 @@ if TYPE_CHECKING:
     from .process import Process
 
 
-def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: bool) -> bool:
-    """Whether any row may have changed."""
-    changed, any_note = False, notes.any_left()
+def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: bool) -> None:
+    any_note = notes.any_left()
     for row in live:
         if row.state == "started" and any_note:
             task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs), in_round=True)
             note = notes.left_behind(task.id, lease_over=row.until <= now())
             if note and not _is_superseded(note, row):
-                row, changed = task.record(note) or row, True
+                row = task.end(note) or row
                 notes.discard(task.id, may_be_read=True)
         if row.state != "finishing":
             continue
         if "on_finished" not in trigger.hooks:  # a new version has dropped it
             done = partial(transitions.notified, now=now(), attempt=row.attempt)
-            changed |= bool(rows.change(process.store(), row.scope, row.key, done))
+            rows.change(process.store(), row.scope, row.key, done)
         elif with_hooks and row.until <= now():
             _notify_again(process, trigger, row)
-            changed = True
-    return changed
 
 
 def _is_superseded(note: notes.Note, row: Row) -> bool:
@@ -67,4 +64,4 @@ def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
         with Child(argv, cwd=process.folder or None, timeout=transitions.HOOK_SECONDS) as child:
             child.call(RETRY_FINISHED, {"trigger_type": trigger.name, "values": values})
     except ChildError as error:
-        task.note_failed_hook(error)
+        task.hook_failed(error)

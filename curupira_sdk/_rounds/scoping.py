@@ -15,6 +15,7 @@ from .._base.rules import KEY_KEY, SCOPE_KEY
 from .._ledger.scopes import (
     Scope,
     add_scope,
+    automations,
     find_scopes,
     has_begun_a_task,
     known_automations,
@@ -22,7 +23,7 @@ from .._ledger.scopes import (
     save_automation,
     scopes_of_trigger,
 )
-from .._rules.automations import Known
+from .._rules.automations import Automations, Known
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -89,7 +90,7 @@ class _Choice:
         scopes = scopes_of_trigger(store, automation.family)
         self._scopes = {one.id: one for one in scopes if one.repository == automation.family[2]}
         self._unnamed = {one.scope for one in fellows if one.task_scope is None}
-        earlier = sorted(fellows, key=lambda one: -one.last_seen) + self._of_the_first_sdk()
+        earlier = Automations(fellows, now()).all + self._of_the_first_sdk()
         self.earlier = [one for one in earlier if one.task_key == mine.task_key]
 
     def _of_the_first_sdk(self) -> list[Known]:
@@ -142,7 +143,7 @@ _NONE = object()
 
 def _announce(automation: Automation, store: Store, new: Scope) -> None:
     """Only the user knows whether an edit has named another source."""
-    seen = {one.scope: one.last_seen for one in known_automations(store)}
+    seen = {one.scope: one.last_seen(now()) for one in reversed(automations(store).all)}
     older = scopes_of_trigger(store, automation.family)
     older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
     for scope in older:

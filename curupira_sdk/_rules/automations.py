@@ -3,16 +3,22 @@
 The host never names an automation, so one is known by what it writes, less its prompt, its secrets
 and its policies. Those that give a trigger equal arguments are one *feed*, which owns a cursor, a
 queue and the tasks that it began.
+
+Nor can a successor be known. So when a feed is no longer polled, its tasks go only to an automation
+that tells the same agent the same thing. With none they are *stranded*: kept, and said aloud.
 """
 
 from __future__ import annotations
 
 from .._base.clock import HOUR
+from .transitions import SKEW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterable
     from typing import Any
+
+    from .row import Row
 
 
 class Known:
@@ -41,7 +47,6 @@ class Known:
     failing = False  # its last round had an error
     error = ""  # the last one
     error_at = 0.0
-    inherited: Sequence[str] = ()  # scopes of SDK 0.2.0 whose owed tasks it has taken on
     condemned = 0.0  # when a sweep found it unused for a year
     done_at: dict[str, float]  # when each hourly message or chore was last due
 
@@ -49,18 +54,64 @@ class Known:
         self.written, self.arguments, self.done_at = {}, {}, {}
         vars(self).update(members)
 
-    def is_due_for(self, chore: str, now: float) -> bool:
-        return abs(now - self.done_at.get(chore, 0)) >= HOUR
-
     def is_time_for(self, chore: str, now: float) -> bool:
         """True once an hour."""
-        if due := self.is_due_for(chore, now):
+        if due := abs(now - self.done_at.get(chore, 0)) >= HOUR:
             self.done_at[chore] = now
         return due
 
-    @property
-    def last_seen(self) -> float:
-        return max(self.created, self.polled, self.good, self.error_at)
+    def last_seen(self, now: float) -> float:
+        return _latest(now, self.created, self.polled, self.good, self.error_at)
 
     def is_on_host_of(self, other: Known) -> bool:
         return (self.machine, self.site) == (other.machine, other.site)
+
+
+class Automations:
+    """All that a ledger knows, at one moment. The latest comes first."""
+
+    def __init__(self, known: Iterable[Known], now: float) -> None:
+        self._now = now
+        self.all = sorted(known, key=lambda one: -one.last_seen(now))
+
+    def of_scope(self, scope: str) -> list[Known]:
+        return [one for one in self.all if one.scope == scope]
+
+    def has_lost_one(self, scope: str) -> bool:
+        """Whether a scope may hold tasks that are not offered by the feed that began them."""
+        known = self.of_scope(scope)
+        return not known or any(map(self.is_gone, known))
+
+    def was_removed(self, one: Known) -> bool:
+        """Whether its host has had a whole round without it, as it does after an edit too."""
+        return self._polled_after(one, 0, filter(one.is_on_host_of, self.all))
+
+    def is_gone(self, one: Known) -> bool:
+        """The same, or for an hour only other hosts have polled: a container changes its name."""
+        fellows = (other for other in self.all if _may_share_tasks(one, other))
+        return self.was_removed(one) or self._polled_after(one, HOUR, fellows)
+
+    def heirs(self, row: Row) -> list[Known]:
+        """The automations that offer a row's task. None do if it is stranded."""
+        in_scope = self.of_scope(row.scope)
+        began = [one for one in in_scope if one.feed == row.feed] or in_scope
+        return [one for one in began if not self.is_gone(one)] or [
+            one
+            for one in self.all
+            if began and one.prompt == began[0].prompt and _may_share_tasks(one, began[0])
+            if not self.is_gone(one)
+        ]
+
+    def _polled_after(self, one: Known, seconds: float, others: Iterable[Known]) -> bool:
+        polled = _latest(self._now, *(other.polled for other in others))
+        return polled > one.last_seen(self._now) + seconds
+
+
+def _may_share_tasks(one: Known, other: Known) -> bool:
+    """Under another alias, the same trigger may read another source."""
+    return one.scope == other.scope or (one.family, one.site) == (other.family, other.site)
+
+
+def _latest(now: float, *moments: float) -> float:
+    """A time from a wrong clock says nothing."""
+    return max((moment for moment in moments if moment <= now + SKEW), default=0)

@@ -22,8 +22,6 @@ _FAILURES = 3
 
 @dataclass(frozen=True)
 class Breaker:
-    """A scope has one from its first failure on."""
-
     keys: Sequence[str] = ()  # that have failed in a row
     wait: float = 0  # 0: closed
     until: float = 0
@@ -31,6 +29,9 @@ class Breaker:
 
     def waits(self, now: float) -> bool:
         return now < self.until <= now + self.wait + SKEW
+
+    def __str__(self) -> str:
+        return f"the agents of {', '.join(self.keys)} failed in a row"
 
 
 def after(breaker: Breaker, now: float, key: str, outcome: Outcome) -> Breaker:

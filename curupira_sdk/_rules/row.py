@@ -4,22 +4,14 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Literal, Protocol, TypedDict
+    from typing import Any, Literal, TypedDict
 
     Outcome = Literal["succeeded", "failed", "interrupted", "unknown"]
     State = Literal[
         "offered", "started", "vetoed", "retry", "finishing", "finished", "failed", "skipped"
     ]
 
-    class Ended(Protocol):
-        ended: float | None
-        outcome: Outcome
-        exit_code: int | None
-        started: float | None
-        branch: str | None
-        worktree: str | None
-
-    class Ending(TypedDict):
+    class Ending(TypedDict, total=False):
         """How an attempt ended, kept until `on_finished` has been told."""
 
         outcome: Outcome
@@ -27,7 +19,7 @@ if TYPE_CHECKING:
         started: float | None
         branch: str | None
         worktree: str | None
-        then: State
+        then: State  # missing where the ledger has no say
         retry_at: float
 
 
@@ -78,5 +70,7 @@ class Row:
         vars(self).update(fields, scope=scope, key=key, state=state)
 
     def but(self, **changes: Any) -> Row:
-        """A changed copy. A row itself is never changed."""
+        """A changed copy, or the row itself if that is no change."""
+        if all(getattr(self, name) == value for name, value in changes.items()):
+            return self
         return Row(**vars(self) | changes)

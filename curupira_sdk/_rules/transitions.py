@@ -27,7 +27,7 @@ from .row import ENDED, WAITING, Row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .row import Ended, Ending, State
+    from .row import Ending, State
 
 OFFER_SECONDS = 10 * MINUTE
 RESERVATION_SECONDS = 30
@@ -35,23 +35,13 @@ HOOK_SECONDS = 5 * MINUTE  # after this, a process inside on_finished is taken f
 SKEW = HOUR  # a time that lies further ahead than it could, by this much, came from a wrong clock
 _HOOK_WAITS = (0, 0, MINUTE, 10 * MINUTE, HOUR)  # before each further try of on_finished
 
-_NOT_YET = {"started": "running", "vetoed": "vetoed", "retry": "waiting to be retried"}
-
-
-def obstacle(row: Row, now: float, host: str, repeat_after: float | None) -> str | None:
-    """Why this host cannot be offered the key now."""
-    if row.state in ENDED:
-        repeats = repeat_after is not None and row.since + repeat_after <= now
-        return None if repeats and row.state != "skipped" else row.state
-    if row.state == "finishing":
-        return row.state
-    if row.state in WAITING and row.until > now:
-        return _NOT_YET[row.state]
-    return "reserved by another host" if row.held_until > now and row.holder != host else None
-
 
 def is_owed(row: Row) -> bool:
     return row.state in WAITING and row.pairs is not None
+
+
+def is_running(row: Row, now: float) -> bool:
+    return row.state == "started" and row.until > now
 
 
 def is_on_offer(row: Row, now: float) -> bool:
@@ -100,12 +90,15 @@ def offer(row: Row, now: float, pairs: str) -> Row:
     return row.but(state="offered", pairs=pairs, since=now, until=until, offered_until=until)
 
 
-def head_the_batch(row: Row, now: float) -> Row:
-    return row if row.resumed else row.but(resumed=now)
-
-
 def keeps_failing(row: Row) -> bool:
     return row.vetoes > 1
+
+
+def comes_first(row: Row, scope: str) -> bool:
+    """Whether an owed task heads the batch of an automation of `scope`. The others wait for the
+    source, which may have a fresh copy."""
+    need_not_wait = bool(row.offered_until) or row.scope != scope
+    return row.state == "started" or row.looked_up or (need_not_wait and not keeps_failing(row))
 
 
 def not_in_source(row: Row, now: float) -> Row | None:
@@ -116,29 +109,22 @@ def not_in_source(row: Row, now: float) -> Row | None:
     return row.but(looked_up=True) if row.state in ("vetoed", "retry") else None
 
 
-def take_place(row: Row, feed: str, budget: str, lock: str) -> Row:
-    if (row.feed, row.budget, row.lock, row.locked) == (feed, budget, lock, bool(lock)):
-        return row
-    return row.but(feed=feed, budget=budget, lock=lock, locked=bool(lock))
-
-
-def reserve(row: Row, host: str, until: float) -> Row:
-    if (row.holder, row.held_until) == (host, until):
-        return row
-    return row.but(holder=host, held_until=until)
+def with_lock(row: Row, lock: str) -> Row:
+    """The row of an item that needs this lock. It no longer holds another."""
+    return row if row.lock == lock else row.but(lock=lock, locked=False)
 
 
 def claim(
     row: Row, now: float, attempt: int, offer: int, pairs: str, lease: float, *, confirmed: bool
 ) -> Row | None:
-    free = row.state == "offered" or (row.state in WAITING and row.until <= now)
-    if row.revision and not (free and row.attempt == attempt):
+    """Of a task that nothing holds back. The offer of an earlier attempt is void."""
+    if row.revision and row.attempt != attempt:
         return None
     row = row.but(state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
     return _off_offer(row).but(since=now, until=now + lease, confirmed=confirmed)
 
 
-def confirm(row: Row, attempt: int) -> Row | None:
+def confirm(row: Row, now: float, attempt: int) -> Row | None:
     """`on_started` has returned, so an agent is about to run."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
@@ -156,7 +142,7 @@ def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) ->
 
 
 def finish(
-    row: Row, now: float, attempt: int, pairs: str, agent: Ended, retries: int, *, trial: bool
+    row: Row, now: float, attempt: int, pairs: str, ending: Ending, retries: int, *, trial: bool
 ) -> Row | None:
     """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
     table allows, and a `trial` is the one task that an open breaker let through."""
@@ -165,23 +151,16 @@ def finish(
         return None  # it has ended already, or a later attempt is wanted and must still run
     then: State = "finished"
     wait = 0.0
-    if agent.outcome == "interrupted":
+    if ending["outcome"] == "interrupted":
         then = "retry"
-    elif agent.outcome == "failed" and trial and not row.spared:
+    elif ending["outcome"] == "failed" and trial and not row.spared:
         then, row = "retry", row.but(spared=True)
-    elif agent.outcome == "failed" and row.retries < retries:
+    elif ending["outcome"] == "failed" and row.retries < retries:
         then, wait, row = "retry", _doubled(row.retries), row.but(retries=row.retries + 1)
-    elif agent.outcome == "failed":
+    elif ending["outcome"] == "failed":
         then = "failed"
-    ending: Ending = {
-        "outcome": agent.outcome,
-        "exit_code": agent.exit_code,
-        "started": row.since if row.state == "started" else agent.started,
-        "branch": agent.branch,
-        "worktree": agent.worktree,
-        "then": then,
-        "retry_at": now + wait,
-    }
+    started = row.since if row.state == "started" else ending["started"]
+    ending = ending | {"started": started, "then": then, "retry_at": now + wait}
     row = _off_offer(row).but(state="finishing", attempt=attempt, pairs=pairs, ending=ending)
     return row.but(
         since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, remark=""

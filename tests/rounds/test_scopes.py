@@ -130,7 +130,7 @@ def test_a_scope_that_cannot_work_fails_at_registration(scope, says, app):
         app.trigger(key="id", scope=scope)(items)
 
 
-class TestOwedTasksOfAnEditedTable:
+class TestOwedTasksOfAnEditedAutomation:
     @pytest.fixture
     def hooks(self):
         return []
@@ -153,13 +153,10 @@ class TestOwedTasksOfAnEditedTable:
         host.run(kill_at=1)
         return host
 
-    @pytest.mark.parametrize("prompt", ["Fix", "Please fix"])
-    def test_they_go_to_the_table_that_replaced_it_with_their_own_settings(
-        self, prompt, host, hooks
-    ):
-        host.automation("a", "items", project="web", prompt=prompt)
+    def test_they_go_to_one_with_the_same_prompt_with_their_own_settings(self, host, hooks):
+        host.automation("a", "items", project="web", prompt="Fix")
         host.advance(3 * HOUR)
-        assert [task.prompt for task in host.run() + host.run()] == [prompt]
+        assert [task.prompt for task in host.run() + host.run()] == ["Fix"]
         assert hooks == ["api", "api"]
         assert states(host) == {"1": "finished"}
 
@@ -180,12 +177,17 @@ class TestOwedTasksOfAnEditedTable:
         assert "no automation offers 1 unfinished" in capsys.readouterr().err
         assert "edited or removed" in operate(host, "tasks", "why", "1").stdout
 
-    def test_those_of_a_ledger_with_no_record_of_tables_are_taken_on(self, host):
-        with beside(host), open_ledger(read_only=False) as store:
-            store.write("DELETE FROM curupira_records")
-        host.automation("a", "items", project="api", page=2)
+    @pytest.mark.parametrize("lost", [False, True], ids=["edited prompt", "unknown prompt"])
+    def test_no_successor_is_guessed_and_the_old_settings_bring_them_back(self, lost, host, capsys):
+        if lost:  # as in a ledger of SDK 0.2.0
+            with beside(host), open_ledger(read_only=False) as store:
+                store.write("DELETE FROM curupira_records")
+        host.automation("a", "items", project="api", page=2, prompt="Fix" if lost else "Please fix")
         host.advance(4 * HOUR)
-        assert ids(host.run() + host.run()) == ["1"]
+        assert host.run() + host.run() == []
+        assert "no automation offers 1 unfinished" in capsys.readouterr().err
+        host.automation("a", "items", project="api", prompt="Please fix")
+        assert ids(host.run()) == ["1"]
 
 
 def test_what_is_old_is_swept_and_one_wrong_clock_drops_no_scope(tmp_path):

@@ -75,7 +75,7 @@ def _for_each(store: Store, found: _Found, work: Callable[[Row], object]) -> Non
 
 def _warn_of_running(found: _Found, consequence: str) -> None:
     for _, row in found:
-        if row.state == "started" and row.until > now():
+        if transitions.is_running(row, now()):
             text = f"{row.key} started {output.when(row.since)} and may still be running"
             print(defused(printable(f"Warning: {text}. {consequence}")), file=sys.stderr)
 
@@ -116,31 +116,26 @@ def _forget(store: Store, found: _Found) -> str:
 
 
 def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
-    scopes, lifted = [], 0
+    scopes, lifted, lift = [], 0, partial(transitions.lift_wait, now=now())
     for health in survey(store, wanted):
         scope = health.scope
         narrowed = wanted.keys or wanted.state
         tasks = list(wanted.tasks(store, scope)) if narrowed else rows.live(store, scope.id)
         if narrowed and not tasks:
             continue
-        lift = partial(transitions.lift_wait, now=now())
         waiting = [(scope, row) for row in tasks if lift(row)]
-        _for_each(store, waiting, partial(_change, store, lift))
+        _for_each(store, waiting, lambda row: rows.change(store, row.scope, row.key, lift))
         for pause in health.pauses:
             pauses.lift(pause.path)
         store.drop(scope.id, "breaker")
-        for table in health.tables:  # so that an automation which was removed can be put to rest
-            if table.failing:
-                table.failing = False
-                save_automation(store, table)
-        if waiting or health.waits:
+        for known in health.known:  # so that an automation which was removed can be put to rest
+            if known.failing:
+                known.failing = False
+                save_automation(store, known)
+        if waits := len(waiting) + len(health.pauses) + bool(health.facts.breaker):
             scopes.append(scope)
-            lifted += len(waiting) + len(health.waits)
+            lifted += waits
     return scopes, f"Lifted {count(lifted, 'wait')}." if lifted else "Nothing that matches waits."
-
-
-def _change(store: Store, rule: Callable[[Row], Row | None], row: Row) -> None:
-    rows.change(store, row.scope, row.key, rule)
 
 
 def _reset_cursor(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
@@ -156,7 +151,7 @@ def _reset_cursor(store: Store, wanted: Filter, everything: bool) -> tuple[list[
         raise UsageError("name a --scope, which `curupira-sdk status` shows, or add --all.")
     scopes = []
     for health in survey(store, wanted):
-        for feed in {table.feed for table in health.tables}:
+        for feed in {known.feed for known in health.known}:
             if store.atomically(partial(reset, health.scope.id, feed)):
                 scopes.append(health.scope)
     if not scopes:

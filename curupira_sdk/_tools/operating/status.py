@@ -9,8 +9,10 @@ from typing import Any, TypedDict
 from rich.table import Table as Grid
 from rich.text import Text
 
+from ..._base.clock import now
 from ..._ledger import queue, rows
 from ..._ledger.store import Store
+from ..._rules import admission
 from ..._rules.row import QUEUED, STATES
 from ..display.terminal import console
 from ..display.text import printable
@@ -70,7 +72,7 @@ def status(wanted: Filter, format: str) -> bool:
         for name, text in _lines(health, entry):
             grid.add_row(f"  {name}", Text(printable(text, 600)))
         out.print(grid)
-        if health.waits and health.in_use:
+        if entry["waits"] and health.in_use:
             out.print(
                 f"  To go on now: {output.command('resume', health.scope.id)}", soft_wrap=True
             )
@@ -80,29 +82,27 @@ def status(wanted: Filter, format: str) -> bool:
 
 
 def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
-    scope, budget = health.scope, health.budget
+    scope, limit = health.scope, health.facts.limit
     if wanted.keys or wanted.state:
         counts = Counter(state_of(row) for row in wanted.tasks(store, scope))
     else:
         counts = Counter(rows.count_states(store, scope.id))
         counts[QUEUED] = len(queue.waiting(store, scope.id))
-    good = max((table.good for table in health.tables), default=0)
-    erred = max(health.tables, key=lambda table: table.error_at, default=None)
-    feeds = {table.feed: table.written for table in health.tables}
+    feeds = {known.feed: known.written for known in health.known}
     saved = [(written, store.record(scope.id, "feed", feed)) for feed, written in feeds.items()]
     return {
         **output.scope_entry(scope),
         "healthy": health.is_well,
         "in_use": health.in_use,
-        "last_good_round": output.utc(good) if good else None,
+        "last_good_round": output.utc(health.good) if health.good else None,
         "last_error": (
             {"message": erred.error, "at": output.utc(erred.error_at)}
-            if erred and erred.error
+            if (erred := health.erred)
             else None
         ),
         "waits": [
-            {"kind": w.kind, "reason": w.reason, "until": output.utc(w.until) if w.until else None}
-            for w in health.waits
+            {"kind": kind, "reason": reason, "until": output.utc(until) if until else None}
+            for kind, reason, until in _waits(health)
         ],
         "counts": {state: counts[state] for state in (QUEUED, *STATES) if counts[state]},
         "cursors": [
@@ -110,31 +110,39 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
             for s, feed in saved
             if feed.get("cursor") is not None
         ],
-        "daily_limit": {"limit": budget.limit, "used": budget.used} if budget else None,
+        "daily_limit": None
+        if limit is None
+        else {"limit": limit, "used": len(health.facts.starts)},
     }
+
+
+def _waits(health: Health) -> Iterator[tuple[str, str, float | None]]:
+    for one in health.pauses:
+        yield "source", one.reason or "its reason was not kept", one.until
+    if found := health.facts.breaker:
+        yield "breaker", str(found), found.until if found.waits(now()) else None
 
 
 def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
     if not health.in_use:
         yield "state", "no longer polled: its automation was edited or removed"
-    elif health.waits:
+    elif entry["waits"]:
         yield "state", "waiting"
     else:
         yield "state", "its last round failed" if health.failing else "healthy"
     if health.is_keyed:
-        good = max((table.good for table in health.tables), default=0)
-        yield "last good round", output.when(good) if good else "none is known"
-    if erred := [table for table in health.tables if table.error]:
-        last = max(erred, key=lambda table: table.error_at)
-        yield "last error", f"{output.when(last.error_at)}: {last.error}"
-    for wait in health.waits:
-        end = f"until {output.when(wait.until)}" if wait.until else "one task is let through"
-        yield "source waits" if wait.kind == "source" else "breaker open", f"{end}: {wait.reason}"
+        yield "last good round", output.when(health.good) if health.good else "none is known"
+    if erred := health.erred:
+        yield "last error", f"{output.when(erred.error_at)}: {erred.error}"
+    for kind, reason, until in _waits(health):
+        end = f"until {output.when(until)}" if until else "one task is let through"
+        yield "source waits" if kind == "source" else "breaker open", f"{end}: {reason}"
     if health.is_keyed:
         yield "tasks", ", ".join(f"{n:,} {state}" for state, n in entry["counts"].items()) or "none"
     for cursor in entry["cursors"]:
         whose = f" for {output.as_json(cursor['settings'])}" if entry["cursors"][1:] else ""
         yield "cursor", output.as_json(cursor["value"]) + whose
-    if budget := health.budget:
-        more = f"; the next may start {output.when(budget.next_start)}" if budget.next_start else ""
-        yield "daily limit", f"{budget.used} of {budget.limit} used{more}"
+    if limit := entry["daily_limit"]:
+        found = admission.closed(now(), health.facts)
+        more = f"; the next may start {output.when(found.until)}" if found and found.until else ""
+        yield "daily limit", f"{limit['used']} of {limit['limit']} used{more}"

@@ -7,9 +7,10 @@ from itertools import islice
 from typing import TypedDict
 
 from ..._base.clock import now
-from ..._ledger import queue, rows
+from ..._ledger import facts, queue, rows
 from ..._ledger.store import Store
-from ..._rules import transitions
+from ..._rules import admission, transitions
+from ..._rules.admission import Facts, Obstacle
 from ..._rules.row import ENDED, Row
 from ..display.terminal import console
 from ..display.text import count, printable
@@ -23,6 +24,7 @@ class Answer(TypedDict):
     key: str
     state: str | None
     why: str
+    obstacle: str | None
     runs_at: str | None
     command: str | None
 
@@ -36,6 +38,7 @@ class _Reason:
     text: str
     runs_at: float | None = None
     action: str | None = None  # of the `tasks` command that changes it
+    obstacle: str | None = None  # its kind in the rule book
 
 
 def why(wanted: Filter, format: str) -> None:
@@ -77,67 +80,73 @@ def _answer(
         "key": key,
         "state": state,
         "why": reason.text,
+        "obstacle": reason.obstacle,
         "runs_at": output.utc(reason.runs_at) if reason.runs_at else None,
         "command": reason.action and output.command(reason.action, health.scope.id, named),
     }
 
 
 def _of_row(store: Store, health: Health, row: Row) -> _Reason:
-    note = f" ({row.remark})" if row.remark else ""
-    if row.state in ENDED:
-        return _of_ended(health, row, note)
-    if row.state == "finishing":
-        return _Reason(
-            f"Its agent has ended, and on_finished has yet to succeed{note}. That hook is tried "
-            f"again after {when(row.until)}."
-        )
-    if row.state == "started" and row.until > now():
-        return _Reason(
-            f"It started {when(row.since)}, and no end has been noted. If its host has died, it "
-            f"runs again when its lease ends, {when(row.until)}, or now with:",
-            row.until,
-            "retry",
-        )
-    if row.state in ("vetoed", "retry") and row.until > now():
-        cause = "on_started vetoed it" if row.state == "vetoed" else "Its last attempt failed"
-        text = f"{cause}{note}. It runs again {when(row.until)}, or now with:"
-        return _Reason(text, row.until, "resume")
-    if not health.in_use:
-        return _Reason(
-            "The automation that began it has been edited or removed. One that replaced it, or "
-            "that has the same prompt, takes it over if it had started. Otherwise put the old "
-            "settings back, or drop it with:",
-            action="skip",
-        )
     is_kept = transitions.is_owed(row) or queue.holds(store, row.scope, row.key)
-    if held := _of_scope(health, needs_source=not is_kept):
+    heirs = health.automations.heirs(row)
+    own = facts.of_automation(store, heirs[0]) if heirs else health.facts
+    around = facts.around(store, health.automations, row, own)
+    around.stranded = bool(health.known) and not heirs
+    if held := _held(health, row, around, is_kept=is_kept):
         return held
-    for holder in rows.lock_holders(store, row.scope, row.lock) if row.lock else ():
-        if holder.key != row.key and transitions.holds_its_lock(holder, now()):
-            return _Reason(
-                f"{holder.key}, which is {holder.state}, holds its lock {row.lock}. It runs "
-                "after that task's final attempt."
-            )
     needs = "" if is_kept else ", if the source still offers it"
-    last = f" Its last attempt did not go through{note}." if note else ""
+    last = f" Its last attempt did not go through ({row.remark})." if row.remark else ""
     return _Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.{last}")
 
 
-def _of_ended(health: Health, row: Row, note: str) -> _Reason:
+def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
+    remark, until = f" ({row.remark})" if row.remark else "", found.until
+    then = when(until) if until else ""
+    match found.kind:
+        case "finishing":
+            return _Reason(
+                f"Its agent has ended, and on_finished has yet to succeed{remark}. That hook is "
+                f"tried again after {then}."
+            )
+        case "started":
+            text = (
+                f"It started {when(row.since)}, and no end has been heard of. If its host has "
+                f"died, it runs again when its lease ends, {then}, or now with:"
+            )
+            return _Reason(text, until, "retry")
+        case "vetoed" | "retry":
+            cause = "on_started vetoed it" if row.state == "vetoed" else "Its last attempt failed"
+            return _Reason(f"{cause}{remark}. It runs again {then}, or now with:", until, "resume")
+        case "stranded":
+            text = (
+                "The automation that began it has been edited or removed, and no other has the "
+                "same prompt, profile and checkout. Put the old settings back, or drop it with:"
+            )
+            return _Reason(text, action="skip")
+        case "breaker":
+            text = f"The breaker holds tasks back until {then or 'one succeeds'}"
+            return _Reason(f"{text}, since {facts.breaker}. To go on now:", until, "resume")
+        case "lock" if found.other:
+            return _Reason(
+                f"{found.other.key}, which is {found.other.state}, holds its lock {row.lock}. It "
+                "runs after that task's final attempt."
+            )
+        case "daily_limit":
+            more = f"The next may start {then}." if until else "Tasks on offer hold the rest of it."
+            text = f"The daily limit of {facts.limit} is used up. {more}"
+            return _Reason(f"{text} Raise task_daily_limit for more.", until)
     past = {"finished": "It finished", "failed": "It failed", "skipped": "It was skipped"}
-    said = f"{past[row.state]} {when(row.since)}{note}"
-    repeat_after = health.tables[0].repeat_after if health.tables else None
-    if repeat_after and row.state != "skipped":
-        due = row.since + repeat_after
-        text = f"{said}. It is due again {when(due)} if the source still offers it, or now with:"
-        return _Reason(text, due, "retry")
+    said = f"{past[found.kind]} {when(row.since)}{remark}"
+    if until:
+        text = f"{said}. It is due again {then} if the source still offers it, or now with:"
+        return _Reason(text, until, "retry")
     needs = "" if row.pairs else " if the source still offers it"
     return _Reason(f"{said}, and does not run again by itself. This runs it{needs}:", None, "retry")
 
 
 def _of_unseen(store: Store, health: Health) -> _Reason:
-    if held := _of_scope(health, needs_source=True):
-        return _Reason(f"No round has offered it. {held.text}", held.runs_at, held.action)
+    if held := _held(health, Row(health.scope.id, ""), health.facts, is_kept=False):
+        return replace(held, text=f"No round has offered it. {held.text}")
     holders = [r for r in rows.live(store, health.scope.id) if transitions.holds_its_lock(r, now())]
     locks = f", or it waits for one of the {count(len(holders), 'lock')} in use" if holders else ""
     return _Reason(
@@ -146,21 +155,12 @@ def _of_unseen(store: Store, health: Health) -> _Reason:
     )
 
 
-def _of_scope(health: Health, *, needs_source: bool) -> _Reason | None:
-    for wait in health.waits:
-        if wait.kind == "breaker":
-            end = f"until {when(wait.until)}" if wait.until else "until one succeeds"
-            text = f"The breaker holds tasks back {end}, since {wait.reason}. To go on now:"
-            return _Reason(text, wait.until, "resume")
-        if needs_source and wait.until:
-            text = f"The source is left alone until {when(wait.until)}: {wait.reason}. To ask now:"
-            return _Reason(text, wait.until, "resume")
-    if (budget := health.budget) and budget.used >= budget.limit:
-        more = f" The next may start {when(budget.next_start)}." if budget.next_start else ""
-        text = (
-            f"The daily limit of {budget.limit} is used up.{more} Raise task_daily_limit for more."
-        )
-        return _Reason(text, budget.next_start)
-    if (failing := health.failing) and not health.waits:
+def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> _Reason | None:
+    if found := admission.obstacle(row, now(), around):
+        return replace(_explain(found, row, around), obstacle=found.kind)
+    for wait in () if is_kept else health.pauses:
+        text = f"The source is left alone until {when(wait.until)}: {wait.reason}. To ask now:"
+        return _Reason(text, wait.until, "resume")
+    if (failing := health.failing) and not health.pauses:
         return _Reason(f"The last round failed, {when(failing.error_at)}: {failing.error}")
     return None

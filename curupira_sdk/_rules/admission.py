@@ -1,0 +1,123 @@
+"""Whether a task may start. Rounds, claims and `tasks why` all ask `obstacle`.
+
+A round acts on an obstacle by not offering, since a veto is a failed task and a leaked worktree.
+Rounds come before the `onStarted` of a task that the host has admitted, so an offer holds its lock,
+its share of the daily limit and its turn as the breaker's trial until it is claimed or ends.
+"""
+
+from __future__ import annotations
+
+from .._base.clock import DAY
+from .row import ENDED, WAITING
+from .transitions import holds_its_lock, is_on_offer, is_running
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from .breaker import Breaker
+    from .row import Row
+
+# The kinds of obstacle, other than a row's own state, as a preview and a refused claim say them.
+_WORDS = {
+    "started": "running",
+    "retry": "waiting to be retried",
+    "reserved": "reserved by another host",
+    "breaker": "held back by the breaker",
+    "lock": "waiting for its lock",
+    "daily_limit": "over the daily limit",
+}
+
+
+class Obstacle:
+    """`until` is when it ends by itself, if that is known. `other` is the task in the way."""
+
+    def __init__(self, kind: str, until: float | None = None, other: Row | None = None) -> None:
+        self.kind, self.until, self.other = kind, until, other
+
+    def __str__(self) -> str:
+        return _WORDS.get(self.kind, self.kind)
+
+
+class Facts:
+    """What lies around a row. With the defaults, nothing does."""
+
+    # Of its automation.
+    repeat_after: float | None = None
+    breaker: Breaker | None = None  # if it is open
+    trial: Row | None = None  # the task that it has let through
+    limit: int | None = None
+    starts: Sequence[float] = ()  # that count against the limit, oldest first
+    offers: int = 0  # that do
+    budget: str = ""  # the row's, if its offer is one of those
+
+    # Of the round that asks.
+    host: str | None = None
+    sent: int = 0  # offers so far
+
+    # Of the row.
+    stranded: bool = False
+    holders: Sequence[Row] = ()  # the other tasks that hold its lock
+
+
+def obstacle(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    """The first thing that keeps this row's task from starting."""
+    return (
+        _ended_or_busy(row, now, facts)
+        or (Obstacle("stranded") if facts.stranded else None)
+        or _waiting(row, now, facts)
+        or closed(now, facts)
+        or _trial(row, now, facts)
+        or _lock(row, now, facts)
+        or _daily_limit(row, now, facts)
+    )
+
+
+def closed(now: float, facts: Facts) -> Obstacle | None:
+    """What holds back every task of the automation, so that a round can stop reading."""
+    if facts.breaker and (facts.breaker.waits(now) or facts.sent):
+        return Obstacle("breaker", facts.breaker.until if facts.breaker.waits(now) else None)
+    if facts.limit is not None and len(facts.starts) + facts.sent >= facts.limit:
+        is_used_up = 0 < facts.limit <= len(facts.starts)
+        return Obstacle("daily_limit", facts.starts[-facts.limit] + DAY if is_used_up else None)
+    return None
+
+
+def _ended_or_busy(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    if row.state in ENDED:
+        if facts.repeat_after is None or row.state == "skipped":
+            return Obstacle(row.state)
+        due = row.since + facts.repeat_after
+        return Obstacle(row.state, due) if due > now else None
+    is_busy = row.state == "finishing" or is_running(row, now)
+    return Obstacle(row.state, row.until) if is_busy else None
+
+
+def _waiting(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    if row.state in WAITING and row.until > now:
+        return Obstacle(row.state, row.until)
+    if row.held_until > now and facts.host not in (None, row.holder):
+        return Obstacle("reserved", row.held_until)
+    return None
+
+
+def _trial(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    """An open breaker lets one task through at a time."""
+    trial = facts.trial
+    if trial and trial.key != row.key and (is_running(trial, now) or is_on_offer(trial, now)):
+        return Obstacle("breaker", other=trial)
+    return None
+
+
+def _lock(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    """Two rows may both hold a lock, as when one was stranded. Then only an agent is in the way."""
+    for holder in facts.holders:
+        if is_running(holder, now) or not holds_its_lock(row, now):
+            return Obstacle("lock", other=holder)
+    return None
+
+
+def _daily_limit(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    if facts.limit is None or (row.budget == facts.budget and is_on_offer(row, now)):
+        return None
+    return Obstacle("daily_limit") if len(facts.starts) + facts.offers >= facts.limit else None
