@@ -8,6 +8,8 @@ only when an SDK that knows the one before would do harm.
 
 VERSION = 1
 _TIME = "DOUBLE PRECISION"
+# Of curupira_details. Only a task that has kept its ending has an item that never expires.
+UNDELIVERED = "ended_as = 'failed' AND item IS NOT NULL AND expires IS NULL"
 
 # Each table's columns, and its primary key.
 TABLES = {
@@ -35,6 +37,15 @@ TABLES = {
         "owner TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, data TEXT NOT NULL",
         "owner, kind, name",
     ),
+    # SDK 0.3.0 knows none of the rest. This has what it would erase from the details.
+    "curupira_extras": ("scope TEXT NOT NULL, key TEXT NOT NULL, data TEXT NOT NULL", "scope, key"),
+    # The rest of a row of the history.
+    "curupira_attempts": (
+        f"scope TEXT NOT NULL, key TEXT NOT NULL, id TEXT NOT NULL, started {_TIME} NOT NULL, "
+        f"machine TEXT, lock_value TEXT NOT NULL, until {_TIME} NOT NULL, cost {_TIME}, "
+        "data TEXT NOT NULL",
+        "scope, key, id, started",
+    ),
 }
 _INDEXES = {
     "curupira_live_by_scope": "curupira_tasks (scope, state) WHERE pairs IS NOT NULL",
@@ -45,6 +56,10 @@ _INDEXES = {
     "curupira_history_starts": "curupira_history (started)",
     "curupira_history_budgets": "curupira_history (budget, started)",
     "curupira_queue_order": "curupira_queue (feed, place)",
+    "curupira_attempts_starts": "curupira_attempts (started)",
+    "curupira_attempts_leases": "curupira_attempts (until)",
+    "curupira_attempts_locks": "curupira_attempts (scope, lock_value, until)",
+    "curupira_undelivered": f"curupira_details (scope) WHERE {UNDELIVERED}",
 }
 NAMES = (*TABLES, *_INDEXES, "curupira_additions")  # in the order in which they are made
 

@@ -5,42 +5,73 @@ from __future__ import annotations
 from .._base.clock import now
 from .._rules import transitions
 from .._rules.admission import Facts
+from .._rules.row import Row
 from . import rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._rules.automations import Automations, Known
     from .._rules.breaker import Breaker
-    from .._rules.row import Row
     from .store import Store
 
 
-def of_automation(store: Store, known: Known) -> Facts:
-    facts = Facts()
-    facts.repeat_after, facts.budget = known.repeat_after, known.budget
+def of_automation(store: Store, automations: Automations, known: Known) -> Facts:
+    facts = of_limits(store, automations, known)
+    facts.repeat_after = known.repeat_after
     if (found := breaker(store, known.scope)) and found.wait:
         facts.breaker = found
         facts.trial = rows.get(store, known.scope, found.trial) if found.trial else None
-    if known.daily_limit is not None:
-        from . import history
-
-        facts.limit, facts.starts = known.daily_limit, history.starts(store, known.budget, now())
+    if facts.limit is not None:
         latest = now() + transitions.OFFER_SECONDS + transitions.SKEW
-        facts.offers = rows.count_offers(store, known.budget, now(), latest)
+        facts.offers = sum(rows.count_offers(store, one, now(), latest) for one in facts.budgets)
     return facts
 
 
-def around(store: Store, automations: Automations, row: Row, of_automation: Facts) -> Facts:
+def of_limits(store: Store, automations: Automations, known: Known) -> Facts:
     facts = Facts()
-    vars(facts).update(vars(of_automation))
-    facts.holders = [
+    if known.is_limited:
+        from . import history
+
+        facts.limit, facts.cost_limit = known.daily_limit, known.daily_cost
+        facts.budgets = automations.budgets(known)
+        day = history.of_the_day(store, facts.budgets, now())
+        facts.starts = [started for started, _ in day]
+        facts.costs = [(started, cost) for started, cost in day if cost is not None]
+    return facts
+
+
+def around(store: Store, automations: Automations, row: Row, base: Facts, machine: str) -> Facts:
+    """Those of `base`, and those of one row on one machine."""
+    facts = Facts()
+    vars(facts).update(vars(base))
+    if row.lock:
+        facts.holders = _holders(store, automations, row)
+    if row.unheard and (turn := store.record(machine, "turn")):
+        facts.turn, facts.turn_since = rows.get(store, turn["scope"], turn["key"]), turn["since"]
+    return facts
+
+
+def _holders(store: Store, automations: Automations, row: Row) -> list[Row]:
+    from . import history
+
+    holders = [
         other
-        for other in (rows.lock_holders(store, row.scope, row.lock) if row.lock else ())
+        for other in rows.lock_holders(store, row.scope, row.lock)
         if other.key != row.key
         and transitions.holds_its_lock(other, now())
         and (transitions.is_running(other, now()) or automations.heirs(other))
     ]
-    return facts
+    working = history.with_lock(store, row.scope, row.lock, now())
+    return [*(Row(x.scope, x.key, "started", until=x.until) for x in working), *holders]
+
+
+def give_turn(store: Store, machine: str, row: Row) -> None:
+    """To a task whose host died, as it is offered or claimed. Offering it again renews nothing."""
+    if row.unheard:
+        turn, mine = store.record(machine, "turn"), [row.scope, row.key, row.unheard]
+        if [turn.get(name) for name in ("scope", "key", "unheard")] != mine:
+            new = {"scope": row.scope, "key": row.key, "unheard": row.unheard, "since": now()}
+            store.keep(machine, "turn", "", turn | new)
 
 
 def breaker(store: Store, scope: str) -> Breaker | None:

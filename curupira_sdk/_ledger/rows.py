@@ -1,8 +1,8 @@
 """Reading and writing rows.
 
-A row lies in two tables. `curupira_tasks` has what SDK 0.2.0 knows, with every ended state as
-`finished`, and `curupira_details` has the rest. A write names the revision that it read, as that
-SDK's do, so neither overwrites the other's.
+A row lies in three tables. `curupira_tasks` has what SDK 0.2.0 knows, with every ended state as
+`finished`. `curupira_details` has what SDK 0.3.0 added, and `curupira_extras` the rest, if there is
+any. A write names the revision that it read, as theirs do, so none overwrites another's.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 from .._base.clock import DAY
 from .._base.codec import decode, spaced
 from .._rules.row import ENDED, LIVE, Row
+from .additions import UNDELIVERED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ _COLUMNS = (
 _NAMES = _COLUMNS.split()
 _DATA = "feed lock locked confirmed resumed looked_up rested passed_over retries spared ending"
 _IN_DATA = _DATA.split()
+_IN_EXTRAS = ("unheard", "refusals")
 _OWN = ", ".join(f"t.{name}" for name in _NAMES)
 _JOINED = (
     "curupira_tasks t LEFT JOIN curupira_details d "
@@ -44,13 +46,14 @@ _UPDATE = (
 
 
 def _select(store: Store, where: str, values: Sequence[Any]) -> list[Row]:
-    details = "d.ended_as, d.item, d.budget, d.offered_until, d.data"
-    sql = f"SELECT {_OWN}, {details} FROM {_JOINED} WHERE {where}"
+    details = "d.ended_as, d.item, d.budget, d.offered_until, d.data, x.data"
+    extras = "LEFT JOIN curupira_extras x ON x.scope = t.scope AND x.key = t.key"
+    sql = f"SELECT {_OWN}, {details} FROM {_JOINED} {extras} WHERE {where}"
     return [_row(found) for found in store.read(sql, values)]
 
 
 def _row(found: Sequence[Any]) -> Row:
-    *own, ended_as, item, budget, offered_until, data = found
+    *own, ended_as, item, budget, offered_until, data, extras = found
     fields = dict(zip(_NAMES, own, strict=True))
     fields[_counter(fields["state"])], fields["remark"] = fields.pop("failures"), fields.pop("note")
     if data is not None:
@@ -58,6 +61,8 @@ def _row(found: Sequence[Any]) -> Row:
         fields |= {"budget": budget, "offered_until": offered_until}
         if fields["state"] == "finished":
             fields |= {"state": ended_as or "finished", "pairs": item}
+    if extras is not None:
+        fields |= {name: value for name, value in decode(extras).items() if name in _IN_EXTRAS}
     if fields["state"] == "offered":
         fields["offered_until"] = fields["until"]
     return Row(**fields)
@@ -100,9 +105,14 @@ def put(store: Store, row: Row) -> bool:
         "lock_held": row.lock if row.locked else None,
         "budget": row.budget,
         "offered_until": row.offered_until,
-        "expires": row.since + _KEPT[row.state] if row.state in _KEPT else None,
+        "expires": row.since + _KEPT[row.state] if row.state in _KEPT and not row.ending else None,
         "data": spaced(_data(store, "curupira_details", row, _IN_DATA)),
     }
+    if extras := _data(store, "curupira_extras", row, _IN_EXTRAS):
+        columns = {"scope": row.scope, "key": row.key, "data": spaced(extras)}
+        store.insert("curupira_extras", columns, or_update="scope, key")
+    else:
+        store.write(f"DELETE FROM curupira_extras WHERE {_ONE}", one)
     return store.insert("curupira_details", details, or_update="scope, key")
 
 
@@ -128,7 +138,7 @@ def change(store: Store, scope: str, key: str, rule: Callable[[Row], Row | None]
 
 
 def delete(store: Store, row: Row) -> None:
-    for table in ("curupira_details", "curupira_tasks"):
+    for table in ("curupira_extras", "curupira_details", "curupira_tasks"):
         store.write(f"DELETE FROM {table} WHERE {_ONE}", (row.scope, row.key))
 
 
@@ -139,6 +149,12 @@ def live(store: Store, scope: str, states: Sequence[State] = LIVE) -> list[Row]:
         store, f"t.scope = ? AND t.state IN ({wanted}) AND t.pairs IS NOT NULL", [scope]
     )
     return sorted(found, key=lambda row: (row.since, row.key))
+
+
+def undelivered(store: Store, scope: str) -> list[Row]:
+    keys = f"SELECT key FROM curupira_details WHERE scope = ? AND {UNDELIVERED}"
+    found = _select(store, f"t.scope = ? AND t.key IN ({keys}) ORDER BY t.key", (scope, scope))
+    return [row for row in found if row.ending]
 
 
 def lock_holders(store: Store, scope: str, lock: str) -> list[Row]:

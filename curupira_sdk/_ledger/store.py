@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .database import Database
 
     _T = TypeVar("_T")
-    Kind = Literal["table", "feed", "breaker", "host", "key"]
+    Kind = Literal["table", "feed", "breaker", "host", "key", "turn", "unstarted"]
 
 _ONE_RECORD = "curupira_records WHERE owner = ? AND kind = ? AND name = ?"
 

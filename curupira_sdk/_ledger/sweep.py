@@ -19,8 +19,9 @@ _MOST = 5000
 
 def sweep(store: Store, now: float) -> None:
     rows.drop_offers(store, now - DAY)
-    if last := _last(store, "curupira_history", "started", now - _HISTORY_KEPT):
-        store.write("DELETE FROM curupira_history WHERE started <= ?", [last])
+    for table in ("curupira_history", "curupira_attempts"):
+        if last := _last(store, table, "started", now - _HISTORY_KEPT):
+            store.write(f"DELETE FROM {table} WHERE started <= ?", [last])
     if last := _last(store, "curupira_details", "expires", now):
         store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
         sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
@@ -58,7 +59,7 @@ def _drop_what_only_it_uses(store: Store, known: Known) -> bool:
         store.drop(known.scope, "feed", known.feed)
     if any(known.scope == other.scope for other in others):
         return True
-    for name in ("curupira_details", "curupira_tasks"):
+    for name in ("curupira_extras", "curupira_details", "curupira_tasks"):
         share = f"SELECT key FROM {name} WHERE scope = ? LIMIT {_MOST}"
         store.write(f"DELETE FROM {name} WHERE scope = ? AND key IN ({share})", [known.scope] * 2)
     if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [known.scope]):

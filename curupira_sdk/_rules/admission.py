@@ -9,11 +9,18 @@ from __future__ import annotations
 
 from .._base.clock import DAY
 from .row import ENDED, WAITING
-from .transitions import holds_its_lock, is_on_offer, is_running
+from .transitions import (
+    OFFER_SECONDS,
+    holds_its_lock,
+    is_on_offer,
+    is_running,
+    is_undelivered,
+    kills_its_host,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Collection, Sequence
 
     from .breaker import Breaker
     from .row import Row
@@ -26,6 +33,8 @@ _WORDS = {
     "breaker": "held back by the breaker",
     "lock": "waiting for its lock",
     "daily_limit": "over the daily limit",
+    "daily_cost": "over the daily cost",
+    "turn": "waiting for another task whose host died",
 }
 
 
@@ -49,7 +58,9 @@ class Facts:
     limit: int | None = None
     starts: Sequence[float] = ()  # that count against the limit, oldest first
     offers: int = 0  # that do
-    budget: str = ""  # the row's, if its offer is one of those
+    budgets: Collection[str] = ()  # a row that is on offer under one of these has its share
+    cost_limit: float | None = None
+    costs: Sequence[tuple[float, float]] = ()  # with the time of each start, oldest first
 
     # Of the round that asks.
     host: str | None = None
@@ -57,7 +68,9 @@ class Facts:
 
     # Of the row.
     stranded: bool = False
-    holders: Sequence[Row] = ()  # the other tasks that hold its lock
+    holders: Sequence[Row] = ()  # that hold its lock; one is running for each agent that may be
+    turn: Row | None = None  # the task that this host last let run again after a death
+    turn_since: float = 0
 
 
 def obstacle(row: Row, now: float, facts: Facts) -> Obstacle | None:
@@ -68,6 +81,7 @@ def obstacle(row: Row, now: float, facts: Facts) -> Obstacle | None:
         or _waiting(row, now, facts)
         or closed(now, facts)
         or _trial(row, now, facts)
+        or _turn(row, now, facts)
         or _lock(row, now, facts)
         or _daily_limit(row, now, facts)
     )
@@ -80,16 +94,29 @@ def closed(now: float, facts: Facts) -> Obstacle | None:
     if facts.limit is not None and len(facts.starts) + facts.sent >= facts.limit:
         is_used_up = 0 < facts.limit <= len(facts.starts)
         return Obstacle("daily_limit", facts.starts[-facts.limit] + DAY if is_used_up else None)
-    return None
+    return _daily_cost(facts)
+
+
+def _daily_cost(facts: Facts) -> Obstacle | None:
+    """It ends when the start that made up the sum, counting from the latest, is a day old."""
+    if facts.cost_limit is None:
+        return None
+    spent = 0.0
+    for started, cost in reversed(facts.costs):
+        if round(spent := spent + cost, 9) >= facts.cost_limit > 0:
+            return Obstacle("daily_cost", started + DAY)
+    return None if facts.cost_limit else Obstacle("daily_cost")
 
 
 def _ended_or_busy(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    if is_undelivered(row):
+        return Obstacle("undelivered")
     if row.state in ENDED:
         if facts.repeat_after is None or row.state == "skipped":
             return Obstacle(row.state)
         due = row.since + facts.repeat_after
         return Obstacle(row.state, due) if due > now else None
-    is_busy = row.state == "finishing" or is_running(row, now)
+    is_busy = row.state == "finishing" or is_running(row, now) or kills_its_host(row, now)
     return Obstacle(row.state, row.until) if is_busy else None
 
 
@@ -104,9 +131,24 @@ def _waiting(row: Row, now: float, facts: Facts) -> Obstacle | None:
 def _trial(row: Row, now: float, facts: Facts) -> Obstacle | None:
     """An open breaker lets one task through at a time."""
     trial = facts.trial
-    if trial and trial.key != row.key and (is_running(trial, now) or is_on_offer(trial, now)):
-        return Obstacle("breaker", other=trial)
-    return None
+    if not trial or trial.key == row.key:
+        return None
+    is_being_judged = trial.state == "finishing" and trial.until > now and not trial.remark
+    is_out = is_on_offer(trial, now) or is_running(trial, now) or is_being_judged
+    return Obstacle("breaker", other=trial) if is_out else None
+
+
+def _turn(row: Row, now: float, facts: Facts) -> Obstacle | None:
+    """Tasks whose host died run again one at a time, so that the one at fault can be told from its
+    neighbours. One that the host does not take loses its turn after one offer."""
+    other = facts.turn
+    if not (row.unheard and other and other.unheard) or (other.scope, other.key) == (
+        row.scope,
+        row.key,
+    ):
+        return None
+    is_next = is_on_offer(other, now) and abs(now - facts.turn_since) < OFFER_SECONDS
+    return Obstacle("turn", other=other) if is_next or is_running(other, now) else None
 
 
 def _lock(row: Row, now: float, facts: Facts) -> Obstacle | None:
@@ -118,6 +160,6 @@ def _lock(row: Row, now: float, facts: Facts) -> Obstacle | None:
 
 
 def _daily_limit(row: Row, now: float, facts: Facts) -> Obstacle | None:
-    if facts.limit is None or (row.budget == facts.budget and is_on_offer(row, now)):
+    if facts.limit is None or (row.budget in facts.budgets and is_on_offer(row, now)):
         return None
     return Obstacle("daily_limit") if len(facts.starts) + facts.offers >= facts.limit else None

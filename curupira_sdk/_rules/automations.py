@@ -37,8 +37,10 @@ class Known:
     machine = ""  # a digest of the host's machine and home
     site = ""  # a digest of the host's home and folder, and the plugin's alias
     launch = ""  # a digest of what else may choose the source: alias, command line, folder
-    budget = ""
+    budget = ""  # names the automations that count their starts together
     daily_limit: int | None = None
+    daily_cost: float | None = None
+    must_change = False
     repeat_after: float | None = None
     skipping = False  # its feed may still be skipping a backlog
 
@@ -59,6 +61,15 @@ class Known:
         if due := abs(now - self.done_at.get(chore, 0)) >= HOUR:
             self.done_at[chore] = now
         return due
+
+    @property
+    def is_limited(self) -> bool:
+        return self.daily_limit is not None or self.daily_cost is not None
+
+    @property
+    def counts_in(self) -> str:
+        """What its starts are filed under. With no limit, it uses up nobody else's."""
+        return self.budget if self.is_limited else self.feed
 
     def last_seen(self, now: float) -> float:
         return _latest(now, self.created, self.polled, self.good, self.error_at)
@@ -101,6 +112,13 @@ class Automations:
             if began and one.prompt == began[0].prompt and _may_share_tasks(one, began[0])
             if not self.is_gone(one)
         ]
+
+    def budgets(self, mine: Known) -> set[str]:
+        """What counts against an automation's limits: its own starts, those of the limited ones
+        beside it, and those of any that it may have replaced."""
+        kin = [one for one in self.all if one.budget == mine.budget or one.scope == mine.scope]
+        counted = [mine, *(one for one in kin if one.is_limited or self.is_gone(one))]
+        return {name for one in counted for name in (one.budget, one.feed) if name}
 
     def _polled_after(self, one: Known, seconds: float, others: Iterable[Known]) -> bool:
         polled = _latest(self._now, *(other.polled for other in others))

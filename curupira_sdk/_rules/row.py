@@ -19,6 +19,18 @@ if TYPE_CHECKING:
         started: float | None
         branch: str | None
         worktree: str | None
+        summary: str | None
+        reason: str | None
+        cost: float | None
+        tokens: int | None
+        log: str | None
+        commit: str | None
+        changed: bool | None
+        checkout: str | None
+        refused: bool  # by the model's service
+        cancelled: bool
+        died: bool  # with its host, once too often
+        number: int  # of the attempt, where the row has gone on to the next
         then: State  # missing where the ledger has no say
         retry_at: float
 
@@ -58,11 +70,15 @@ class Row:
     confirmed: bool = True  # the host was told to start an agent on these pairs
     resumed: float = 0  # when it first headed a batch after its lease
     looked_up: bool = False  # a round has already looked in the source for a fresh copy
-    rested: float = 0  # of a repeat: when the key had ended
+    rested: float = 0  # of a repeat or a refused task, which goes to the back: when it ended
     passed_over: int = 0  # attempts vetoed since an agent last ended; one may have begun before
     retries: int = 0  # used
     spared: bool = False  # a failure as the breaker's trial has been forgiven
     ending: Ending | None = None
+
+    # Nor does SDK 0.3.0 know these, but it leaves them as they are.
+    unheard: int = 0  # agents started in a row whose end was never heard of
+    refusals: int = 0  # by the model's service, after tokens had been used
 
     def __init__(self, scope: str, key: str, state: State = "offered", **fields: Any) -> None:
         if not fields.keys() <= Row.__annotations__.keys():

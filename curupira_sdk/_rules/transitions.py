@@ -9,7 +9,7 @@ When in doubt a task is repeated, never lost.
     retry      the end of its wait     the same, after a failure or at a user's request
     finishing  on_finished's next try  the hook runs; the agent does not
     finished   unused                  it stays hidden, unless `repeat_after` has passed
-    failed     unused                  the same
+    failed     unused                  the same; or with an ending, it waits for `tasks resume`
     skipped    unused                  it stays hidden
 
 A started, vetoed or retry row that holds pairs is *owed*: `on_started` may have hidden its item
@@ -27,13 +27,13 @@ from .row import ENDED, WAITING, Row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .row import Ending, State
+    from .row import State
 
 OFFER_SECONDS = 10 * MINUTE
 RESERVATION_SECONDS = 30
-HOOK_SECONDS = 5 * MINUTE  # after this, a process inside on_finished is taken for dead
 SKEW = HOUR  # a time that lies further ahead than it could, by this much, came from a wrong clock
-_HOOK_WAITS = (0, 0, MINUTE, 10 * MINUTE, HOUR)  # before each further try of on_finished
+MOST_DEATHS = 3
+_SHORTEST_VETO = 2  # seconds
 
 
 def is_owed(row: Row) -> bool:
@@ -42,6 +42,14 @@ def is_owed(row: Row) -> bool:
 
 def is_running(row: Row, now: float) -> bool:
     return row.state == "started" and row.until > now
+
+
+def is_undelivered(row: Row) -> bool:
+    return row.state == "failed" and row.ending is not None
+
+
+def kills_its_host(row: Row, now: float) -> bool:
+    return row.state == "started" and row.until <= now and row.unheard >= MOST_DEATHS
 
 
 def is_on_offer(row: Row, now: float) -> bool:
@@ -114,118 +122,70 @@ def with_lock(row: Row, lock: str) -> Row:
     return row if row.lock == lock else row.but(lock=lock, locked=False)
 
 
-def claim(
-    row: Row, now: float, attempt: int, offer: int, pairs: str, lease: float, *, confirmed: bool
-) -> Row | None:
+def claim(row: Row, now: float, attempt: int, offer: int, pairs: str, lease: float) -> Row | None:
     """Of a task that nothing holds back. The offer of an earlier attempt is void."""
     if row.revision and row.attempt != attempt:
         return None
     row = row.but(state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
-    return _off_offer(row).but(since=now, until=now + lease, confirmed=confirmed)
+    return off_offer(row).but(since=now, until=now + lease, confirmed=False)
+
+
+def confirmed(row: Row) -> Row:
+    """An agent is about to run."""
+    return row.but(confirmed=True, unheard=row.unheard + 1)
 
 
 def confirm(row: Row, now: float, attempt: int) -> Row | None:
-    """`on_started` has returned, so an agent is about to run."""
-    if (row.state, row.attempt) != ("started", attempt):
-        return None
-    return row.but(confirmed=True)
+    return confirmed(row) if (row.state, row.attempt) == ("started", attempt) else None
 
 
 def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
-    """Undo a claim, and hide the key for a while so that it cannot fill the batch."""
+    """Undo a claim, and hide the key for a while so that it cannot fill the batch. `wait` is
+    what the hook asked for. It has a floor, since each veto costs the host a worktree."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
-    if wait is None:
-        wait, row = _doubled(row.vetoes), row.but(vetoes=row.vetoes + 1)
-    row = row.but(passed_over=row.passed_over + 1)
-    return _next_attempt(row, "vetoed", now, now + wait, remark)
+    floor = min(_SHORTEST_VETO << min(row.passed_over, 20), HOUR)
+    until = now + (doubled(row.vetoes) if wait is None else max(wait, floor))
+    row = row.but(vetoes=row.vetoes + 1 if wait is None else 0, passed_over=row.passed_over + 1)
+    return next_attempt(row, "vetoed", now, until, remark)
 
 
-def finish(
-    row: Row, now: float, attempt: int, pairs: str, ending: Ending, retries: int, *, trial: bool
-) -> Row | None:
-    """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
-    table allows, and a `trial` is the one task that an open breaker let through."""
-    counts = row.attempt - row.passed_over <= attempt <= row.attempt
-    if row.revision and not (counts and row.state in ("offered", "started", "vetoed")):
-        return None  # it has ended already, or a later attempt is wanted and must still run
-    then: State = "finished"
-    wait = 0.0
-    if ending["outcome"] == "interrupted":
-        then = "retry"
-    elif ending["outcome"] == "failed" and trial and not row.spared:
-        then, row = "retry", row.but(spared=True)
-    elif ending["outcome"] == "failed" and row.retries < retries:
-        then, wait, row = "retry", _doubled(row.retries), row.but(retries=row.retries + 1)
-    elif ending["outcome"] == "failed":
-        then = "failed"
-    started = row.since if row.state == "started" else ending["started"]
-    ending = ending | {"started": started, "then": then, "retry_at": now + wait}
-    row = _off_offer(row).but(state="finishing", attempt=attempt, pairs=pairs, ending=ending)
-    return row.but(
-        since=now, until=now, holder="", vetoes=0, passed_over=0, hook_tries=0, remark=""
-    )
-
-
-def begin_notifying(row: Row, now: float) -> Row | None:
-    if row.state != "finishing" or row.until > now:
-        return None
-    if row.hook_tries > len(_HOOK_WAITS):
-        return notified(row, now, row.attempt, "on_finished was given up: it never returned")
-    return row.but(hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS)
-
-
-def notified(row: Row, now: float, attempt: int, remark: str = "") -> Row | None:
-    if (row.state, row.attempt) != ("finishing", attempt):
-        return None
-    ending, row = row.ending, row.but(ending=None)
-    if ending and ending["then"] != "finished":
-        code = "" if ending["exit_code"] is None else f", with exit code {ending['exit_code']}"
-        remark = remark or f"the agent's outcome: {ending['outcome']}{code}"
-    if ending and ending["then"] == "retry":
-        return _next_attempt(row, "retry", now, ending["retry_at"], remark)
-    return row.but(
-        state=ending["then"] if ending else "finished", locked=False, remark=_storable(remark)
-    )
-
-
-def not_notified(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
-    if (row.state, row.attempt) != ("finishing", attempt):
-        return None
-    if row.hook_tries > len(_HOOK_WAITS):
-        return notified(row, now, attempt, f"on_finished was given up: {remark}")
-    delay = _HOOK_WAITS[row.hook_tries - 1] if wait is None else wait
-    return row.but(until=now + delay, remark=_storable(remark))
+def skip_claim(row: Row, now: float, attempt: int, remark: str) -> Row | None:
+    return skip(row, now, remark) if (row.state, row.attempt) == ("started", attempt) else None
 
 
 def retry(row: Row, now: float) -> Row:
     """Run the key again at the next round, whatever its state."""
     row = row.but(locked=holds_its_lock(row, now), ending=None, rested=0, passed_over=0)
-    return _next_attempt(row.but(vetoes=0, retries=0, spared=False), "retry", now, now, "")
+    row = row.but(vetoes=0, retries=0, spared=False, unheard=0, refusals=0)
+    return next_attempt(row, "retry", now, now, "")
 
 
-def lift_wait(row: Row, now: float) -> Row | None:
-    waits = row.state in ("vetoed", "retry") and row.until > now
-    return row.but(until=now) if waits else None
+def resume(row: Row, now: float) -> Row | None:
+    """End its wait, or give an `on_finished` that was given up new tries."""
+    if is_undelivered(row):
+        return row.but(state="finishing", hook_tries=0, until=now)
+    waits = row.state in ("vetoed", "retry") or (row.state == "finishing" and row.remark)
+    return row.but(until=now) if waits and row.until > now else None
 
 
 def skip(row: Row, now: float, remark: str) -> Row:
-    row = _off_offer(row).but(state="skipped", locked=False, ending=None)
-    return row.but(since=now, until=now, remark=remark)
+    row = off_offer(row).but(state="skipped", locked=False, ending=None, unheard=0, refusals=0)
+    return row.but(since=now, until=now, remark=storable(remark))
 
 
-def _doubled(times: int) -> float:
+def doubled(times: int) -> float:
     return min(MINUTE * (1 << min(times, 20)), LONGEST_WAIT)
 
 
-def _off_offer(row: Row) -> Row:
+def off_offer(row: Row) -> Row:
     return row.but(offered_until=0, held_until=0, resumed=0, looked_up=False)
 
 
-def _next_attempt(row: Row, state: State, now: float, until: float, remark: str) -> Row:
-    row = _off_offer(row).but(state=state, attempt=row.attempt + 1, offer=0)
-    return row.but(since=now, until=until, remark=_storable(remark))
+def next_attempt(row: Row, state: State, now: float, until: float, remark: str) -> Row:
+    row = off_offer(row).but(state=state, attempt=row.attempt + 1, offer=0)
+    return row.but(since=now, until=until, remark=storable(remark))
 
 
-def _storable(remark: str) -> str:
+def storable(remark: str) -> str:
     return remark[:1000].replace("\0", " ").encode(errors="replace").decode()

@@ -159,7 +159,7 @@ class TestBreaker:
 
     def test_three_keys_open_it_and_each_failed_trial_doubles_the_wait(self, host, capsys):
         assert ids(host.run(agent=failing())) == ["0", "1", "2"]
-        assert "have failed in a row" in capsys.readouterr().err
+        assert "0, 1, 2 failed in a row" in capsys.readouterr().err
         tried = []
         for seconds in (55, 10, 115, 10, 235, 10):
             host.advance(seconds)

@@ -40,7 +40,7 @@ def test_a_task_whose_hook_was_killed_reaches_the_host_that_saw_it(app, monkeypa
 
     (first,) = offered(host, limit=1)
     with monkeypatch.context() as patch, process(host) as served, pytest.raises(Killed):
-        patch.setattr("curupira_sdk._rounds.claims.change", lambda *_: None)  # as SIGKILL would
+        patch.setattr("curupira_sdk._rounds.claims.Steps.veto", lambda *_: None)  # as SIGKILL would
         served.hook("Started", first)
     host.advance(61)
     (again,) = offered(host, limit=1)
