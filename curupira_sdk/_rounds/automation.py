@@ -73,6 +73,10 @@ class Automation:
             terms["retries"] = self.policy.retries
         if self.policy.daily_limit is not None:
             terms["limit"], terms["budget"] = self.policy.daily_limit, self.budget
+        if self.policy.daily_cost is not None:
+            terms["cost"], terms["budget"] = self.policy.daily_cost, self.budget
+        if self.policy.must_change:
+            terms["must_change"] = True
         if lock:
             terms["lock"] = lock
         if self.table.get("checkout") == "main" and NOTES_VARIABLE in os.environ:

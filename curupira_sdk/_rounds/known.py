@@ -44,6 +44,7 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
     known.machine = digest(process.host)
     known.site = digest(alias, os.path.expanduser("~"), process.folder)
     known.budget, known.daily_limit = automation.budget, policy.daily_limit
+    known.daily_cost, known.must_change = policy.daily_cost, policy.must_change
     known.repeat_after, known.condemned = automation.trigger.repeat_after, 0
     return known, Automations((every | {id: known}).values(), now())
 

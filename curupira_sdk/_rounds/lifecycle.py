@@ -9,25 +9,26 @@ from .._base.clock import now, sleep
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.identity import task_id
 from .._base.rules import FAILED
-from .._rules import transitions
+from .._rules import endings
 from .._runtime.runner import explain, summarize
-from .._triggers.context import Attempt
 from .._triggers.task_pair import Stamped
-from ..errors import RpcError
+from ..errors import Failed, RpcError, Skip
 from ..framing import log
+from . import attempts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn, TypeVar
 
-    from .._ledger.store import Store
     from .._rules.row import Ending, Row
     from .._triggers.trigger import Trigger
+    from .claims import Steps
     from .process import Process
 
     _T = TypeVar("_T")
     Handler = Callable[[], dict[str, Any]]  # one that the author gave to `app.on`
+    Instead = Callable[[BaseException], Any]  # gives the reply, if a hook cannot be got back from
 
 _PATIENCE = (0.25, 0.5, 1, 2, 4)  # seconds between tries of a busy ledger
 
@@ -46,138 +47,158 @@ class Lifecycle:
 
     def start(self, handler: Handler | None) -> dict[str, Any]:
         """An error reply is the only veto that the host knows."""
-        task, started = self._task, now()
+        started = now()
+        branch, worktree = (None, None) if self._is_shared else notes.place(self.id)
+        so_far: Ending = {"started": started, "branch": branch, "worktree": worktree}
         may_fail = bool(handler) or "on_started" in self._trigger.hooks
+        veto = partial(self._veto, worktree)
         if self._in_ledger:
-            from . import claims
-
-            claim = partial(
-                claims.claim, self.id, self._process.host, self._trigger.lease, may_fail
-            )
-            if why := self._patiently(claim):
-                raise RpcError(FAILED, f"{self._label} is {why}")
+            lease = self._trigger.lease
+            if why := self._patiently(lambda steps: steps.claim(lease, confirmed=not may_fail)):
+                _refuse_to_start(worktree, RpcError(FAILED, f"{self._label} is {why}"))
         notes.discard(self.id)
+        if worktree:
+            from .._agents import work
+            from .._agents.worktree import checkout_of
 
-        def attempt() -> Attempt:
-            place = (None, None) if task.terms.get("shared") else notes.place(self.id)
-            return _attempt(
-                task.attempt, {"started": started, "branch": place[0], "worktree": place[1]}
-            )
-
-        def veto(error: BaseException) -> NoReturn:
-            self._change(transitions.veto, wait=self._wait(error), remark=summarize(error))
-            raise error
-
+            earlier, so_far["checkout"] = work.resumed(worktree), checkout_of(worktree)
         try:
-            self._call("on_started", attempt, veto)
+            self._call("on_started", so_far, veto)
             result = handler() if handler else {}
         except BaseException as error:
             veto(error)
-        if may_fail:
-            self._change(transitions.confirm)
+        if may_fail and self._if_possible(lambda steps: steps.confirm()) is False:
+            veto(Skip(endings.CANCELLED))
+        if worktree:
+            work.begin(worktree, earlier)
         return result
 
+    def _veto(self, worktree: str | None, error: BaseException) -> NoReturn:
+        if isinstance(error, Skip):
+            remark = _reason(error, "on_started raised Skip")
+            self._if_possible(lambda steps: steps.skip(remark))
+        else:
+            wait, remark = self._wait(error), summarize(error)
+            self._if_possible(lambda steps: steps.veto(wait, remark))
+        _refuse_to_start(worktree, error)
+
     def finish(self, handler: Handler | None) -> dict[str, Any]:
-        note = notes.read(self.id, shared_checkout=self._task.terms.get("shared", False))
-        row = None
-        try:  # before the hook, so that a kill inside it does not rerun the agent
-            if self._in_ledger:
-                row = self.end(note, hooked=True)
-                notes.discard(self.id)
+        note = notes.read(self.id, shared_checkout=self._is_shared)
+        ending = attempts.ending_of(note, self._trigger, self._task, self.id)
+        if self._in_ledger:  # before the hook, so that a kill inside it does not rerun the agent
+            ending = self._store_ending(ending, note)
+        failure = self._notify(ending, _raise)
+        result = handler() if handler else {}
+        return _raise(failure) if failure else result
+
+    def _store_ending(self, ending: Ending, note: notes.Note) -> Ending:
+        """Returns it as the hook is to hear it. If the ledger has no say, it has no `then`."""
+        try:
+            row = self._end(ending, note, hooked=True)
+            notes.discard(self.id)
+            if row is None and endings.is_cancelled(self._patiently(lambda steps: steps.row())):
+                ending = endings.cancelled(ending)
         except LedgerError as error:
+            row, note.outcome, note.reason = None, ending["outcome"], ending.get("reason")
             kept = notes.leave(self.id, note)
-            outlook = "A later round will note" if kept else "It may run again, although"
+            outlook = "A later round will learn that" if kept else "It may run again, although"
             log(f"{self._label}: {error} {outlook} its agent has ended.")
         self._in_ledger = row is not None
-        failure = self._notify(row.ending if row else _ending(note), _refuse)
-        result = handler() if handler else {}
-        return _refuse(failure) if failure else result
+        return row.ending if row and row.ending else ending
 
-    def end(self, note: notes.Note, *, hooked: bool = False) -> Row | None:
-        """Tell the ledger how the agent ended. None if this attempt no longer counts."""
-        from . import claims
+    def end(self, note: notes.Note | None) -> Row | None:
+        """For a round: no `onFinished` is to come. With no note, its hosts have kept dying."""
+        if note is None:
+            return self._end(endings.DIED, notes.Note(), hooked=False)
+        return self._end(attempts.ending_of(note, self._trigger, self._task, self.id), note, False)
 
-        seconds = note.ended - note.started if note.started and note.ended else None
-        return self._patiently(partial(claims.finish, self.id, _ending(note), seconds, hooked))
+    def _end(self, ending: Ending, note: notes.Note, hooked: bool) -> Row | None:
+        seconds = max(note.ended - note.started, 0) if note.started and note.ended else None
+        return self._patiently(lambda steps: steps.finish(ending, seconds, hooked=hooked))
 
     def notify_again(self) -> None:
-        from .._ledger import rows
+        row = self._patiently(lambda steps: steps.row())
+        self._notify(row.ending or endings.UNKNOWN, lambda _: {"values": None})
 
-        row = rows.get(self._process.store(), self._task.scope, self._task.key)
-        self._notify(row.ending, lambda _: {"values": None})
-
-    def hook_failed(self, error: BaseException) -> str:
-        """The host shows nothing of it, so we log it."""
-        reason, outlook = explain(error), ""
-        row = self._change(transitions.not_notified, wait=self._wait(error), remark=reason)
-        if self._in_ledger:
-            again = row is None or row.state == "finishing"
-            outlook = " It will be tried again." if again else " It will not be tried again."
-        log(f"{self._label}: on_finished failed: {reason}.{outlook}")
-        return reason
-
-    def _notify(self, ending: Ending | None, instead: Callable[[str], Any]) -> str | None:
-        """Run `on_finished`, and return why it failed. SDK 0.2.0 kept no ending."""
-        task = self._task
-        attempt = partial(_attempt, task.attempt, ending or {"outcome": "unknown"}, bool(task.key))
+    def _notify(self, ending: Ending, instead: Instead) -> RpcError | None:
+        """Run `on_finished`, and return the reply if it failed."""
         try:
-            self._call("on_finished", attempt, lambda error: instead(self.hook_failed(error)))
+            self._call("on_finished", ending, lambda error: instead(self.hook_failed(error)))
+        except Skip as skip:
+            self._after_hook(endings.dropped, _reason(skip, "on_finished raised Skip"))
+            return None
+        except Failed as failed:
+            if ending["outcome"] in ("succeeded", "unknown"):  # or it says nothing new
+                reason = _reason(failed, "on_finished raised Failed")
+                return self._notify(self._reject(ending, reason), instead)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
             return self.hook_failed(error)
-        self._change(transitions.notified)
+        self._after_hook(endings.notified)
         return None
 
-    def _change(self, rule: Callable[..., Row | None], **arguments: Any) -> Row | None:
-        """For a step whose loss only makes a later round try again."""
-        if not self._in_ledger:
-            return None
-        from . import claims
+    def _reject(self, ending: Ending, reason: str) -> Ending:
+        row = self._if_possible(lambda steps: steps.reject(reason))
+        self._in_ledger = row is not None  # or a later round asks the hook again
+        return row.ending if row and row.ending else endings.rejected(ending, reason)
 
-        try:
-            return self._patiently(partial(claims.change, partial(rule, **arguments)))
-        except LedgerError as error:
-            log(f"{self._label}: {error}")
-            return None
+    def hook_failed(self, error: BaseException) -> RpcError:
+        """The host shows nothing of it, so we log it."""
+        reason, outlook = explain(error), ""
+        row = self._after_hook(endings.not_notified, self._wait(error), reason)
+        if self._in_ledger:
+            again = row is None or row.state == "finishing"
+            outlook = " It will be tried again." if again else " It will not be tried again."
+        log(f"{self._label}: on_finished failed: {reason}.{outlook}")
+        return error if isinstance(error, RpcError) else RpcError(FAILED, reason)
 
-    def _call(
-        self, event: str, attempt: Callable[[], Attempt], instead: Callable[[BaseException], Any]
-    ) -> None:
-        if hook := self._trigger.hooks.get(event):
-            runner, task = self._process.runner, self._with_settings(hook.settings)
-            if self._trigger.timeout:
-                from .._runtime.deadline import Deadline
+    def _after_hook(self, rule: Callable[..., Row | None], *arguments: Any) -> Row | None:
+        return self._if_possible(lambda steps: steps.after_hook(rule, *arguments))
 
-                deadline = Deadline(self._trigger.timeout, runner)
-                deadline.spend(lambda: runner.settle(hook.call(task, attempt)), instead)
-            else:
-                runner.settle(hook.call(task, attempt))
+    def _call(self, event: str, ending: Ending, instead: Instead) -> None:
+        if not (hook := self._trigger.hooks.get(event)):
+            return
+        runner, task = self._process.runner, self._with_settings(hook.settings)
+        attempt = partial(attempts.for_hook, task.attempt, ending, is_keyed=bool(task.key))
+        if self._trigger.timeout:
+            from .._runtime.deadline import Deadline
+
+            deadline = Deadline(self._trigger.timeout, runner)
+            deadline.spend(lambda: runner.settle(hook.call(task, attempt)), instead)
+        else:
+            runner.settle(hook.call(task, attempt))
 
     def _with_settings(self, names: list[str]) -> Stamped:
         """A hook that an upgrade has added may ask for settings that the task does not carry."""
         task, carried = self._task, self._task.settings
         if not task.key or carried.keys() >= set(names):
             return task
-        from . import claims
-
         try:
-            written = claims.written_for(self._process.store(), task)
+            written = self._steps().written()
         except LedgerError:
             return task
         return Stamped(task.texts, task.members | {"settings": written | carried})
+
+    @property
+    def _is_shared(self) -> bool:
+        return self._task.terms.get("shared", False)
 
     def _wait(self, error: BaseException) -> float | None:
         from .waits import asked_for
 
         return asked_for(error, self._label)
 
-    def _patiently(self, step: Callable[[Store, Stamped], _T]) -> _T:
+    def _steps(self) -> Steps:
+        from .claims import Steps
+
+        return Steps(self._process.store(), self._task, self.id, self._process.host)
+
+    def _patiently(self, step: Callable[[Steps], _T]) -> _T:
         """A poll can wait for the next round. The host sends a hook only once."""
 
         def once() -> _T:
-            store = self._process.store()
-            return store.atomically(partial(step, store, self._task))
+            return self._process.store().atomically(lambda: step(self._steps()))
 
         give_up = now() + sum(_PATIENCE)
         for seconds in self._patience:
@@ -190,24 +211,27 @@ class Lifecycle:
                 sleep(seconds)
         return once()
 
-
-def _ending(note: notes.Note) -> Ending:
-    ending: Any = {name: value for name, value in vars(note).items() if name != "ended"}
-    return ending  # type: ignore[no-any-return]
-
-
-def _attempt(number: int, ending: Ending, is_keyed: bool = False) -> Attempt:
-    from datetime import UTC, datetime
-    from pathlib import Path
-
-    attempt = Attempt(number=number, outcome=ending.get("outcome"), branch=ending.get("branch"))
-    attempt.started = datetime.fromtimestamp(at, UTC) if (at := ending.get("started")) else None
-    attempt.worktree = Path(path) if (path := ending.get("worktree")) else None
-    attempt.exit_code = ending.get("exit_code")
-    in_doubt = is_keyed and "then" not in ending and attempt.outcome in ("failed", "interrupted")
-    attempt.final = ending.get("then") != "retry" if attempt.outcome and not in_doubt else None
-    return attempt
+    def _if_possible(self, step: Callable[[Steps], _T]) -> _T | None:
+        """For a step whose loss only makes a later round try again."""
+        try:
+            return self._patiently(step) if self._in_ledger else None
+        except LedgerError as error:
+            log(f"{self._label}: {error}")
+            return None
 
 
-def _refuse(reason: str) -> NoReturn:
-    raise RpcError(FAILED, reason)
+def _refuse_to_start(worktree: str | None, error: BaseException) -> NoReturn:
+    """The host leaves the worktree of such a task behind."""
+    if worktree:
+        from .._agents import leftovers
+
+        leftovers.mark(worktree)
+    raise error
+
+
+def _reason(error: Skip | Failed, default: str) -> str:
+    return attempts.masked(str(error)) or default
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error

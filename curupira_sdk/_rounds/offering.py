@@ -40,7 +40,7 @@ class Offering:
         self._resuming = False  # a task with its old pairs has been offered
         self._put_off: list[tuple[tuple[bool, float], Candidate]] = []
         self._first_in_line: dict[str, Row] = {}  # for each lock, so that keys take it in order
-        self._facts = facts.of_automation(store, mine)
+        self._facts = facts.of_automation(store, all, mine)
         reservation = store.record(mine.scope, "host", self._host)
         self._reserving_since: float | None = reservation.get("since")
         self._say_if_closed()
@@ -53,11 +53,12 @@ class Offering:
                 f"{found.until - now():.0f} s. {LIFT_A_WAIT}"
             )
         elif found and self._mine.is_time_for("limit", now()):
-            log(f"{label}: task_daily_limit = {self._facts.limit} has been reached.")
+            limit = self._mine.daily_cost if found.kind == "daily_cost" else self._mine.daily_limit
+            log(f"{label}: task_{found.kind} = {limit} has been reached.")
 
     def refresh(self) -> None:
         if not self._store.read_only:
-            self._facts = facts.of_automation(self._store, self._mine)
+            self._facts = facts.of_automation(self._store, self._automations, self._mine)
 
     @property
     def is_closed(self) -> bool:
@@ -107,7 +108,7 @@ class Offering:
                 self._put_back(candidate, row.rested or row.since, ignored)
                 return None
             offered = self._offered(row, candidate)
-            if offered is stored and not self._facts.breaker:
+            if offered is stored and not (self._facts.breaker or row.unheard):
                 return offered
             if self._store.atomically(partial(self._write, row, offered)):
                 return offered
@@ -120,7 +121,7 @@ class Offering:
         return row.lock if candidate.pairs is None or (kept and row.lock) else candidate.lock
 
     def _obstacle(self, row: Row) -> Obstacle | None:
-        around = facts.around(self._store, self._automations, row, self._facts)
+        around = facts.around(self._store, self._automations, row, self._facts, self._mine.machine)
         around.host, around.sent = self._host, self.sent
         if row.lock and (earlier := self._first_in_line.get(row.lock)):
             around.holders = [*around.holders, earlier]
@@ -128,7 +129,12 @@ class Offering:
 
     def _hold_back(self, row: Row, found: Obstacle) -> None:
         self._process.hide(str(found))
-        if found.kind in ("breaker", "lock", "daily_limit"):  # it is due, and keeps its turn
+        if found.kind in (
+            "breaker",
+            "turn",
+            "lock",
+            "daily_limit",
+        ):  # it is due, and keeps its turn
             self._first_in_line.setdefault(row.lock, row)
 
     def _offered(self, row: Row, candidate: Candidate) -> Row:
@@ -140,7 +146,7 @@ class Offering:
         if transitions.can_resume(row, moment) and not self._resuming:
             row = row.but(resumed=row.resumed or moment)  # it heads the batch
         feed = self._mine.feed if row.scope == self._mine.scope else row.feed
-        row = row.but(feed=feed, budget=self._mine.budget, lock=lock, locked=bool(lock))
+        row = row.but(feed=feed, budget=self._mine.counts_in, lock=lock, locked=bool(lock))
         # A host reserves for half a minute, and then not again until it has claimed a task.
         # So one that cannot clone keeps nothing from the others.
         since = moment if self._reserving_since is None else self._reserving_since
@@ -155,6 +161,7 @@ class Offering:
         self.refresh()
         if self._obstacle(row) or not rows.put(store, offered):
             return False
+        facts.give_turn(store, self._mine.machine, row)
         if self._facts.breaker:
             store.keep(scope, "breaker", "", store.record(scope, "breaker") | {"trial": row.key})
         if self._reserving_since is None and offered.holder == self._host and offered.held_until:

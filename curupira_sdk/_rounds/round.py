@@ -88,6 +88,7 @@ class Round:
         self._source.close(result)
 
     def _offers(self) -> Iterator[dict[str, str]]:
+        self._remove_leftovers()
         trigger, paused = self._trigger, self._is_paused()
         if (trigger.key or KEY_KEY in self._table) and self._automation.key:
             from .delivery import Delivery
@@ -103,6 +104,15 @@ class Round:
             declared = trigger.prompt_fields
             for _, fields in self._source.read():
                 yield to_pairs(fields, declared)
+
+    def _remove_leftovers(self) -> None:
+        """The worktrees of vetoed tasks. First, since the host may reuse one for a new offer."""
+        if RUN_VARIABLE not in os.environ or self._poll.preview:
+            return
+        if os.path.isdir(os.path.join(state_folder(), "leftovers")):
+            from .._agents import leftovers
+
+            leftovers.remove()
 
     def _is_paused(self) -> bool:
         folder = pause_folder(self._process.extension, self._trigger.name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._base.redaction import redact
-from ..errors import RetryLater, RpcError, SerializationError, ValidationError
+from ..errors import RetryLater, RpcError, SerializationError, Skip, ValidationError
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -85,7 +85,7 @@ def explain(error: BaseException) -> str:
 
     if isinstance(error, (ValidationError, SerializationError, RpcError, LedgerError)):
         return redact(str(error))
-    if not isinstance(error, RetryLater):
+    if not isinstance(error, (RetryLater, Skip)):
         import traceback
 
         log("".join(traceback.format_exception(error)).rstrip())

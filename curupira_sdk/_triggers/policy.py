@@ -17,6 +17,8 @@ DESCRIPTIONS = {
     SCOPE_KEY: "Names the record of which items have run. By default the settings do.",
     "task_retries": "How many times a task whose agent failed runs again. The default is 0.",
     "task_daily_limit": "The most tasks that may start in any 24 hours.",
+    "task_daily_cost": "The most US dollars that agents may report in any 24 hours.",
+    "task_must_change": "With true, an agent that changes no file has failed.",
     "task_backlog": 'With "skip", the items that are there at the first reading never run.',
 }
 
@@ -36,6 +38,8 @@ class Policy:
         self.scope: str | None = self.written.get(SCOPE_KEY)
         self.retries: int = self.written.get("task_retries", 0)
         self.daily_limit: int | None = self.written.get("task_daily_limit")
+        self.daily_cost: float | None = self.written.get("task_daily_cost")
+        self.must_change: bool = self.written.get("task_must_change", False)
         self.skips_backlog = self.written.get("task_backlog") == "skip"
 
     def problems(self, key: Fields | None, declared: Sequence[str]) -> Iterator[Problem]:
@@ -75,9 +79,17 @@ class Policy:
             return "" if type(value) is str and value else "expected a string that is not empty."
         if name == "task_backlog":
             return "" if value in ("run", "skip") else 'expected "skip", or the default, "run".'
-        if type(value) is not int or value < 0:
+        if name == "task_must_change":
+            if type(value) is not bool:
+                return "expected true or false, with no quotes."
+        elif name == "task_daily_cost":
+            if type(value) not in (int, float) or value < 0:
+                return (
+                    f"expected US dollars as a number, with no sign or quotes, as in {name} = 20."
+                )
+        elif type(value) is not int or value < 0:
             return f"expected a whole number, 0 or more and with no quotes, as in {name} = 3."
-        if name == "task_retries" and value and self._table.get("checkout") == "main":
+        if name != "task_daily_limit" and value and self._table.get("checkout") == "main":
             return (
                 'with checkout = "main" tasks share a folder, so how an agent ended cannot be '
                 "known. Remove one of the two."

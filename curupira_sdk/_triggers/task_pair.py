@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     class Terms(TypedDict, total=False):
         retries: int
         limit: int  # of starts in a day
-        budget: str  # which starts count against that
+        cost: float  # the most in a day
+        budget: str  # which starts count against those two
+        must_change: bool
         lock: str
         shared: bool  # tasks share one checkout, so no outcome can be known
 

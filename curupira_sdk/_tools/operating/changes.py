@@ -116,11 +116,15 @@ def _forget(store: Store, found: _Found) -> str:
 
 
 def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
-    scopes, lifted, lift = [], 0, partial(transitions.lift_wait, now=now())
+    scopes, lifted, lift = [], 0, partial(transitions.resume, now=now())
     for health in survey(store, wanted):
         scope = health.scope
         narrowed = wanted.keys or wanted.state
-        tasks = list(wanted.tasks(store, scope)) if narrowed else rows.live(store, scope.id)
+        tasks = (
+            list(wanted.tasks(store, scope))
+            if narrowed
+            else [*rows.live(store, scope.id), *rows.undelivered(store, scope.id)]
+        )
         if narrowed and not tasks:
             continue
         waiting = [(scope, row) for row in tasks if lift(row)]

@@ -69,6 +69,6 @@ def _scope_of(pause: pauses.Pause) -> Scope:
 def _health(store: Store, scope: Scope, every: Automations, paused: list[pauses.Pause]) -> Health:
     own = every.of_scope(scope.id)
     current = [one for one in own if not every.was_removed(one)]
-    around = facts.of_automation(store, (current or own or [Known(scope=scope.id)])[0])
+    around = facts.of_automation(store, every, (current or own or [Known(scope=scope.id)])[0])
     in_use = bool(current or not own)
     return Health(scope, every, current or own, in_use, True, paused, around)

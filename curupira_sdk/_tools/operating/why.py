@@ -9,7 +9,7 @@ from typing import TypedDict
 from ..._base.clock import now
 from ..._ledger import facts, queue, rows
 from ..._ledger.store import Store
-from ..._rules import admission, transitions
+from ..._rules import admission, endings, transitions
 from ..._rules.admission import Facts, Obstacle
 from ..._rules.row import ENDED, Row
 from ..display.terminal import console
@@ -89,8 +89,8 @@ def _answer(
 def _of_row(store: Store, health: Health, row: Row) -> _Reason:
     is_kept = transitions.is_owed(row) or queue.holds(store, row.scope, row.key)
     heirs = health.automations.heirs(row)
-    own = facts.of_automation(store, heirs[0]) if heirs else health.facts
-    around = facts.around(store, health.automations, row, own)
+    own = facts.of_automation(store, health.automations, heirs[0]) if heirs else health.facts
+    around = facts.around(store, health.automations, row, own, heirs[0].machine if heirs else "")
     around.stranded = bool(health.known) and not heirs
     if held := _held(health, row, around, is_kept=is_kept):
         return held
@@ -103,11 +103,25 @@ def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
     remark, until = f" ({row.remark})" if row.remark else "", found.until
     then = when(until) if until else ""
     match found.kind:
+        case "finishing" if endings.awaits_its_agent(row):
+            text = "It was cancelled. on_finished hears so when its agent has ended"
+            return _Reason(f"{text}, or else in the first round after {then}.")
         case "finishing":
             return _Reason(
                 f"Its agent has ended, and on_finished has yet to succeed{remark}. That hook is "
                 f"tried again after {then}."
             )
+        case "undelivered":
+            text = f"Its agent has ended, but its work was not delivered{remark}."
+            return _Reason(f"{text} This gives the hook new tries, with no agent:", None, "resume")
+        case "started" if row.lock or not transitions.is_running(row, now()):
+            text = (
+                f"It started {when(row.since)}, and no end has been heard of. Its lease ends "
+                f"{then}, and if its host has died, nothing with its lock runs before that."
+                if transitions.is_running(row, now())
+                else "Its host has died under it too often, so the next round rests it as failed."
+            )
+            return _Reason(text, until if row.lock else None)
         case "started":
             text = (
                 f"It started {when(row.since)}, and no end has been heard of. If its host has "
@@ -126,11 +140,24 @@ def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
         case "breaker":
             text = f"The breaker holds tasks back until {then or 'one succeeds'}"
             return _Reason(f"{text}, since {facts.breaker}. To go on now:", until, "resume")
+        case "lock" if found.other and found.other.key == row.key:
+            end = found.other.until
+            text = f"Its last agent may still be working, and holds its lock {row.lock}."
+            return _Reason(f"{text} It runs when that has ended, or else {when(end)}.", end)
         case "lock" if found.other:
             return _Reason(
                 f"{found.other.key}, which is {found.other.state}, holds its lock {row.lock}. It "
                 "runs after that task's final attempt."
             )
+        case "turn" if found.other:
+            return _Reason(
+                "Its host died, and such tasks run again one at a time. It is the turn of "
+                f"{found.other.key}."
+            )
+        case "daily_cost":
+            more = f" The next may start {then}." if until else ""
+            text = f"Agents have reported the daily cost of ${facts.cost_limit:g}.{more}"
+            return _Reason(f"{text} Raise task_daily_cost for more.", until)
         case "daily_limit":
             more = f"The next may start {then}." if until else "Tasks on offer hold the rest of it."
             text = f"The daily limit of {facts.limit} is used up. {more}"
