@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from .._base.rules import KEY_KEY, fields_in_prompt, pause_folder
+from .._base.rules import KEY_KEY, RUN_VARIABLE, fields_in_prompt, pause_folder, state_folder
 from .._runtime.dispatch import Encoded
 from .._triggers.items import poll_result, to_pairs
 from ..errors import SerializationError
