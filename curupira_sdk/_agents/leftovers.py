@@ -70,8 +70,7 @@ def _remove(worktree: str, found: object) -> None:
 
 
 def _describe(worktree: Worktree) -> list[object]:
-    with worktree.staged() as tree:
-        return [_made(worktree), worktree.head(), tree]
+    return [_made(worktree), worktree.head(), worktree.tree()]
 
 
 def _made(worktree: Worktree) -> int:

@@ -106,8 +106,7 @@ def keep(worktree: str, task_id: str) -> Work:
 
 
 def _look(worktree: Worktree) -> Files:
-    with worktree.staged() as tree:
-        return Files(worktree, tree)
+    return Files(worktree, worktree.tree())
 
 
 def _commit(worktree: Worktree, files: Files, left: dict[str, str]) -> str:

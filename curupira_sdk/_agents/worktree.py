@@ -24,6 +24,7 @@ _IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for part, value in (("NAME", "Agent"), ("EMAIL", "agent@example.invalid"))
 }
+_LINK = "160000 "  # the mode of a link to a commit
 _ELSEWHERE = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
@@ -49,7 +50,7 @@ class Worktree:
         self.private = os.path.normpath(os.path.join(os.path.realpath(path), named))
         self.common = os.path.dirname(os.path.dirname(self.private))
         self._env = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
-        self._env |= _IDENTITY
+        self._env |= _IDENTITY | {"GIT_OPTIONAL_LOCKS": "0"}  # or `status` would write the index
 
     def git(self, *words: str, feed: str = "", may_miss: bool = False) -> str:
         """With `may_miss`, an exit status of 1 only means that nothing was found."""
@@ -63,6 +64,15 @@ class Worktree:
         """Empty on a branch that has no commit yet."""
         return self.git("rev-parse", "--quiet", "--verify", "HEAD", may_miss=True)
 
+    def tree(self) -> str:
+        """That of all the files. A new worktree has only its commit's, which is quicker to see."""
+        with suppress(GitError):
+            status = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+            if not self.git("status", *status) and not self._links():
+                return self.git("rev-parse", "HEAD^{tree}")
+        with self.staged() as tree:
+            return tree
+
     @contextmanager
     def staged(self) -> Iterator[str]:
         """Put all the files in an index of our own, which `git` then uses, and give their tree."""
@@ -71,24 +81,23 @@ class Worktree:
             try:
                 try:  # with its time, by which git knows which files it need not read
                     shutil.copy2(os.path.join(self.private, "index"), index)
-                    entries = self.git("ls-files", "-z", "--stage")
+                    links = self._links()
                 except OSError:  # a crash has left it missing or cut short
                     with suppress(FileNotFoundError):
                         os.remove(index)
                     self.git("read-tree", self.head() or "--empty")
-                    entries = self.git("ls-files", "-z", "--stage")
-                self._open_nested(entries)
+                    links = self._links()
+                self._open_nested(links)
                 self.git("add", "--all")
                 yield self.git("write-tree")
             finally:
                 del self._env["GIT_INDEX_FILE"]
 
-    def _open_nested(self, entries: str) -> None:
+    def _open_nested(self, links: set[str]) -> None:
         """Git adds a folder that is a repository as a mere link to a commit, which would vanish
         with the worktree. It goes into any folder that the index has a file in, so each gets a
         made-up one, which `git add` drops again."""
-        links = [one.split("\t", 1)[1] for one in entries.split("\0") if one.startswith("160000")]
-        nested = {link for link in links if self._has_files(link)} | self._untracked_repositories()
+        nested = links | self._untracked_repositories()
         done = self._submodules() if nested else set()
         while nested := nested - done:
             blob = self.git("hash-object", "--stdin")
@@ -96,6 +105,12 @@ class Worktree:
             self.git("update-index", "-z", "--index-info", feed=made_up)
             done |= nested
             nested = self._untracked_repositories()
+
+    def _links(self) -> set[str]:
+        """The folders with files in them that the index takes for links to commits."""
+        after = ("\0" + self.git("ls-files", "-z", "--stage")).split("\0" + _LINK)[1:]
+        links = (text.partition("\0")[0].partition("\t")[2] for text in after)
+        return set(filter(self._has_files, links))
 
     def _has_files(self, folder: str) -> bool:
         path = os.path.join(self.path, folder)

@@ -70,9 +70,12 @@ def test_what_the_hook_left_stays_out_unless_the_agent_touched_it(clone, hook, a
     assert (clone.changes(kept.commit), kept.changed) == (changes, bool(changes))
 
 
-def test_a_commit_that_the_hook_moved_to_is_no_change(clone):
-    kept = attempt(clone.worktree(), hook=f"echo h > h; {COMMIT}")
-    assert (clone.changes(kept.commit), kept.changed) == (["A h"], False)
+@pytest.mark.parametrize(
+    ("hook", "file"), [("echo h > h", "h"), (f"{NESTED}; {COMMIT}; cd ..", "tool")]
+)
+def test_a_commit_that_the_hook_moved_to_is_no_change(clone, hook, file):
+    kept = attempt(clone.worktree(), hook=f"{hook}; {COMMIT}")
+    assert (clone.changes(kept.commit), kept.changed) == ([f"A {file}"], False)
 
 
 @pytest.mark.parametrize("first", [":", "echo a > a", f"echo a > a; {COMMIT}"])
