@@ -10,6 +10,10 @@ class Said:
         self.text, self.piece = text, piece
 
 
+class Thought:
+    """The model was heard from, though it said nothing."""
+
+
 class Called:
     """The model asked for a tool."""
 
@@ -50,7 +54,7 @@ class Completed:
     """The agent says that its turn ended well, whatever came before."""
 
 
-Fact = Said | Called | Denied | Used | Erred | Completed
+Fact = Said | Thought | Called | Denied | Used | Erred | Completed
 
 
 def at(value: object, *path: str) -> object:

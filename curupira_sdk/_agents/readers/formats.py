@@ -16,6 +16,7 @@ from .facts import (
     Erred,
     Fact,
     Said,
+    Thought,
     Used,
     at,
     items,
@@ -45,11 +46,7 @@ def claude(event: object) -> Iterator[Fact]:
 
 
 def _claude_result(event: object) -> Iterator[Fact]:
-    names = ["input_tokens", "output_tokens"]
-    if at(event, "modelUsage") is not None:  # Qwen's input includes what was cached
-        names += ["cache_creation_input_tokens", "cache_read_input_tokens"]
-    tokens = number(event, "usage", "total_tokens") or sum_of(at(event, "usage"), *names)
-    yield Used(tokens, number(event, "total_cost_usd"), so_far=True)
+    yield Used(_claude_tokens(event), number(event, "total_cost_usd"), so_far=True)
     for denial in items(event, "permission_denials"):
         yield Denied(tool=text(denial, "tool_name"))
     answer, subtype = text(event, "result"), text(event, "subtype")
@@ -60,6 +57,18 @@ def _claude_result(event: object) -> Iterator[Fact]:
     else:
         yield Said(answer)
         yield Completed()
+
+
+def _claude_tokens(result: object) -> float | None:
+    usage = at(result, "usage")
+    cached = sum_of(usage, "cache_creation_input_tokens", "cache_read_input_tokens")
+    own = number(usage, "total_tokens") or total(
+        sum_of(usage, "input_tokens", "output_tokens"), cached
+    )
+    # Like the cost, these cover subagents too, and the earlier runs of a resumed conversation.
+    names = "inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
+    whole = total(*(sum_of(model, *names) for model in members(result, "modelUsage").values()))
+    return own and max(own, whole or 0)
 
 
 def qwen_stderr(line: str) -> Iterator[Fact]:
@@ -85,6 +94,8 @@ def _codex_item(item: object) -> Iterator[Fact]:
     kind = text(item, "type")
     if kind == "agent_message":
         yield Said(text(item, "text"))
+    elif kind == "reasoning":
+        yield Thought()
     elif kind == "command_execution":
         yield Called("shell", at(item, "command"))
         # Its sandbox is not heard from: the command just fails.
@@ -141,10 +152,8 @@ def gemini(event: object) -> Iterator[Fact]:
 
 
 def gemini_stderr(line: str) -> Iterator[Fact]:
-    """Its events leave out the status."""
-    if found := re.match(r"Attempt \d+ failed with status (\d{3})\b|  status: (\d{3}),?$", line):
-        status = int(found[1] or found[2])
-        yield Erred(f"API Error: {status}", status, tentative=True)
+    if re.match(r"Attempt \d+ failed", line):
+        yield Erred(line, tentative=True)
 
 
 def copilot(event: object) -> Iterator[Fact]:
@@ -152,6 +161,8 @@ def copilot(event: object) -> Iterator[Fact]:
     if kind == "assistant.message":
         if not (at(data, "parentToolCallId") or at(event, "agentId")):  # not a subagent's
             yield Said(text(data, "content"))
+    elif kind == "assistant.reasoning":
+        yield Thought()
     elif kind == "tool.execution_start":
         yield Called(text(data, "toolName"), at(data, "arguments"), text(data, "toolCallId"))
     elif kind == "tool.execution_complete" and at(data, "error", "code") == "denied":
@@ -162,16 +173,20 @@ def copilot(event: object) -> Iterator[Fact]:
 
 def pi(event: object) -> Iterator[Fact]:
     """A turn has one message of the model's. Three kinds of event repeat it, so one is read."""
-    message = at(event, "message")
-    if at(event, "type") == "turn_end" and at(message, "role") == "assistant":
-        yield Used(
-            number(message, "usage", "totalTokens"), number(message, "usage", "cost", "total")
-        )
+    kind, message = at(event, "type"), at(event, "message")
+    if kind == "compaction_end":
+        yield _pi_usage(at(event, "result", "usage"))
+    elif kind == "turn_end" and at(message, "role") == "assistant":
         yield from _message(message)
+        yield _pi_usage(at(message, "usage"))
         if (stop := text(message, "stopReason")) in ("error", "aborted"):
             yield Erred(text(message, "errorMessage") or f"The request ended as {stop}.")
         else:
             yield Completed()
+
+
+def _pi_usage(usage: object) -> Used:
+    return Used(number(usage, "totalTokens"), number(usage, "cost", "total"))
 
 
 def cursor(event: object) -> Iterator[Fact]:
@@ -194,8 +209,8 @@ def cursor(event: object) -> Iterator[Fact]:
         yield Erred(text(event, "result")) if at(event, "is_error") is True else Completed()
 
 
-def cursor_stderr(line: str) -> Iterator[Fact]:
-    """It has no event for an error."""
+def error_line(line: str) -> Iterator[Fact]:
+    """Cursor has no event for an error, and Copilot none for one that comes before its session."""
     if re.match(r"\w*Error: ", line):
         yield Erred(line, tentative=True)
 
@@ -205,6 +220,8 @@ def _message(message: object) -> Iterator[Fact]:
     for block in items(message, "content"):
         if at(block, "type") in ("tool_use", "toolCall"):
             yield Called(text(block, "name"), at(block, "input") or at(block, "arguments"))
+        elif at(block, "type") == "thinking":
+            yield Thought()
 
 
 def _words(message: object) -> str:

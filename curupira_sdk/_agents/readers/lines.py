@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 
 _END = 2**20  # bytes kept of each end of a long line
 _decode = json.JSONDecoder(strict=False).raw_decode
@@ -15,7 +14,6 @@ class Lines:
 
     def __init__(self) -> None:
         self._open = bytearray()
-        self._head = b""
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The lines that this chunk ends."""
@@ -23,20 +21,20 @@ class Lines:
         if ended:
             ended[0] = self.end() + ended[0]
         self._open += rest
-        if len(self._open) > 2 * _END:
-            self._head = self._head or bytes(self._open[:_END])
-            del self._open[:-_END]
+        if len(self._open) > 3 * _END:
+            # The zeros complete a \u escape that the first cut may have split.
+            self._open[self._cut(_END) : self._cut(len(self._open) - _END)] = b"0000"
         return ended
 
     def end(self) -> bytes:
         """The line that is still open."""
-        line, head = bytes(self._open), self._head
-        self._open, self._head = bytearray(), b""
-        if not head:
-            return line
-        # Neither cut may leave half an escape.
-        head = head[:-6] + re.sub(rb"\\.*", b"", head[-6:])
-        return head.rstrip(b"\\") + line.lstrip(b'\\"')
+        line, self._open = bytes(self._open), bytearray()
+        return line
+
+    def _cut(self, place: int) -> int:
+        """There, unless that would part a backslash from what it escapes."""
+        backslashes = place - len(self._open[:place].rstrip(b"\\"))
+        return place - backslashes % 2
 
 
 def event_in(line: bytes) -> object:

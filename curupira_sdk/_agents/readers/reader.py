@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Iterable
 
 from .agents import FORMATS, WRITE_KEYS, Format
-from .facts import Called, Completed, Denied, Erred, Fact, Said, Used, total
+from .facts import Called, Completed, Denied, Erred, Fact, Said, Thought, Used, total
 from .lines import Lines, event_in
 from .refusals import is_api_error, is_refusal
 
@@ -54,9 +55,7 @@ class Reader:
         self._read_stderr([self._stderr.end()])
         error = self._last_error(exit_code)
         refused = error is not None and is_refusal(error)
-        tokens = int(self._tokens or 0) or None
-        if not tokens and not self._answered and (refused or self._tokens == 0):
-            tokens = 0
+        tokens, cost = self._totals(refused)
         if error:
             reason = error.text.strip() or "The agent reported an error."
         elif exit_code and exit_code > 0 and self._complaint:
@@ -64,9 +63,9 @@ class Reader:
         else:
             reason = ""
         return {
-            "summary": self._message.strip() or None,
-            "reason": reason[:REASON] or None,
-            "cost": round(self._cost, 10) if self._cost else self._cost if tokens == 0 else None,
+            "summary": _fit(self._message, SUMMARY),
+            "reason": _fit(reason, REASON),
+            "cost": cost,
             "tokens": tokens,
             "failed": error is not None,
             "refused": refused,
@@ -75,10 +74,16 @@ class Reader:
         }
 
     def _last_error(self, exit_code: int | None) -> Erred | None:
-        error, tentative = self._error, self._tentative
-        if error and tentative and not error.status:
-            return Erred(error.text, tentative.status, error.code)
-        return error or (None if exit_code == 0 else tentative)
+        if error := self._error:
+            status = error.status or self._format.statuses.get(exit_code or 0)
+            return Erred(error.text, status, error.code)
+        return None if exit_code == 0 else self._tentative
+
+    def _totals(self, refused: bool) -> tuple[int | None, float | None]:
+        tokens, cost = self._tokens, self._cost
+        if not self._answered and (tokens == 0 or (refused and not tokens and not cost)):
+            return 0, None if cost is None else 0.0  # any cost is a resumed conversation's
+        return int(tokens or 0) or None, round(cost or 0, 10) or None
 
     def _advice(self) -> str:
         if lines := WRITE_KEYS.get(self._agent):
@@ -109,6 +114,8 @@ class Reader:
         for fact in facts:
             if isinstance(fact, Said):
                 self._hear(fact)
+            elif isinstance(fact, Thought):
+                self._goes_on()
             elif isinstance(fact, Called):
                 self._goes_on()
                 self._in_pieces = False
@@ -121,10 +128,8 @@ class Reader:
                 self._denied |= fact.tool.lower() in _WRITING_TOOLS or fact.call in self._writes
             elif isinstance(fact, Erred):
                 self._note(fact)
-            elif isinstance(fact, Completed) and not (
-                self._error and is_api_error(self._error.text)
-            ):
-                self._error = self._tentative = None
+            elif isinstance(fact, Completed):
+                self._complete()
 
     def _hear(self, said: Said) -> None:
         goes_on = said.piece and self._in_pieces
@@ -132,11 +137,16 @@ class Reader:
             self._note(Erred(said.text.strip()))
         elif goes_on or said.text.strip():
             self._goes_on()
-            self._message = ((self._message if goes_on else "") + said.text)[:SUMMARY]
+            self._message = ((self._message if goes_on else "") + said.text)[: 2 * SUMMARY]
             self._in_pieces = said.piece
 
     def _goes_on(self) -> None:
         self._answered, self._error, self._tentative = True, None, None
+
+    def _complete(self) -> None:
+        """An agent that has passed an error off as its answer calls that a success."""
+        if not (self._error and is_api_error(self._error.text)):
+            self._error = self._tentative = None
 
     def _note(self, error: Erred) -> None:
         """An agent often tells of one error twice, each time with other details."""
@@ -147,3 +157,14 @@ class Reader:
             self._error.status = error.status or self._error.status
         else:
             self._error = error
+
+
+def _fit(text: str, most: int) -> str | None:
+    """Text that any database or program takes. It is cut between words, since secrets are masked
+    later, and half of one would not be known."""
+    text = text.strip()
+    if len(text) > most:
+        word = re.match(r"\S{1,500}(?!\S)", text[most::-1])
+        text = text[: most + 1 - word.end() if word else most].rstrip()
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return whole.replace("\0", "\ufffd") or None

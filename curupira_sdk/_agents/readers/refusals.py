@@ -14,7 +14,7 @@ _STATUS = (
 # The agents' own names for kinds of error.
 _CODES = {
     *("authentication_failed", "billing_error", "rate_limit", "server_error", "overloaded"),
-    *("authentication", "authorization", "quota"),  # Copilot
+    *("oauth_org_not_allowed", "authentication", "authorization", "quota"),
     *("ProviderAuthError", "FatalAuthenticationError", "TerminalQuotaError", "RetryableQuotaError"),
 }
 # Some services answer these with 400.
@@ -22,18 +22,22 @@ _ACCOUNT = (
     r"(?i)usage limit|(?:hit|reached) your [\w -]{0,30}limit|(?:hour|daily|weekly) limit reached"
     r"|quota|credit balance|(?:out of|insufficient) (?:credits|balance|funds|extra usage)"
     r"|spend(?:ing)? (?:cap|limit)|API key (?:not valid|expired)|(?:invalid|incorrect) API key"
+    r"|with your ChatGPT plan, upgrade|free tier (?:has been|was) discontinued"
 )
 _SERVICE = (
     r"(?i)rate.?limit|too many requests|overloaded|high demand|at capacity|resource.exhausted"
     r"|service unavailable|internal server error|bad gateway|gateway time"
     r"|unauthori[sz]ed|authentication|not logged in|(?:log|sign) ?in again|run /login"
-    r"|token (?:has expired|could not be refreshed)|no API key"
+    r"|token (?:has expired|could not be refreshed)|credentials expired|refresh failed|no API key"
     r"|connection (?:error|failed|refused|reset|closed)|(?:unable to|cannot|could not) connect"
     r"|fetch failed|error sending request|stream disconnected|network error|socket hang up"
+    r"|reading the server response|socket connection was closed|^terminated$"
     r"|request timed out|\bE(?:CONNREFUSED|CONNRESET|NOTFOUND|TIMEDOUT|AI_AGAIN|NETUNREACH)\b"
 )
 # A stream may break off for these too, and no wait mends them.
 _TASK = r"(?i)context.(?:window|length)|prompt is too long|max_output_tokens|content.filter"
+# Qwen gives these two errors without the brackets, and adds advice after those of a 429.
+_BARE = ("Qwen OAuth quota exceeded:", "Qwen OAuth free tier has been discontinued")
 _ADVICE = ("\nPlease wait and try again", "\nPossible quota limitations")
 
 
@@ -50,6 +54,8 @@ def is_refusal(error: Erred) -> bool:
 
 def is_api_error(answer: str) -> bool:
     """Whether the whole answer is `[API Error: ...]`, as which some agents pass an error off."""
+    if answer.startswith(_BARE):
+        return True
     if not answer.startswith("[API Error: "):
         return False
     depth = 0
