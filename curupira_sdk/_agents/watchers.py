@@ -11,11 +11,8 @@ import os
 from contextlib import suppress
 
 from .._base.clock import now
-from .._base.codec import decode, spaced
 from .._base.rules import state_folder
-from . import runs
-
-_FORMAT = 1
+from . import runs, stored
 
 
 class Watcher:
@@ -30,8 +27,7 @@ def mark(settings: str, run: str) -> None:
     clear(settings)
     os.makedirs(_folder(), 0o700, exist_ok=True)
     path = os.path.join(_folder(), os.path.basename(run))
-    with open(path, "w", encoding="ascii") as file:
-        file.write(spaced({"version": _FORMAT, "settings": settings, "run": run}))
+    stored.write(path, settings=settings, run=run)
     os.utime(path, (now(), now()))
 
 
@@ -56,12 +52,9 @@ def clear(settings: str) -> None:
 def _marks() -> list[Watcher]:
     marks = []
     for name in runs.names_in(folder := _folder()):
-        path = os.path.join(folder, name)
-        with suppress(OSError, ValueError, LookupError, TypeError), open(path, "rb") as file:
-            stored = decode(file.read().decode())
-            if stored["version"] == _FORMAT:
-                since = os.path.getmtime(path)
-                marks.append(Watcher(stored["settings"], since, stored["run"], path))
+        with suppress(OSError, KeyError):
+            mark = stored.read(path := os.path.join(folder, name))
+            marks.append(Watcher(mark["settings"], os.path.getmtime(path), mark["run"], path))
     return marks
 
 

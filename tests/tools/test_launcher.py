@@ -303,7 +303,7 @@ def test_an_agent_runs_though_its_note_cannot_be_written(world):
 
 
 def test_notes_and_runs_that_nobody_reads_do_not_pile_up(world):
-    world.offer("true 1", "true 2", "true 3")
+    world.offer("true 1", "true 2")
     for _ in range(2):
         world.run("run")
         assert [len(os.listdir(world.state / name)) for name in ("notes", "runs")] == [1, 1]

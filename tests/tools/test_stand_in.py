@@ -13,7 +13,7 @@ import pytest
 
 from curupira_sdk._agents import notes, runs
 from curupira_sdk._base.identity import task_id, worktree_suffix
-from curupira_sdk._tools.launcher import descendants, launch, programs
+from curupira_sdk._tools.launcher import launch, programs
 from tests.support.tools import is_running, wait_until
 
 TASK = task_id({"title": "t"})
@@ -229,11 +229,10 @@ def test_a_huge_line_costs_only_itself(start, capsys):
     assert capsys.readouterr().err.endswith("output that could not be read: 1.\n")
 
 
-def test_a_process_is_known_by_its_program_and_its_parent():
+def test_a_stand_in_knows_its_parents_program():
     with subprocess.Popen(["sleep", "60"]) as process:
         try:
             wait_until(lambda: programs.name_of(process.pid) == "sleep", 10)
-            assert descendants._from_ps()[process.pid] == os.getpid()  # as on macOS
         finally:
             process.kill()
     assert programs.name_of(process.pid) == ""

@@ -9,6 +9,8 @@ import sys
 import time
 from contextlib import suppress
 
+from ..._base.system import family
+
 GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 _KILLS = 100  # steps with SIGKILL, before giving up
 STEP = 0.05  # between looks at what is left
@@ -55,26 +57,9 @@ class Ending:
 
 def _below(known: set[int]) -> set[int]:
     """Those `known` before still count, for where orphans are not adopted."""
-    parents = _from_proc() if sys.platform == "linux" else _from_ps()
-    found = (known & parents.keys()) | {os.getpid()}
-    while more := {pid for pid, parent in parents.items() if parent in found} - found:
-        found |= more
-    return found - {os.getpid()}
-
-
-def _from_proc() -> dict[int, int]:
-    """Each living process's parent. Linux may have no `ps`, as in a slim container."""
-    parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-            state, parent, threads = fields[0], int(fields[1]), int(fields[17])
-            if state != b"Z" or threads > 1:
-                parents[int(name)] = parent
-    return parents
-
-
-def _from_ps() -> dict[int, int]:
-    with os.popen("echo $$; exec /bin/ps -A -o pid= -o ppid= -o stat=") as ps:
-        (itself,), *rows = map(str.split, ps)
-    return {int(pid): int(up) for pid, up, state in rows if pid != itself and state[0] != "Z"}
+    children = family()
+    found = known & {pid for pids in children.values() for pid in pids}
+    newest = found | {os.getpid()}
+    while newest := {pid for parent in newest for pid in children.get(parent, ())} - found:
+        found |= newest
+    return found

@@ -19,7 +19,7 @@ from .settings import Settings
 
 AGENTS = ("opencode", "claude", "codex", "agent", "gemini", "copilot", "kilo", "pi", "qwen")
 _STATE_DEPENDS_ON = (STATE_VARIABLE, "XDG_STATE_HOME", "HOME")
-_COPIED = ("_base/*.py", "errors.py", "framing.py", "_agents/**/*.py", "_tools/launcher/*.py")
+_COPIED = ("_base/**/*.py", "errors.py", "framing.py", "_agents/**/*.py", "_tools/launcher/*.py")
 _LONGEST_SHEBANG = 127  # on older Linux
 # For `env -S`, within double quotes. macOS splits a `#!` line at every space, quoted or not.
 _ESCAPES = str.maketrans({" ": r"\_", "\t": r"\t", "\n": r"\n"} | {c: f"\\{c}" for c in '\\"$'})
