@@ -17,6 +17,14 @@ WORDS = [
     *("%PATH%", "5% of 6%", "!PATH!", '"', 'say "a b" & c', "C:\\a b\\", '\\"', "a\\%b"),
 ]
 ECHO = "import json, sys; print(json.dumps(sys.argv[1:]))"
+AGENT = """
+import pathlib, sys
+if sys.argv[1] == "--version":
+    print("1.0.0")
+else:
+    with pathlib.Path(__file__).with_name("prompts").open("a") as file:
+        print(sys.argv[-1], file=file)
+"""
 
 
 @pytest.fixture
@@ -81,12 +89,7 @@ def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):
             yield {"title": "one"}
         """,
     )
-    (tmp_path / "agent.py").write_text(
-        "import sys\n"
-        "if sys.argv[1] == 'run':\n"
-        f"    with open({str(tmp_path / 'prompts')!r}, 'a') as file: print(sys.argv[-1], file=file)\n"
-        "print('1.0.0' if sys.argv[1] == '--version' else '')"
-    )
+    (tmp_path / "agent.py").write_text(AGENT)
     install("opencode", sys.executable, tmp_path / "agent.py")
     install("uvx", sys.executable)
     (tmp_path / "api/.git").mkdir(parents=True)  # with checkout = "main", git is never run
