@@ -126,3 +126,10 @@ def test_a_cost_of_nothing_for_tokens_used_is_not_known():
 
 def test_an_unknown_agent_tells_nothing():
     assert not any(recording("claude-401")._replace(agent="other").report().values())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_skimming_changes_no_report(name):
+    run = recording(name)
+    spaced = "\n".join(json.dumps(json.loads(line)) for line in run.stdout.splitlines())
+    assert run._replace(stdout=spaced.encode()).report() == run.report()

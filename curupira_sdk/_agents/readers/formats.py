@@ -78,7 +78,9 @@ def qwen_stderr(line: str) -> Iterator[Fact]:
 
 def codex(event: object) -> Iterator[Fact]:
     kind, item = at(event, "type"), at(event, "item")
-    if kind == "item.completed":
+    if kind == "item.started" and at(item, "type") == "command_execution":
+        yield Called("shell", at(item, "command"))
+    elif kind == "item.completed":
         yield from _codex_item(item)
     elif kind == "turn.completed":
         yield Used(sum_of(at(event, "usage"), "input_tokens", "output_tokens"), so_far=True)
@@ -97,7 +99,6 @@ def _codex_item(item: object) -> Iterator[Fact]:
     elif kind == "reasoning":
         yield Thought()
     elif kind == "command_execution":
-        yield Called("shell", at(item, "command"))
         # Its sandbox is not heard from: the command just fails.
         if at(item, "exit_code") and "Read-only file system" in text(item, "aggregated_output"):
             yield Denied(tool="write")
@@ -117,6 +118,8 @@ def opencode(event: object) -> Iterator[Fact]:
     kind, part = at(event, "type"), at(event, "part")
     if kind == "text":
         yield Said(text(part, "text"))
+    elif kind == "step_start":
+        yield Thought()
     elif kind == "tool_use":
         yield Called(text(part, "tool"), at(part, "state", "input"))
         denials = "The user rejected permission", "The user has specified a rule"

@@ -95,11 +95,8 @@ class Reader:
         )
 
     def _read_stdout(self, lines: list[bytes]) -> None:
-        idle = self._format.idle
-        for line in lines:
-            if line.startswith(idle):
-                continue
-            if (event := event_in(line)) is not None:
+        for line in filter(None, map(self._format.skim, lines)):
+            if b"{" in line and (event := event_in(line)) is not None:
                 self._learn(self._format.stdout(event))
             elif line.strip():
                 self._unread += 1
