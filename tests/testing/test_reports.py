@@ -36,3 +36,28 @@ def attempt_after(app):
 def test_an_error_fails_the_attempt_though_the_agent_returns(attempt_after):
     attempt = attempt_after(reason="The prompt is too long.")
     assert (attempt.outcome, attempt.exit_code, attempt.final) == ("failed", 0, True)
+    assert attempt.reason == "The prompt is too long."
+
+
+def test_the_hook_hears_what_the_agent_said_and_used(attempt_after, tmp_path):
+    members = {"summary": "Done.", "cost": 0.25, "tokens": 900, "log": tmp_path / "log"}
+    heard = vars(attempt_after(**members))
+    assert heard == heard | members | {"outcome": "succeeded", "reason": None, "commit": None}
+
+
+def test_a_refused_task_runs_again_with_no_retry(attempt_after):
+    attempt = attempt_after(refused=True)
+    assert (attempt.outcome, attempt.final, attempt.tokens) == ("failed", False, 0)
+    attempt_after.host.advance(120)
+    assert len(attempt_after.host.run()) == 1
+
+
+def test_a_denied_write_fails_only_an_agent_that_changed_nothing(attempt_after):
+    idle = attempt_after(lambda task: None, denied=True)
+    assert (idle.outcome, idle.changed) == ("failed", False)
+    assert "not allowed to write" in idle.reason
+
+    busy = attempt_after(lambda task: (task.worktree / "a.txt").write_text("new"), denied=True)
+    assert (busy.outcome, busy.changed, busy.worktree.exists()) == ("succeeded", True, False)
+    kept = subprocess.check_output(["git", "show", f"{busy.commit}:a.txt"], cwd=busy.checkout)
+    assert kept == b"new"

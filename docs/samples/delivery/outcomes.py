@@ -2,7 +2,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from curupira_sdk import Attempt, Curupira
+from curupira_sdk import Attempt, Curupira, Failed, Skip
 
 app = Curupira(name="acme", version="1.0.0")
 
@@ -13,10 +13,20 @@ def notes(folder: Path) -> Iterator[dict]:
         yield {"name": file.name, "text": file.read_text()}
 
 
+@app.on_started(notes)
+def begin(note: dict, folder: Path) -> None:
+    if not (folder / note["name"]).exists():
+        raise Skip("the note was deleted")
+
+
 @app.on_finished(notes)
-def report(note: dict, attempt: Attempt, folder: Path) -> None:
-    if attempt.outcome == "succeeded" and attempt.worktree:
-        subprocess.run(["git", "-C", attempt.worktree, "push", "origin", "HEAD"], check=True)
+def deliver(note: dict, attempt: Attempt, folder: Path) -> None:
+    def git(*words: str) -> bytes:
+        return subprocess.check_output(["git", *words], cwd=attempt.checkout)
+
+    if attempt.outcome == "succeeded" and attempt.commit:
+        if git("diff", f"origin/main...{attempt.commit}", "--", "uv.lock"):
+            raise Failed("the change touches the lock file")
+        git("push", "origin", f"{attempt.commit}:refs/heads/{attempt.branch}")
     elif attempt.outcome == "failed" and attempt.final:
-        text = f"Gave up after {attempt.number} attempts."
-        (folder / f"{note['name']}.failed").write_text(text)
+        (folder / f"{note['name']}.failed").write_text(f"Gave up: {attempt.reason}")

@@ -25,8 +25,9 @@ def bugs(cursor: Cursor[int]) -> Iterator[Bug]:
 
 @app.on_finished(bugs)
 def report(bug: Bug, attempt: Attempt) -> None:
-    if attempt.outcome == "succeeded" and attempt.worktree:
-        push = ["git", "push", "origin", f"HEAD:refs/heads/fix-{bug.number}"]
-        subprocess.run(push, cwd=attempt.worktree, check=True)
+    if attempt.outcome == "succeeded" and attempt.commit:
+        push = ["git", "push", "origin", f"{attempt.commit}:refs/heads/fix-{bug.number}"]
+        subprocess.run(push, cwd=attempt.checkout, check=True)
+        COMMENTS.append(f"Fixed #{bug.number}: {attempt.summary}")
     elif attempt.outcome == "failed" and attempt.final:
         COMMENTS.append(f"Gave up on #{bug.number} after {attempt.number} attempts")

@@ -16,7 +16,7 @@ def no_comments_yet():
 # --8<-- [start:outcomes]
 def test_a_failed_agent_gets_one_more_try():
     def agent(task):
-        raise RuntimeError("the login has expired")
+        raise RuntimeError("the tests still fail")
 
     host = FakeHost(app, outcomes=True)
     host.automation("fix", bugs, task_retries=1)
@@ -29,20 +29,17 @@ def test_a_failed_agent_gets_one_more_try():
 
 
 # --8<-- [start:worktrees]
-def git(*words, cwd):
-    return subprocess.check_output(["git", *words], cwd=cwd, text=True)
-
-
-def test_the_agents_commit_is_pushed():
+def test_the_agents_work_is_pushed():
     def agent(task):
         (task.worktree / "login.py").write_text("CACHE = True")
-        git("add", ".", cwd=task.worktree)
-        git("commit", "-m", "Cache the login page", cwd=task.worktree)
+        task.summary = "It is cached now."
 
     host = FakeHost(app, outcomes=True, worktrees=True)
     host.automation("fix", bugs)
     host.run(agent=agent)
-    assert git("show", "fix-1:login.py", cwd=host.remote()) == "CACHE = True"
+    pushed = subprocess.check_output(["git", "show", "fix-1:login.py"], cwd=host.remote())
+    assert pushed == b"CACHE = True"
+    assert COMMENTS == ["Fixed #1: It is cached now."]
     # --8<-- [end:worktrees]
 
 
