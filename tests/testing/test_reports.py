@@ -1,5 +1,7 @@
 """A test's agent reports what a real one would, by setting members of its task."""
 
+import subprocess
+
 import pytest
 
 from curupira_sdk import Attempt

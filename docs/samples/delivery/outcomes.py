@@ -28,5 +28,7 @@ def deliver(note: dict, attempt: Attempt, folder: Path) -> None:
         if git("diff", f"origin/main...{attempt.commit}", "--", "uv.lock"):
             raise Failed("the change touches the lock file")
         git("push", "origin", f"{attempt.commit}:refs/heads/{attempt.branch}")
+        (folder / f"{note['name']}.done").write_text(attempt.summary or "")
     elif attempt.outcome == "failed" and attempt.final:
-        (folder / f"{note['name']}.failed").write_text(f"Gave up: {attempt.reason}")
+        text = f"Gave up after {attempt.number} attempts."
+        (folder / f"{note['name']}.failed").write_text(text)
