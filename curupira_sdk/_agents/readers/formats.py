@@ -99,7 +99,7 @@ def _codex_item(item: object) -> Iterator[Fact]:
     elif kind == "reasoning":
         yield Thought()
     elif kind == "command_execution":
-        # Its sandbox is not heard from: the command just fails.
+        # Its sandbox is not heard from: the command just fails, and at times has no event.
         if at(item, "exit_code") and "Read-only file system" in text(item, "aggregated_output"):
             yield Denied(tool="write")
     elif kind == "file_change":
