@@ -27,6 +27,11 @@ _NO_ACCESS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_P
 class SQLite(Database):
     def __init__(self, folder: str, *, create: bool) -> None:
         self.where = os.path.join(folder, "ledger.sqlite3")
+        if tuple(map(int, sqlite3.sqlite_version.split("."))) < (3, 24):
+            raise LedgerError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the ledger needs 3.24 or "
+                "later. Use a newer Python, such as one that `uv python install` gives."
+            )
         try:
             try:
                 os.stat(self.where)
@@ -75,11 +80,10 @@ class SQLite(Database):
             self._db.close()
 
     def _explain(self, error: OSError | sqlite3.Error) -> LedgerError:
-        import errno
-
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if code in _PASSING or full:
+        if code in _NO_ACCESS and (cause := self._why_no_new_file()):
+            error = cause  # SQLite does not say why it cannot make the files beside the ledger
+        if code in _PASSING or _is_full(error):
             return LedgerBusy(f"The ledger {self.where} cannot be used just now ({error}).")
         if code in _NO_ACCESS or isinstance(error, OSError):
             return LedgerError(
@@ -87,3 +91,19 @@ class SQLite(Database):
                 f"Set {STATE_VARIABLE} to a folder that this user can write to."
             )
         return self.damaged(error)
+
+    def _why_no_new_file(self) -> OSError | None:
+        probe = f"{self.where}-{os.urandom(4).hex()}"
+        try:
+            os.close(os.open(probe, os.O_CREAT | os.O_EXCL, 0o600))
+            os.remove(probe)
+        except OSError as error:
+            return error if _is_full(error) else None
+        return None
+
+
+def _is_full(error: Exception) -> bool:
+    """Of bytes or of inodes."""
+    import errno
+
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
