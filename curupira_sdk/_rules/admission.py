@@ -53,6 +53,7 @@ class Facts:
 
     # Of its automation.
     repeat_after: float | None = None
+    scope: str | None = None  # whose breaker counts
     breaker: Breaker | None = None  # if it is open
     trial: Row | None = None  # the task that it has let through
     limit: int | None = None

@@ -11,6 +11,7 @@ that tells the same agent the same thing. With none they are *stranded*: kept, a
 from __future__ import annotations
 
 from .._base.clock import HOUR
+from .._base.codec import decode
 from .transitions import SKEW
 
 TYPE_CHECKING = False
@@ -34,8 +35,12 @@ class Known:
     # As its last round found them.
     arguments: dict[str, Any]
     prompt = ""  # a digest of what the agent is told, and of which agent it is
+    prompt_since = 0.0  # when that was last edited
+    reads: list[str] | None = None  # the fields without which its prompt stops the host
     machine = ""  # a digest of the host's machine and home
     site = ""  # a digest of the host's home and folder, and the plugin's alias
+    settings_file = ""  # as it last was under the launcher
+    launched = True  # False under the bare host
     launch = ""  # a digest of what else may choose the source: alias, command line, folder
     budget = ""  # names the automations that count their starts together
     daily_limit: int | None = None
@@ -47,6 +52,9 @@ class Known:
     polled = 0.0  # the end of the host's last whole round with it
     good = 0.0  # its last round with no error
     failing = False  # its last round had an error
+    failing_since = 0.0
+    retired = False  # an operator has said that no round is expected of it
+    unannounced = False  # it has begun a new scope, and nothing has said so yet
     error = ""  # the last one
     error_at = 0.0
     condemned = 0.0  # when a sweep found it unused for a year
@@ -75,7 +83,20 @@ class Known:
         return _latest(now, self.created, self.polled, self.good, self.error_at)
 
     def is_on_host_of(self, other: Known) -> bool:
-        return (self.machine, self.site) == (other.machine, other.site)
+        files = {self.settings_file, other.settings_file} - {""}
+        return (self.machine, self.site) == (other.machine, other.site) and len(files) < 2
+
+    def has_another_prompt(self, row: Row) -> bool:
+        """Than the one under which a row's item was kept. Queues and older SDKs store none."""
+        if row.prompt:
+            return row.prompt != self.prompt
+        return row.since < self.prompt_since or row.feed not in ("", self.feed)
+
+    def lacks(self, row: Row) -> list[str]:
+        """The fields that its prompt reads, and that an item kept under another does not have."""
+        if not (self.reads and row.pairs and self.has_another_prompt(row)):
+            return []
+        return sorted(set(self.reads) - decode(row.pairs).keys())
 
 
 class Automations:
@@ -84,6 +105,7 @@ class Automations:
     def __init__(self, known: Iterable[Known], now: float) -> None:
         self._now = now
         self.all = sorted(known, key=lambda one: -one.last_seen(now))
+        self._heirs: dict[tuple[str, str], list[Known]] = {}
 
     def of_scope(self, scope: str) -> list[Known]:
         return [one for one in self.all if one.scope == scope]
@@ -103,15 +125,44 @@ class Automations:
         return self.was_removed(one) or self._polled_after(one, HOUR, fellows)
 
     def heirs(self, row: Row) -> list[Known]:
-        """The automations that offer a row's task. None do if it is stranded."""
-        in_scope = self.of_scope(row.scope)
-        began = [one for one in in_scope if one.feed == row.feed] or in_scope
-        return [one for one in began if not self.is_gone(one)] or [
-            one
-            for one in self.all
-            if began and one.prompt == began[0].prompt and _may_share_tasks(one, began[0])
-            if not self.is_gone(one)
-        ]
+        """The automations that look after a row's task."""
+        return self._heirs_of(row.scope, row.feed)
+
+    def strands(self, row: Row) -> bool:
+        return all(heir.lacks(row) for heir in self.heirs(row))
+
+    def feeds_of(self, mine: Known) -> list[tuple[str, str]]:
+        """The scope and feed of all whose tasks it looks after. Its own come last."""
+        own = (mine.scope, mine.feed)
+        others = {(x.scope, x.feed) for x in self.all if _may_share_tasks(x, mine)} - {own}
+        return [*(one for one in sorted(others) if mine in self._heirs_of(*one)), own]
+
+    def last_chance(self, scope: str, family: str) -> float:
+        """A task that was due by then is not waiting for a round to find it in the source."""
+        if known := self.of_scope(scope):
+            rounds = [one.good for one in known if not self.is_gone(one)]
+            return _latest(self._now, *rounds) if rounds else float("inf")
+        # SDK 0.2.0 leaves no sign of its rounds, so it has had an hour.
+        return _latest(self._now, *(one.polled for one in self.all if one.family == family)) - HOUR
+
+    def later_scopes(self, row: Row, family: str) -> set[str]:
+        """Those that an edit may have begun in place of the row's."""
+        left = max(
+            (one.last_seen(self._now) for one in self._began(row.scope, row.feed)), default=0
+        )
+        return {x.scope for x in self.all if x.family == family and x.created >= left} - {row.scope}
+
+    def _began(self, scope: str, feed: str) -> list[Known]:
+        """A row that SDK 0.2.0 wrote has no feed."""
+        return [one for one in self.of_scope(scope) if one.feed == feed] or self.of_scope(scope)
+
+    def _heirs_of(self, scope: str, feed: str) -> list[Known]:
+        if (scope, feed) not in self._heirs:
+            began = self._began(scope, feed)
+            alike = [x for x in self.all if began and _tells_the_same(x, began[0])]
+            own, others = ([x for x in some if not self.is_gone(x)] for some in (began, alike))
+            self._heirs[scope, feed] = own or others
+        return self._heirs[scope, feed]
 
     def budgets(self, mine: Known) -> set[str]:
         """What counts against an automation's limits: its own starts, those of the limited ones
@@ -123,6 +174,10 @@ class Automations:
     def _polled_after(self, one: Known, seconds: float, others: Iterable[Known]) -> bool:
         polled = _latest(self._now, *(other.polled for other in others))
         return polled > one.last_seen(self._now) + seconds
+
+
+def _tells_the_same(one: Known, other: Known) -> bool:
+    return one.prompt == other.prompt and _may_share_tasks(one, other)
 
 
 def _may_share_tasks(one: Known, other: Known) -> bool:

@@ -62,7 +62,8 @@ class Row:
     revision: int = 0  # 0: not stored
 
     # SDK 0.2.0 knows none of the rest. A row that it has changed has these defaults.
-    feed: str = ""  # which of the scope's tables offered it
+    feed: str = ""  # which of the scope's automations offered it
+    prompt: str = ""  # a digest of the one that it was offered under; SDK 0.3.0 erases this
     budget: str = ""  # which daily limit it counts against
     lock: str = ""  # its item's value of `lock=`
     locked: bool = False  # it has taken that lock

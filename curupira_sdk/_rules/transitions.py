@@ -98,6 +98,11 @@ def offer(row: Row, now: float, pairs: str) -> Row:
     return row.but(state="offered", pairs=pairs, since=now, until=until, offered_until=until)
 
 
+def give_way(row: Row, now: float) -> Row:
+    """To a fresh copy of its item. So its next offer has other pairs, and resumes nothing."""
+    return row.but(confirmed=False, offered_until=min(row.offered_until, now))
+
+
 def keeps_failing(row: Row) -> bool:
     return row.vetoes > 1
 
@@ -114,7 +119,7 @@ def not_in_source(row: Row, now: float) -> Row | None:
     it fails again and again: then the source gets an hour."""
     if keeps_failing(row) and row.until > now - HOUR:
         return None
-    return row.but(looked_up=True) if row.state in ("vetoed", "retry") else None
+    return None if row.looked_up else row.but(looked_up=True)
 
 
 def with_lock(row: Row, lock: str) -> Row:
