@@ -8,6 +8,7 @@ only when an SDK that knows the one before would do harm.
 
 VERSION = 1
 _TIME = "DOUBLE PRECISION"
+WAITING = "pairs IS NOT NULL AND state IN ('vetoed', 'retry')"  # of curupira_tasks
 # Of curupira_details. Only a task that has kept its ending has an item that never expires.
 UNDELIVERED = "ended_as = 'failed' AND item IS NOT NULL AND expires IS NULL"
 
@@ -56,6 +57,11 @@ _INDEXES = {
     "curupira_history_starts": "curupira_history (started)",
     "curupira_history_budgets": "curupira_history (budget, started)",
     "curupira_queue_order": "curupira_queue (feed, place)",
+    "curupira_queue_locks": "curupira_queue (feed, place, lock_value, key)",
+    "curupira_waiting": f"curupira_tasks (scope, until, key) WHERE {WAITING}",
+    "curupira_unended": "curupira_tasks (scope, state) WHERE state <> 'finished'",
+    "curupira_ended_as": "curupira_details (scope, ended_as) WHERE ended_as IS NOT NULL",
+    "curupira_history_scopes": "curupira_history (scope, started)",
     "curupira_attempts_starts": "curupira_attempts (started)",
     "curupira_attempts_leases": "curupira_attempts (until)",
     "curupira_attempts_locks": "curupira_attempts (scope, lock_value, until)",

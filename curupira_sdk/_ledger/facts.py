@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 def of_automation(store: Store, automations: Automations, known: Known) -> Facts:
     facts = of_limits(store, automations, known)
     facts.repeat_after = known.repeat_after
-    if (found := breaker(store, known.scope)) and found.wait:
-        facts.breaker = found
-        facts.trial = rows.get(store, known.scope, found.trial) if found.trial else None
+    _add_breaker(store, facts, known.scope)
     if facts.limit is not None:
         latest = now() + transitions.OFFER_SECONDS + transitions.SKEW
         facts.offers = sum(rows.count_offers(store, one, now(), latest) for one in facts.budgets)
@@ -44,6 +42,8 @@ def around(store: Store, automations: Automations, row: Row, base: Facts, machin
     """Those of `base`, and those of one row on one machine."""
     facts = Facts()
     vars(facts).update(vars(base))
+    if facts.scope not in (None, row.scope) and not facts.breaker:  # it is inherited
+        _add_breaker(store, facts, row.scope)
     if row.lock:
         facts.holders = _holders(store, automations, row)
     if row.unheard and (turn := store.record(machine, "turn")):
@@ -51,18 +51,41 @@ def around(store: Store, automations: Automations, row: Row, base: Facts, machin
     return facts
 
 
+def _add_breaker(store: Store, facts: Facts, scope: str) -> None:
+    facts.scope = scope
+    if (found := breaker(store, scope)) and found.wait:
+        facts.breaker = found
+        facts.trial = rows.get(store, scope, found.trial) if found.trial else None
+
+
 def _holders(store: Store, automations: Automations, row: Row) -> list[Row]:
     from . import history
 
-    holders = [
-        other
-        for other in rows.lock_holders(store, row.scope, row.lock)
-        if other.key != row.key
-        and transitions.holds_its_lock(other, now())
-        and (transitions.is_running(other, now()) or automations.heirs(other))
-    ]
     working = history.with_lock(store, row.scope, row.lock, now())
-    return [*(Row(x.scope, x.key, "started", until=x.until) for x in working), *holders]
+    return [
+        *(Row(claim.scope, claim.key, "started", until=claim.until) for claim in working),
+        *(x for x in every_holder(store, automations, row.scope, row.lock) if x.key != row.key),
+    ]
+
+
+def every_holder(store: Store, automations: Automations, scope: str, lock: str = "") -> list[Row]:
+    """The rows that hold this lock, or any. A stranded task holds none."""
+    return [
+        row
+        for row in rows.lock_holders(store, scope, lock)
+        if transitions.holds_its_lock(row, now())
+        and (
+            row.state in ("offered", "finishing")
+            or transitions.is_running(row, now())
+            or not automations.strands(row)
+        )
+    ]
+
+
+def give_trial(store: Store, facts: Facts, row: Row) -> None:
+    if facts.breaker and facts.scope:
+        record = store.record(facts.scope, "breaker")
+        store.keep(facts.scope, "breaker", "", record | {"trial": row.key})
 
 
 def give_turn(store: Store, machine: str, row: Row) -> None:

@@ -130,6 +130,13 @@ def of_key(store: Store, scope: str, key: str) -> list[Claim]:
     return select(store, "h.scope = ? AND h.key = ? ORDER BY h.started", (scope, key))
 
 
+def last(store: Store, scope: str, *outcomes: str) -> Claim | None:
+    """The scope's latest with one of these outcomes."""
+    where = f"h.scope = ? AND h.outcome IN ({', '.join('?' * len(outcomes))})"
+    found = select(store, f"{where} ORDER BY h.started DESC LIMIT 1", (scope, *outcomes))
+    return found[0] if found else None
+
+
 def with_lock(store: Store, scope: str, lock: str, now: float) -> list[Claim]:
     """Those whose agent may be working."""
     found = _leased(store, "a.scope = ? AND a.lock_value = ? AND a.until > ?", (scope, lock, now))

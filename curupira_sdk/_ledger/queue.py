@@ -1,38 +1,59 @@
-"""Items that a cursor has passed and no host has yet claimed, in the source's order."""
+"""Items that a cursor has passed and no host has yet claimed, in the source's order.
+
+An item is read as a row that is not stored, so that the rule book can judge it like any other.
+"""
 
 from __future__ import annotations
 
+from .._rules.row import Row
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
 
     from .store import Store
 
     Entry = tuple[str, str, str]  # an item's key, its lock and its pairs
 
 _PAGE = 200
+_MOST_LOCKS = 400  # older SQLites take 999 values in a statement
+_HAS_NO_ROW = (
+    "NOT EXISTS (SELECT 1 FROM curupira_tasks t WHERE t.scope = q.scope AND t.key = q.key)"
+)
 
 
 def add(store: Store, scope: str, feed: str, entries: Sequence[Entry], now: float) -> None:
-    """A key that is queued already keeps its place, and gets the newer item."""
+    """A key that is queued already keeps its position, and gets the newer item."""
     last = store.read("SELECT max(place) FROM curupira_queue WHERE feed = ?", [feed])[0][0] or 0
     store.write_many(
         "INSERT INTO curupira_queue (scope, key, feed, place, since, lock_value, pairs) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, key, feed) "
-        "DO UPDATE SET lock_value = excluded.lock_value, pairs = excluded.pairs",
+        "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, key, feed) DO UPDATE SET "
+        "since = excluded.since, lock_value = excluded.lock_value, pairs = excluded.pairs",
         [
-            (scope, key, feed, place, now, lock, pairs)
-            for place, (key, lock, pairs) in enumerate(entries, last + 1)
+            (scope, key, feed, position, now, lock, pairs)
+            for position, (key, lock, pairs) in enumerate(entries, last + 1)
         ],
     )
 
 
-def in_order(store: Store, feed: str) -> Iterator[Entry]:
+def in_order(store: Store, scope: str, feed: str, taken: Mapping[str, str]) -> Iterator[Row]:
+    """`taken` has the holder's key for each lock whose other items need not be read. It may grow
+    meanwhile. An index passes those items by, however many there are."""
     last = 0
-    sql = "SELECT key, lock_value, pairs, place FROM curupira_queue WHERE feed = ? AND place > ?"
-    while page := store.read(f"{sql} ORDER BY place LIMIT {_PAGE}", (feed, last)):
-        yield from ((key, lock, pairs) for key, lock, pairs, _ in page)
-        last = page[-1][3]
+    while True:
+        locks = dict([*taken.items()][:_MOST_LOCKS])
+        marks = ", ".join("?" * len(locks))
+        wanted = f" AND (lock_value NOT IN ({marks}) OR key IN ({marks}))" if locks else ""
+        page = store.read(
+            "SELECT key, since, lock_value, pairs, place FROM curupira_queue "
+            f"WHERE feed = ? AND place > ?{wanted} ORDER BY place LIMIT {_PAGE}",
+            (feed, last, *locks, *locks.values()),
+        )
+        for key, since, lock, pairs, _ in page:
+            yield Row(scope, key, since=since, lock=lock, pairs=pairs, feed=feed)
+        if len(page) < _PAGE:
+            return
+        last = page[-1][-1]
 
 
 def remove(store: Store, scope: str, keys: Sequence[str]) -> None:
@@ -41,17 +62,26 @@ def remove(store: Store, scope: str, keys: Sequence[str]) -> None:
         store.write_many(sql, [(scope, key) for key in keys])
 
 
-def holds(store: Store, scope: str, key: str) -> bool:
-    return bool(
-        store.read("SELECT 1 FROM curupira_queue WHERE scope = ? AND key = ?", (scope, key))
-    )
+def copies(store: Store, scope: str, key: str) -> list[Row]:
+    """One for each feed that has queued the key."""
+    return _rows(store, scope, "AND key = ?", [key])
 
 
-def waiting(store: Store, scope: str) -> list[tuple[str, float, str, str]]:
-    """The key, time, lock and pairs of each item of which the ledger knows nothing else."""
-    return store.read(
-        "SELECT key, min(since), min(lock_value), min(pairs) FROM curupira_queue q WHERE scope = ? "
-        "AND NOT EXISTS (SELECT 1 FROM curupira_tasks t WHERE t.scope = q.scope AND t.key = q.key) "
-        "GROUP BY key ORDER BY min(place)",
-        [scope],
-    )
+def waiting(store: Store, scope: str) -> list[Row]:
+    """One for each key of which the ledger knows nothing else."""
+    return [*{row.key: row for row in _rows(store, scope, f"AND {_HAS_NO_ROW}", [])}.values()]
+
+
+def count_waiting(store: Store, scope: str) -> int:
+    sql = f"SELECT count(DISTINCT key) FROM curupira_queue q WHERE scope = ? AND {_HAS_NO_ROW}"
+    return sum(count for (count,) in store.read(sql, [scope]))
+
+
+def _rows(store: Store, scope: str, where: str, values: Sequence[str]) -> list[Row]:
+    sql = "SELECT key, since, lock_value, pairs, feed FROM curupira_queue q WHERE scope = ?"
+    return [
+        Row(scope, key, since=since, lock=lock, pairs=pairs, feed=feed)
+        for key, since, lock, pairs, feed in store.read(
+            f"{sql} {where} ORDER BY place", (scope, *values)
+        )
+    ]

@@ -9,10 +9,11 @@ from __future__ import annotations
 
 import os
 
-from .._base.clock import DAY
+from .._base.clock import DAY, LONGEST_WAIT
 from .._base.codec import decode, spaced
 from .._rules.row import ENDED, LIVE, Row
-from .additions import UNDELIVERED
+from .._rules.transitions import SKEW
+from .additions import UNDELIVERED, WAITING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,8 +31,20 @@ _COLUMNS = (
     "scope key state attempt offer failures since until pairs holder held_until note revision"
 )
 _NAMES = _COLUMNS.split()
-_DATA = "feed lock locked confirmed resumed looked_up rested passed_over retries spared ending"
-_IN_DATA = _DATA.split()
+_IN_DATA = (
+    "feed",
+    "prompt",
+    "lock",
+    "locked",
+    "confirmed",
+    "resumed",
+    "looked_up",
+    "rested",
+    "passed_over",
+    "retries",
+    "spared",
+    "ending",
+)
 _IN_EXTRAS = ("unheard", "refusals")
 _OWN = ", ".join(f"t.{name}" for name in _NAMES)
 _JOINED = (
@@ -151,6 +164,33 @@ def live(store: Store, scope: str, states: Sequence[State] = LIVE) -> list[Row]:
     return sorted(found, key=lambda row: (row.since, row.key))
 
 
+def waiting(store: Store, scope: str, due_by: float) -> Iterator[Row]:
+    """The vetoed and retried tasks that are due, in that order. There may be a great many."""
+    where = f"t.scope = ? AND {WAITING} AND t.until <= ? AND (t.until, t.key) > (?, ?)"
+    last, page = (-1.0, ""), 200
+    while True:
+        found = _select(
+            store, f"{where} ORDER BY t.until, t.key LIMIT {page}", (scope, due_by, *last)
+        )
+        yield from found
+        if len(found) < page:
+            return
+        last = found[-1].until, found[-1].key
+
+
+def waiting_too_long(store: Store, scope: str, now: float) -> list[Row]:
+    """Those of them that are not due only because a clock or a number was wrong."""
+    where = f"t.scope = ? AND {WAITING} AND t.until > ? AND (t.since > ? OR t.until > ?)"
+    return _select(store, where, (scope, now + SKEW, now + SKEW, now + SKEW + LONGEST_WAIT))
+
+
+def vetoed(store: Store, scope: str) -> list[Row]:
+    """Some of those whose `on_started` has raised, and has not returned since."""
+    where = "t.scope = ? AND t.state IN ('vetoed', 'started') AND t.pairs IS NOT NULL"
+    found = _select(store, f"{where} AND t.failures > 0 ORDER BY t.since DESC LIMIT 100", [scope])
+    return [row for row in found if row.state == "vetoed" or not row.confirmed]
+
+
 def undelivered(store: Store, scope: str) -> list[Row]:
     keys = f"SELECT key FROM curupira_details WHERE scope = ? AND {UNDELIVERED}"
     found = _select(store, f"t.scope = ? AND t.key IN ({keys}) ORDER BY t.key", (scope, scope))
@@ -158,7 +198,7 @@ def undelivered(store: Store, scope: str) -> list[Row]:
 
 
 def lock_holders(store: Store, scope: str, lock: str) -> list[Row]:
-    return _select(store, "d.scope = ? AND d.lock_held = ?", (scope, lock))
+    return _select(store, f"d.scope = ? AND d.lock_held {'=' if lock else '>'} ?", (scope, lock))
 
 
 def count_offers(store: Store, budget: str, after: float, before: float) -> int:
@@ -169,9 +209,15 @@ def count_offers(store: Store, budget: str, after: float, before: float) -> int:
 
 
 def count_states(store: Store, scope: str) -> dict[str, int]:
-    state = "coalesce(d.ended_as, t.state)"
-    sql = f"SELECT {state}, count(*) FROM {_JOINED} WHERE t.scope = ? GROUP BY 1"
-    return dict(store.read(sql, [scope]))
+    """Nearly all rows are finished, so those are counted as what is left."""
+    unended = "SELECT state, count(*) FROM curupira_tasks WHERE scope = ? AND state <> 'finished'"
+    ended_as = (
+        f"SELECT d.ended_as, count(*) FROM {_JOINED} WHERE d.scope = ? AND d.ended_as IS NOT NULL"
+    )
+    counts = dict(store.read(f"{unended} GROUP BY 1 UNION ALL {ended_as} GROUP BY 1", [scope] * 2))
+    for (total,) in store.read("SELECT count(*) FROM curupira_tasks WHERE scope = ?", [scope]):
+        counts["finished"] = total - sum(counts.values())
+    return counts
 
 
 def of_scope(store: Store, scope: str) -> Iterator[Row]:

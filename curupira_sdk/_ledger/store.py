@@ -114,3 +114,6 @@ class Store:
 
     def drop(self, owner: str, kind: Kind, name: str = "") -> bool:
         return self.write(f"DELETE FROM {_ONE_RECORD}", (owner, kind, name))
+
+    def drop_all(self, owner: str, kind: Kind) -> None:
+        self.write("DELETE FROM curupira_records WHERE owner = ? AND kind = ?", (owner, kind))

@@ -17,12 +17,14 @@ _REPRIEVE = 30 * DAY  # so that one round with a wrong clock deletes no scope
 _MOST = 5000
 
 
-def sweep(store: Store, now: float) -> None:
-    rows.drop_offers(store, now - DAY)
+def sweep(store: Store, now: float, last_sweep: float) -> None:
+    """It deletes only what was due at the sweep before, so one wrong clock erases nothing."""
+    due = min(now, last_sweep)
+    rows.drop_offers(store, due - DAY)
     for table in ("curupira_history", "curupira_attempts"):
-        if last := _last(store, table, "started", now - _HISTORY_KEPT):
+        if last := _last(store, table, "started", due - _HISTORY_KEPT):
             store.write(f"DELETE FROM {table} WHERE started <= ?", [last])
-    if last := _last(store, "curupira_details", "expires", now):
+    if last := _last(store, "curupira_details", "expires", due):
         store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
         sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
         store.write(sql, [last])
@@ -47,6 +49,7 @@ def _retire(store: Store, known: Known, now: float) -> None:
             save_automation(store, known)
         elif known.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, known):
             store.drop(known.family, "table", known.id)
+            store.drop(known.machine, "unstarted", known.id)
 
     store.atomically(remove)
 

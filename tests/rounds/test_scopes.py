@@ -195,8 +195,9 @@ def test_what_is_old_is_swept_and_one_wrong_clock_drops_no_scope(tmp_path):
     runs(host, project="gone")
 
     def kept(days):
-        host.advance(days * DAY)
-        runs(host, project="other")
+        for seconds in (days * DAY, HOUR):  # a sweep deletes what was due at the one before
+            host.advance(seconds)
+            runs(host, project="other")
         with beside(host), open_ledger(read_only=True) as store:
             items = store.read("SELECT count(item) FROM curupira_details")[0][0]
         return items, len(report(host, "tasks", "log")), len(report(host, "status"))
