@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from functools import partial
 
+from .._base.faults import LedgerError
 from .._ledger import rows
+from .._runtime.runner import summarize
 from .._triggers.keys import key_text, lock_text, lost_bytes, pick
+from ..errors import RetryLater, SerializationError
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -14,24 +17,41 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._ledger.store import Store
+    from .._rules.row import Row
+    from .._triggers.context import Poll
     from .._triggers.keys import Fields
     from .automation import Automation
     from .source import Source
 
     Keyed = tuple[str, Any, Mapping[Any, Any]]  # a key, an item and its fields
 
+_LARGEST_LIMIT = 100_000
+
 
 class Candidate:
-    """A key that might be offered. With no `pairs`, the ledger's own copy is all there is."""
+    """A key that might be offered. `pairs` gives a fresh copy of its item from the source, and
+    `queued` is one from a queue. With neither, its row's own copy is all there is."""
 
     def __init__(
-        self, scope: str, key: str, lock: str = "", pairs: Callable[[], str] | None = None
+        self,
+        scope: str,
+        key: str,
+        lock: str = "",
+        pairs: Callable[[], str] | None = None,
+        queued: Row | None = None,
     ) -> None:
-        self.scope, self.key, self.lock, self.pairs = scope, key, lock, pairs
+        self.scope, self.key, self.lock, self.pairs, self.queued = scope, key, lock, pairs, queued
+
+    @classmethod
+    def from_queue(cls, row: Row) -> Candidate:
+        return cls(row.scope, row.key, row.lock, partial(str, row.pairs), row)
 
 
 class Candidates:
-    def __init__(self, automation: Automation, source: Source, store: Store, scope: str) -> None:
+    def __init__(
+        self, automation: Automation, source: Source, store: Store, scope: str, poll: Poll
+    ) -> None:
+        self._poll = poll
         self._automation, self._source, self._store, self._scope = automation, source, store, scope
 
     def keyed(self, **more_arguments: Any) -> Iterator[Keyed]:
@@ -45,9 +65,27 @@ class Candidates:
             yield key, item, fields
 
     def distinct(self, **more_arguments: Any) -> Iterator[Keyed]:
-        """Each key once. It ends a source that has begun to repeat itself."""
+        """Each key once. A source that gives just `poll.limit` items would hide its later keys
+        behind those that have run, so it is asked again with a larger limit."""
+        names, limit = self._automation.trigger.poll_parameters, self._poll.limit
         seen: set[str] = set()
-        repeats = 0
+        yield from self._unseen(seen, more_arguments)
+        while names and not more_arguments and 0 < limit == len(seen) < _LARGEST_LIMIT:
+            from copy import copy
+
+            poll = copy(self._poll)
+            poll.limit = limit = limit * 4
+            try:
+                yield from self._unseen(seen, dict.fromkeys(names, poll))
+            except (RetryLater, LedgerError, SerializationError):
+                raise
+            except Exception as error:  # a service may allow no larger page
+                why = f"it gives only poll.limit items, and failed with a limit of {limit}"
+                raise RetryLater(reason=f"{why}: {summarize(error)}. Yield every item") from error
+
+    def _unseen(self, seen: set[str], more_arguments: dict[str, Any]) -> Iterator[Keyed]:
+        """It ends a source that has begun to repeat itself."""
+        repeats = -len(seen)
         for keyed in self.keyed(**more_arguments):
             if keyed[0] not in seen:
                 seen.add(keyed[0])

@@ -35,6 +35,7 @@ class Steps:
         """Returns why the task cannot start. It is `confirmed` if no author's code is to run."""
         store, task = self._store, self._task
         store.drop(task.scope, "host", self._host)  # it can start tasks, so it may reserve again
+        store.drop_all(self._machine, "unstarted")
         old = transitions.with_lock(self.row(), task.terms.get("lock", ""))
         found = self._obstacle(old)
         row = transitions.claim(old, now(), task.attempt, task.offer, task.stored(), lease)

@@ -3,17 +3,16 @@
 1. What the ledger owes: tasks whose lease has ended, and vetoed or retried ones.
 2. The source's items, or with a cursor the queue's.
 3. Vetoed and retried tasks in their first round, so that the source could give a fresh copy.
-4. Repeats, and last of all the tasks that a running host is ignoring.
+4. Repeats and refused tasks, and last of all the tasks that a running host is ignoring.
 """
 
 from __future__ import annotations
-
-from functools import partial
 
 from .._base.clock import now
 from .._ledger import rows
 from .._rules import transitions
 from .._runtime.runner import summarize
+from . import unstarted
 from .candidates import Candidate, Candidates
 from .known import recognize
 from .offering import Offering
@@ -41,8 +40,9 @@ class Delivery:
         self._process, self._automation = process, automation
         self._store = store = process.store(read_only=poll.preview)
         self._known, automations = recognize(process, automation, store)
+        self._automations = automations
         self.scope = self._known.scope
-        self._found = Candidates(automation, source, store, self.scope)
+        self._found = Candidates(automation, source, store, self.scope, poll)
         self._ended = rows.EndedKeys(store, self.scope)
         self._owed = Owed(process, automation, store, self._known, automations)
         self._offering = Offering(process, automation, store, self._known, automations)
@@ -86,47 +86,60 @@ class Delivery:
         yield from ()
 
     def note_error(self, error: BaseException) -> None:
-        self._has_asked, self._known.failing = False, True
-        self._known.error, self._known.error_at = summarize(error), now()
+        known, self._has_asked = self._known, False
+        known.failing_since = known.failing_since if known.failing else now()
+        known.failing, known.error, known.error_at = True, summarize(error), now()
 
     def close(self) -> None:
         store, known, considered = self._store, self._known, self._offering.considered
         if store.read_only:
             return
         self._owed.passed_by(considered)
+        unstarted.after_round(store, known, self._offering.sent)
         if not self._has_asked:
             return
         known.good, known.failing = now(), False
         # A row that was dropped too soon would come back with pairs that the host has seen.
         if self._has_read_all:
             self._owed.drop_lapsed_offers(considered)
+        if known.polled and known.is_time_for("heirs", now()):
+            self._owed.say_stranded()
+        last_sweep = known.done_at.get("sweep", 0)
         if known.is_time_for("sweep", now()):
+            from .._agents import logs
             from .._ledger.sweep import sweep
 
-            sweep(store, now())
+            sweep(store, now(), last_sweep)
+            logs.sweep()
 
     def _from_ledger(self, owed: Iterable[Row]) -> Offers:
         for row in owed:
-            yield from self._offering.offer(Candidate(row.scope, row.key))
+            if self._offering.is_closed:
+                return
+            waits_for = "" if row.locked or row.scope != self.scope else row.lock
+            yield from self._offering.offer(Candidate(row.scope, row.key, waits_for))
 
     def _from_queue(self) -> Offers:
         if not self._automation.trigger.cursor:
             return
         from .._ledger import queue
 
+        store, offering = self._store, self._offering
+        feeds = [one for one in self._automations.feeds_of(self._known) if one[0] == self.scope]
         spent: list[str] = []
-        for key, lock, pairs in queue.in_order(self._store, self._known.feed):
-            if self._offering.is_closed:
+        for row in (x for feed in feeds for x in queue.in_order(store, *feed, offering.taken)):
+            if offering.is_closed:
                 break
-            if self._is_resting(key):
-                spent.append(key)
+            if (since := self._ended.since(row.key)) is not None and not self._repeats(since):
+                spent.append(row.key)
                 continue
-            queue.remove(self._store, self.scope, spent)
+            queue.remove(store, self.scope, spent)
             spent.clear()
-            yield from self._offering.offer(Candidate(self.scope, key, lock, partial(str, pairs)))
-        queue.remove(self._store, self.scope, spent)
+            yield from offering.offer(Candidate.from_queue(row))
+        queue.remove(store, self.scope, spent)
 
     def _from_source(self) -> Offers:
+        """Most keys of a long source have ended, so their rows are not read."""
         offering, preview = self._offering, self._store.read_only
         if offering.is_closed:
             return
@@ -134,13 +147,16 @@ class Delivery:
         for key, item, fields in found:
             if preview and self._known.skipping:
                 self._process.hide("to be skipped, as the backlog")
-            elif preview or not self._is_resting(key):  # a preview says how each has ended
+            elif (
+                preview or (since := self._ended.since(key)) is None
+            ):  # a preview says how it ended
                 yield from offering.offer(self._found.of(key, item, fields))
                 if offering.is_closed:
                     return
+            elif self._repeats(since):
+                offering.put_off(self._found.of(key, item, fields), since)
 
-    def _is_resting(self, key: str) -> bool:
-        """Most keys of a long source are, so this spares reading their rows."""
-        if (since := self._ended.since(key)) is None or self._known.repeat_after is None:
-            return since is not None
-        return now() - self._known.repeat_after < since < now() + transitions.SKEW
+    def _repeats(self, ended: float) -> bool:
+        """Whether a key that ended then is worth judging. A time that lies ahead is corrected."""
+        period = self._known.repeat_after
+        return period is not None and not now() - period < ended < now() + transitions.SKEW

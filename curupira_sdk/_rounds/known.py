@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 
 from .._base.clock import now
 from .._base.digest import digest
-from .._base.rules import SCOPE_KEY
+from .._base.rules import RUN_VARIABLE, SCOPE_KEY
 from .._ledger.scopes import known_automations
 from .._rules.automations import Automations, Known
 from ..framing import log
@@ -40,13 +41,43 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
     launch = digest(alias, sys.argv[1:], depends_on_folder and process.folder)
     _say_doubts(process, automation, known, arguments, launch)
     known.arguments, known.launch = arguments, launch
-    known.prompt = digest([written.get(name) for name in ("prompt", "profile", "checkout")])
-    known.machine = digest(process.host)
+    _learn_prompt(known, written)
+    _learn_host(process, known, is_preview=store.read_only)
     known.site = digest(alias, os.path.expanduser("~"), process.folder)
     known.budget, known.daily_limit = automation.budget, policy.daily_limit
     known.daily_cost, known.must_change = policy.daily_cost, policy.must_change
     known.repeat_after, known.condemned = automation.trigger.repeat_after, 0
+    process.recognized.add(id)
+    if known.unannounced:
+        from .scoping import announce
+
+        process.after_round.append(partial(announce, process, automation, store, known))
     return known, Automations((every | {id: known}).values(), now())
+
+
+def _learn_prompt(known: Known, written: dict[str, Any]) -> None:
+    prompt = digest([written.get(name) for name in ("prompt", "profile", "checkout")])
+    if known.prompt not in ("", prompt):
+        known.prompt_since = now()
+    if known.prompt != prompt or known.reads is None:
+        known.prompt, known.reads, text = prompt, [], str(written.get("prompt"))
+        if "{{" in text or "{%" in text:
+            from .._rules.prompts import fields_read
+
+            known.reads = fields_read(text)
+
+
+def _learn_host(process: Process, known: Known, *, is_preview: bool) -> None:
+    known.machine, known.retired = digest(process.host), False
+    known.launched = bool(os.environ.get(RUN_VARIABLE))
+    if known.launched:
+        from .._agents import runs
+
+        known.settings_file = runs.settings_file()
+    if known.settings_file and not is_preview:
+        from .._agents import watchers
+
+        watchers.clear(known.settings_file)  # this host has not stopped
 
 
 def _say_doubts(

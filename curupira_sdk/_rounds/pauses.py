@@ -25,11 +25,19 @@ _FORMAT = 1
 class Pause:
     """`about` is what an operator is shown. SDK 0.2.0 wrote none of it, and no reason."""
 
-    def __init__(self, path: str, until: float, reason: str, about: dict[str, Any]) -> None:
+    def __init__(
+        self, path: str, until: float, reason: str, about: dict[str, Any], since: float = 0
+    ) -> None:
+        self.since = since or now()
         self.path, self.until, self.reason, self.about = path, until, reason, about
 
     def save(self) -> None:
-        members = {"until": self.until, "since": now(), "reason": self.reason, "about": self.about}
+        members = {
+            "until": self.until,
+            "since": self.since,
+            "reason": self.reason,
+            "about": self.about,
+        }
         try:
             os.makedirs(state_folder(), 0o700, exist_ok=True)
             os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
@@ -45,7 +53,8 @@ def read(path: str) -> Pause | None:
         members = json.load(file)
         until, since = float(members["until"]), float(members.get("since", 0))
         if now() < until <= now() + LONGEST_WAIT + MINUTE and since <= now() + MINUTE:
-            return Pause(path, until, str(members.get("reason", "")), members.get("about", {}))
+            reason, about = str(members.get("reason", "")), members.get("about", {})
+            return Pause(path, until, reason, about, since)
         if until > now():
             log(f"A wait of {until - now():,.0f} s came from a wrong clock or number, and ends.")
     return None

@@ -6,6 +6,7 @@ import os
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .._ledger.store import Store
@@ -20,11 +21,18 @@ def _working_folder() -> str:
         return ""
 
 
+def host_name() -> str:
+    machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
+    return ascii(f"{machine}:{os.path.expanduser('~')}")
+
+
 class Process:
     def __init__(self, extension: str, runner: Runner) -> None:
         self.extension, self.runner = extension, runner
         self.folder = _working_folder()
         self.polled: dict[str, Known] = {}  # that it has polled, previews aside
+        self.recognized: set[str] = set()  # the ids of those, previews too
+        self.after_round: list[Callable[[], None]] = []  # what needs to know them all
         self.missed_one = False  # a round failed before the ledger knew of it
         self.first_in_scope: dict[str, tuple[str, dict[str, Any]]] = {}  # a feed, and its table
         self.new_scopes: set[str] = set()
@@ -34,8 +42,7 @@ class Process:
 
     @property
     def host(self) -> str:
-        machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
-        return ascii(f"{machine}:{os.path.expanduser('~')}")
+        return host_name()
 
     def hide(self, reason: str) -> None:
         self.hidden[reason] = self.hidden.get(reason, 0) + 1
@@ -53,6 +60,8 @@ class Process:
     def save_automations(self, whole_round: bool) -> None:
         """The host polls all of a plugin's automations in one process. So after a whole round,
         an automation that is missing has been edited or removed."""
+        while self.after_round and whole_round and not self.missed_one:
+            self.after_round.pop(0)()
         if not self.polled:
             return
         from .._base.clock import now

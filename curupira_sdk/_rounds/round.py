@@ -56,7 +56,7 @@ class Round:
 
     def _call(self, **more: Any) -> Any:
         polls = dict.fromkeys(self._trigger.poll_parameters, self._poll)
-        return self._trigger.func(**self._arguments(self._table), **polls, **more)
+        return self._trigger.func(**self._arguments(self._table), **polls | more)
 
     def next_reply(self, table: dict[str, Any]) -> str:
         self._table = table  # equal, though 1 may have become true

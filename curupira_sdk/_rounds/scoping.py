@@ -67,8 +67,8 @@ def _save(
     """False if another process has saved an automation since `fellows` were read."""
     if len(known_automations(store, mine.family)) != len(fellows):
         return False
-    is_new = add_scope(store, scope)
-    if is_new:
+    mine.unannounced = add_scope(store, scope)
+    if mine.unannounced:
         process.new_scopes.add(scope.id)
     in_backlog = any(one.skipping for one in fellows if one.scope == scope.id)
     mine.skipping = automation.policy.skips_backlog and (
@@ -77,8 +77,6 @@ def _save(
     if mine.skipping and mine.feed == mine.id:
         store.keep(scope.id, "feed", mine.id, {"backlog": True})
     save_automation(store, mine)
-    if is_new:
-        _announce(automation, store, scope)
     return True
 
 
@@ -141,17 +139,26 @@ class _Choice:
 _NONE = object()
 
 
-def _announce(automation: Automation, store: Store, new: Scope) -> None:
-    """Only the user knows whether an edit has named another source."""
-    seen = {one.scope: one.last_seen(now()) for one in reversed(automations(store).all)}
-    older = scopes_of_trigger(store, automation.family)
-    older.sort(key=lambda scope: (scope.repository != new.repository, -seen.get(scope.id, 0)))
-    for scope in older:
-        if scope.id != new.id and has_begun_a_task(store, scope.id):
-            log(
-                f"{automation.label}: the settings {new.settings} begin a new record of what has "
-                f"run, so every item that the source offers runs, even if it ran for "
-                f"{scope.settings} in {scope.repository}. To continue that record instead, add "
-                f'this line to the automation: {SCOPE_KEY} = "{scope.id}"'
-            )
-            return
+def announce(process: Process, automation: Automation, store: Store, mine: Known) -> None:
+    """Only the user knows whether an edit has named another source. It is said after a whole
+    round, which shows the automations that are still there, and so were not edited."""
+    mine.unannounced, every = False, automations(store)
+    missing = {
+        x.scope: x.last_seen(now()) for x in every.all[::-1] if x.id not in process.recognized
+    }
+    older = [
+        scope
+        for scope in scopes_of_trigger(store, automation.family)
+        if scope.id != mine.scope and (scope.id in missing or not every.of_scope(scope.id))
+    ]
+    older.sort(key=lambda x: (x.repository != automation.family[2], -missing.get(x.id, 0)))
+    if not (old := next((one for one in older if has_begun_a_task(store, one.id)), None)):
+        return
+    effect = "every item that the source offers runs, even if it ran for"
+    if automation.policy.skips_backlog:
+        effect = "task_backlog skips all that the source offers now, even what was waiting under"
+    log(
+        f"{automation.label}: the settings {automation.own_scope.settings} begin a new scope, so "
+        f"{effect} {old.settings} in {old.repository}. To continue that scope instead, add this "
+        f'line to the automation: {SCOPE_KEY} = "{old.id}"'
+    )
