@@ -1,0 +1,200 @@
+"""What needs a person. `status` and the monitor's page, health, metrics and alerts show this list.
+
+A false alarm is a fault, and so is a problem that nothing can clear: each ends by itself when its
+cause does, or by its command. One is known by its kind, scope and key.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from .._base.clock import HOUR
+
+if TYPE_CHECKING:
+    from .automations import Automations, Known
+    from .breaker import Breaker
+    from .row import Row
+
+Kind = Literal[
+    "host_stopped",
+    "no_round",
+    "source",
+    "breaker",
+    "nothing_starts",
+    "undelivered",
+    "stranded",
+    "limit_cannot_hold",
+]
+_VETOES = 3
+MOST_STRANDED = 1000  # that are counted
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Kind
+    scope: str  # empty for a host's, whose key is its settings file
+    key: str | None
+    since: float
+    text: str
+    command: tuple[str, ...]  # the arguments of `curupira-sdk`; none if the mend is an edit
+
+
+@dataclass
+class Situation:
+    """The facts of one scope. Each time is paired with what happened then."""
+
+    scope: str
+    automations: Automations
+    known: Sequence[Known] = ()  # its automations that are in use
+    stopped: Sequence[tuple[float, str]] = ()  # watching hosts that have gone, by settings file
+    is_empty: bool = False  # the whole ledger is
+    last_work: float = 0  # until when an agent of its hosts was, or may be, at work
+    waits: Sequence[tuple[float, str]] = ()  # of the source, with the reason
+    breaker: Breaker | None = None  # if it is open
+    last_failure: str | None = None
+    unstarted: Sequence[tuple[float, float]] = ()  # each host's first and last offer in vain
+    vetoed: Sequence[Row] = ()  # whose on_started has raised
+    last_start: float = 0
+    undelivered: Sequence[Row] = ()
+    stranded: Sequence[Row] = ()
+    costless: float | None = None  # when the last success began, if it reported no cost
+
+
+def problems(facts: Situation, now: float, max_age: float | None = None) -> list[Problem]:
+    return [
+        *_stopped(facts),
+        *_no_round(facts, now, max_age),
+        *_source(facts),
+        *_breaker(facts),
+        *_nothing_starts(facts),
+        *_undelivered(facts),
+        *_stranded(facts),
+        *_limit_cannot_hold(facts),
+    ]
+
+
+def _stopped(facts: Situation) -> Iterator[Problem]:
+    for since, file in facts.stopped:
+        text = (
+            f"The host that was watching {file} has stopped, so no task starts. Start it again. "
+            "If it is meant to stay stopped, `curupira-sdk tasks resume` says so."
+        )
+        yield Problem("host_stopped", "", file, since, text, _launch(file))
+
+
+def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[Problem]:
+    """A host whose workers are all busy does not poll."""
+    rounds = [one.last_seen(now) for one in facts.known if not one.retired]
+    if max_age is not None and facts.is_empty and not facts.stopped:
+        text = "No host has had a round with this ledger. Start one, or check CURUPIRA_SDK_STATE."
+        yield Problem("no_round", "", None, now - max_age, text, _launch(""))
+    if max_age is None or not rounds or facts.stopped:
+        return
+    if (since := max(min(rounds), facts.last_work)) < now - max_age:
+        text = (
+            "There has been no round within --max-age, and no agent is at work: the host has "
+            "stopped or hangs. Start it again, or if the automation was removed, retire it."
+        )
+        yield Problem("no_round", facts.scope, None, since, text, _resume(facts))
+
+
+def _source(facts: Situation) -> Iterator[Problem]:
+    failed = [(one.failing_since or one.error_at, one.error) for one in facts.known if one.failing]
+    if facts.waits or failed:
+        since, reason = min([*facts.waits, *failed])[0], [*facts.waits, *failed][0][1]
+        what = "The source is being left alone" if facts.waits else "The last round failed"
+        yield Problem("source", facts.scope, None, since, f"{what}: {reason}", _resume(facts))
+
+
+def _breaker(facts: Situation) -> Iterator[Problem]:
+    if found := facts.breaker:
+        last = f" The last reason: {facts.last_failure}" if facts.last_failure else ""
+        text = f"Tasks are held back, and tried one at a time, since {found}.{last}"
+        since = found.since or found.until - found.wait
+        yield Problem("breaker", facts.scope, None, since, text, _resume(facts))
+
+
+def _nothing_starts(facts: Situation) -> Iterator[Problem]:
+    in_a_row = [x for x in facts.vetoed if x.vetoes >= _VETOES or x.since > facts.last_start]
+    if sum(row.vetoes for row in in_a_row) >= _VETOES:
+        last = max(in_a_row, key=lambda row: row.since)
+        since = min(row.since for row in in_a_row)
+        text = f"on_started keeps raising, last for {last.key}: {last.remark}"
+    elif in_vain := [first for first, last in facts.unstarted if last - first >= HOUR]:
+        since = min(in_vain)
+        text = (
+            "For over an hour a host has been offered tasks, and has started none. It may be "
+            "unable to clone: see the `fail` lines in its output."
+        )
+    else:
+        return
+    yield Problem("nothing_starts", facts.scope, None, since, text, _resume(facts))
+
+
+def _undelivered(facts: Situation) -> Iterator[Problem]:
+    for row in facts.undelivered:
+        text = f"The work of {row.key} has not been delivered, since {row.remark}"
+        command = tasks_command("resume", facts.scope, row.key)
+        yield Problem("undelivered", facts.scope, row.key, row.since, text, command)
+
+
+def _stranded(facts: Situation) -> Iterator[Problem]:
+    if found := facts.stranded:
+        keys = ", ".join(row.key for row in found[:3])
+        more = f" and {'at least ' * (len(found) >= MOST_STRANDED)}{len(found) - 3:,} more"
+        text = (
+            f"No automation will offer {keys}{more if found[3:] else ''}. "
+            f"{stranding(facts.automations, found[0])} Or drop what is stranded."
+        )
+        command = (*tasks_command("skip", facts.scope), "--stranded", "--all")
+        yield Problem("stranded", facts.scope, None, min(x.since for x in found), text, command)
+
+
+def stranding(automations: Automations, row: Row) -> str:
+    """Why no automation will offer a task, and the way back."""
+    if lacking := [name for heir in automations.heirs(row) for name in heir.lacks(row)]:
+        return (
+            f"The item that the ledger has kept lacks {lacking[0]}, which the prompt now reads, "
+            f"so it would stop the host. Write `{lacking[0]} | default('')` in the prompt."
+        )
+    return (
+        "The automation that began it has been edited or removed, and no other can take it over. "
+        "Put the old settings back, with any prompt, until it has run."
+    )
+
+
+def _limit_cannot_hold(facts: Situation) -> Iterator[Problem]:
+    for one in facts.known:
+        names = ["task_daily_cost"] * (one.daily_cost is not None)
+        names += ["task_must_change"] * one.must_change
+        if names and not one.launched:
+            text = (
+                f"{' and '.join(names)} cannot hold under the bare host, which does not say what "
+                "an agent did. Stop that host, and start it through the launcher."
+            )
+            since, command = one.created, _launch(one.settings_file)
+        elif one.daily_cost is not None and facts.costless and facts.costless > one.prompt_since:
+            text = (
+                "task_daily_cost cannot hold, since the agent reports no cost. Replace that line "
+                "with task_daily_limit, or choose an agent that reports one."
+            )
+            since, command = facts.costless, ()
+        else:
+            continue
+        yield Problem("limit_cannot_hold", facts.scope, None, since, text, command)
+        return
+
+
+def tasks_command(action: str, scope: str, key: str | None = None) -> tuple[str, ...]:
+    keys = [] if key is None else ["--", key] if key.startswith("-") else [key]
+    return ("tasks", action, "--scope", scope, *keys)
+
+
+def _resume(facts: Situation) -> tuple[str, ...]:
+    return tasks_command("resume", facts.scope)
+
+
+def _launch(settings_file: str) -> tuple[str, ...]:
+    return ("host", *(("--config", settings_file) if settings_file else ()), "run", "--watch")
