@@ -184,8 +184,9 @@ def test_retry_runs_an_item_that_the_source_has_closed_for_a_week(app, host, sou
     host.run()
     assert said(host, "tasks", "retry", "a") == "1 task will run again."
     assert ids(host.run()) == ["a"]
-    host.advance(2 * DAY)
-    host.run()
+    for _ in range(2):  # the second sweep deletes what was due at the first
+        host.advance(2 * DAY)
+        host.run()
     assert "if the source still offers" in said(host, "tasks", "retry", "b")
 
 
@@ -226,9 +227,9 @@ def test_a_compound_key_is_found_by_any_of_its_parts(app, state):
     assert found("list", "12") == found("why", "12") == ['o"k é', "queued"]
     assert found("list", "1") == ["other"]
     assert found("list", 'o"k é') == found("log", "12") == ['o"k é']
-    assert '["other",1]' in said(host, "tasks", "retry", "other")
+    assert 'one of: ["o\\"k é",12], ["queued",12]' in said(host, "tasks", "retry", "12")
     assert "queued" in said(host, "tasks", "list", "--state", "queued")
-    operate(host, "tasks", "skip", '["queued",12]')
+    assert found("skip", "queued") == ["queued"]
     assert host.run() == []
     assert "name a --scope" in said(host, "tasks", "reset-cursor")
     assert "no matching scope has a cursor" in said(host, "tasks", "reset-cursor", "--all")

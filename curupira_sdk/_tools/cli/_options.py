@@ -62,7 +62,7 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
 def add_ledger_filters(parser: ArgumentParser, *, of_tasks: bool = True) -> None:
     from ..._rules.row import QUEUED, STATES
 
-    parser.set_defaults(keys=[], state=None)
+    parser.set_defaults(keys=[], state=None, stranded=False, since=0, outcome=None)
     if of_tasks:
         parser.add_argument("keys", nargs="*", metavar="KEY", help="only these keys")
     parser.add_argument("--extension", metavar="NAME", help="only this extension's")
@@ -75,7 +75,22 @@ def add_ledger_filters(parser: ArgumentParser, *, of_tasks: bool = True) -> None
 def ledger_filter(args: Namespace) -> Filter:
     from ..operating.selection import Filter
 
-    return Filter(args.keys, args.extension, args.trigger, args.scope, args.state)
+    return Filter(**{name: getattr(args, name) for name in Filter.__dataclass_fields__})
+
+
+def add_max_age(parser: ArgumentParser) -> None:
+    about = "it is a problem if a host with no agent at work has had no round for this long"
+    parser.add_argument("--max-age", type=age, metavar="AGE", help=f"{about}, such as 30m or 1d")
+
+
+def age(text: str) -> float:
+    """In seconds."""
+    import re
+
+    units = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+    if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip().lower())):
+        raise ArgumentTypeError(f"give a length of time such as 30s, 30m, 12h or 2w, not {text!r}")
+    return float(found[1]) * units[found[2]]
 
 
 def plugins(args: Namespace) -> list[Plugin]:

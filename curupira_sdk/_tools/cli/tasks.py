@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
 from datetime import datetime
 
-from ..._base.clock import DAY, HOUR, MINUTE, now
+from ..._base.clock import now
 from . import _options
 
 _VIEWS = {
     "list": "Show tasks. A compound key is found by any of its parts.",
     "log": "Show each attempt. A KEY may also be the hash that the host prints.",
+    "output": "Show what a task's last agent printed, also while it works.",
     "why": "Say why a task is not running, when it will, and what changes that.",
 }
 _CHANGES = {
     "retry": "Run tasks again. A host that is running under --watch takes them too.",
     "forget": "Remove tasks, as if their keys had never been seen.",
     "skip": "Mark tasks as skipped, so that they do not run.",
-    "resume": "End waits and close breakers.",
+    "cancel": "Stop tasks' agents, and skip the tasks. Their on_finished hears of a failure.",
+    "resume": "End waits, close breakers, and give undelivered work new tries.",
     "reset-cursor": "Have a source read from its start again.",
 }
-_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+_OUTCOMES = ("succeeded", "failed", "interrupted", "unknown", "vetoed")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -31,16 +33,29 @@ def configure(parser: ArgumentParser) -> None:
         action.set_defaults(parser=action)
         _options.add_ledger_filters(action, of_tasks=name != "reset-cursor")
         if name in _CHANGES:
-            action.add_argument("--all", action="store_true", help="everything that matches")
-        if name == "log":
-            since = "only attempts since then: an age such as 30m, 12h, 1d or 2w, or a date"
-            action.add_argument("--since", type=_since, default=0, metavar="WHEN", help=since)
-        _options.add_format(action, "json")
+            what = "everything that matches" + (", as without it" if name == "resume" else "")
+            action.add_argument("--all", action="store_true", help=what)
+        if name in ("list", "log", "retry"):
+            _add_attempt_filters(action, "attempts" if name == "log" else "those last attempted")
+        if name in ("list", "skip"):
+            stranded = "only those that no automation will offer"
+            action.add_argument("--stranded", action="store_true", help=stranded)
+        if name == "output":
+            action.add_argument("--raw", action="store_true", help="the bytes, with nothing masked")
+        else:
+            _options.add_format(action, "json")
+
+
+def _add_attempt_filters(parser: ArgumentParser, what: str) -> None:
+    since = f"only {what} since then: an age such as 30m, 12h, 1d or 2w, or a date"
+    parser.add_argument("--since", type=_since, default=0, metavar="WHEN", help=since)
+    outcome = f"only {what} with this outcome; under the bare host it is unknown"
+    parser.add_argument("--outcome", choices=_OUTCOMES, help=outcome)
 
 
 def _since(text: str) -> float:
-    if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower()):
-        return now() - float(age[1]) * _UNITS[age[2]]
+    with suppress(ArgumentTypeError):
+        return now() - _options.age(text)
     try:
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
@@ -50,13 +65,15 @@ def _since(text: str) -> float:
 
 
 def run(args: Namespace) -> int:
-    from ..operating import changes, listing, why
+    from ..operating import changes, listing, logs, why
 
     wanted = _options.ledger_filter(args)
     if args.action == "list":
         listing.show(wanted, args.format)
     elif args.action == "log":
-        listing.log(wanted, args.since, args.format)
+        listing.log(wanted, args.format)
+    elif args.action == "output":
+        logs.show(wanted, raw=args.raw)
     elif args.action == "why":
         why.why(wanted, args.format)
     else:

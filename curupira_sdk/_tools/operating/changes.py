@@ -1,24 +1,27 @@
-"""The `tasks` commands that change the ledger. An ambiguous request changes nothing."""
+"""The `tasks` commands that change the ledger."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial
 
+from ..._agents import watchers
 from ..._base.clock import now
 from ..._ledger import queue, rows
-from ..._ledger.scopes import Scope, save_automation
+from ..._ledger.scopes import Scope, automations, save_automation
 from ..._ledger.store import Store
 from ..._rounds import pauses
 from ..._rules import transitions
-from ..._rules.row import Row
-from ..display.text import UsageError, count, defused, printable
+from ..._rules.automations import Automations
+from ..._rules.problems import stranding
+from ..._rules.row import QUEUED, Row
+from ..display.text import UsageError, count
 from . import output
-from .health import survey
+from .cancelling import cancel
+from .health import Health, survey
+from .naming import Found, named
 from .selection import Filter, open_ledger
 
-_Found = list[tuple[Scope, Row]]
 _BATCH = 500  # a host waits while one is written
 
 
@@ -28,8 +31,7 @@ def change(action: str, wanted: Filter, everything: bool, format: str) -> None:
             scopes, said = _OF_SCOPES[action](store, wanted, everything)
             entries = [output.scope_entry(scope) for scope in scopes]
         else:
-            found = _named(store, action, wanted, everything)
-            said = _OF_TASKS[action](store, found)
+            found, said = _OF_TASKS[action](store, wanted, named(store, action, wanted, everything))
             entries = [output.task_entry(scope, row) for scope, row in found]
     if format == "json":
         output.print_json(entries)
@@ -37,34 +39,7 @@ def change(action: str, wanted: Filter, everything: bool, format: str) -> None:
         print(said)
 
 
-def _named(store: Store, action: str, wanted: Filter, everything: bool) -> _Found:
-    if not wanted.keys and not everything:
-        raise UsageError(f"name a KEY, or add --all to {action} every task that the filters match.")
-    scopes = wanted.scopes(store)
-    near = [(scope, row) for scope in scopes for row in wanted.tasks(store, scope)]
-    found = [(scope, row) for scope, row in near if not wanted.keys or row.key in wanted.keys]
-    missing = sorted(set(wanted.keys) - {row.key for _, row in found})
-    if missing and len(near) > len(found):
-        keys = ", ".join(row.key for _, row in near if row.key not in wanted.keys)
-        raise UsageError(f"name the whole key, which is one of: {printable(keys, 600)}")
-    if missing and action == "skip" and wanted.scope and len(scopes) == 1 and not wanted.state:
-        found += [(scopes[0], Row(scopes[0].id, key)) for key in missing]
-    elif missing:
-        early = " To skip a key before it is offered, add --scope." if action == "skip" else ""
-        raise UsageError(
-            f"no matching task has the key {', '.join(missing)} in the ledger {store.where}. "
-            f"See `curupira-sdk tasks list`.{early}"
-        )
-    if not everything and len(found) > len(set(wanted.keys)):
-        listed = "\n".join(dict.fromkeys(f"  {output.describe(scope)}" for scope, _ in found))
-        raise UsageError(f"several scopes have that key. Add --scope, or --all:\n{listed}")
-    if action == "skip":  # with --all, only what might still run
-        done = () if wanted.keys or wanted.state else ("finishing", "finished")
-        return [(scope, row) for scope, row in found if row.state not in done]
-    return found if action == "retry" else [(scope, row) for scope, row in found if row.revision]
-
-
-def _for_each(store: Store, found: _Found, work: Callable[[Row], object]) -> None:
+def _for_each(store: Store, found: Found, work: Callable[[Row], object]) -> None:
     def batch(start: int) -> None:
         for _, row in found[start : start + _BATCH]:
             work(row)
@@ -73,30 +48,55 @@ def _for_each(store: Store, found: _Found, work: Callable[[Row], object]) -> Non
         store.atomically(partial(batch, start))
 
 
-def _warn_of_running(found: _Found, consequence: str) -> None:
+def _warn_of_running(found: Found, consequence: Callable[[Row], str]) -> None:
     for _, row in found:
         if transitions.is_running(row, now()):
-            text = f"{row.key} started {output.when(row.since)} and may still be running"
-            print(defused(printable(f"Warning: {text}. {consequence}")), file=sys.stderr)
+            text = f"{row.key} started {output.when(row.since)} and may still be running."
+            output.warn(f"{text} {consequence(row)}")
 
 
-def _retry(store: Store, found: _Found) -> str:
+def _beside_it(row: Row) -> str:
+    if row.lock:
+        return f"Nothing with its lock starts until it has ended, or {output.when(row.until)}."
+    return "If it is, a second agent will work beside the first."
+
+
+def _retry(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
     def retry(row: Row) -> None:
         if row.revision:  # a queued item is about to run as it is
             rows.change(store, row.scope, row.key, partial(transitions.retry, now=now()))
 
-    _warn_of_running(found, "If it is, a second agent will work beside the first.")
+    every = automations(store)
+    if lost := [row for _, row in found if _would_never_run(every, row)]:
+        others = f" and {count(len(lost) - 1, 'other')}" if lost[1:] else ""
+        why = f"{lost[0].key}{others} would never be offered. {stranding(every, lost[0])}"
+        if wanted.keys or len(lost) == len(found):
+            raise UsageError(why)
+        output.warn(why)
+        found = [(scope, row) for scope, row in found if not _would_never_run(every, row)]
+    _warn_of_running(found, _beside_it)
     _for_each(store, found, retry)
     for scope in {scope.id for scope, _ in found}:
         store.drop(scope, "breaker")
     said = f"{count(len(found), 'task')} will run again"
-    if unkept := sum(row.pairs is None for _, row in found):
+    if unkept := sum(row.pairs is None or _is_unusable(every, row) for _, row in found):
         which = "" if unkept == len(found) else f"; {unkept:,} of them only"
-        return f"{said}{which or ','} if the source still offers the item, which is not kept."
-    return f"{said}."
+        return found, f"{said}{which or ','} if the source still offers the item."
+    return found, f"{said}."
 
 
-def _skip(store: Store, found: _Found) -> str:
+def _is_unusable(every: Automations, row: Row) -> bool:
+    return bool(every.of_scope(row.scope)) and every.strands(row)
+
+
+def _would_never_run(every: Automations, row: Row) -> bool:
+    """The source of an automation in the same scope may yet give a key that has ended."""
+    has_a_source = not all(map(every.is_gone, every.of_scope(row.scope)))
+    is_waiting = transitions.is_owed(row) or not row.revision
+    return _is_unusable(every, row) and (is_waiting or not has_a_source)
+
+
+def _skip(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
     def skip(row: Row) -> None:
         def rule(stored: Row) -> Row:
             kept = stored if stored.pairs else stored.but(pairs=row.pairs, lock=row.lock)
@@ -105,41 +105,80 @@ def _skip(store: Store, found: _Found) -> str:
         rows.change(store, row.scope, row.key, rule)
         queue.remove(store, row.scope, [row.key])
 
-    _warn_of_running(found, "Skipping it does not stop its agent.")
+    if not (wanted.keys or wanted.state):  # with --all, only what might still run
+        found = [(scope, row) for scope, row in found if row.state not in ("finishing", "finished")]
+    _warn_of_running(found, lambda _: "Skipping does not stop its agent, as `tasks cancel` does.")
     _for_each(store, found, skip)
-    return f"Skipped {count(len(found), 'task')}."
+    return found, f"Skipped {count(len(found), 'task')}.{_left_on_offer(store, wanted)}"
 
 
-def _forget(store: Store, found: _Found) -> str:
-    _for_each(store, found, partial(rows.delete, store))
-    return f"Forgot {count(len(found), 'task')}."
+def _forget(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
+    def forget(row: Row) -> None:
+        rows.delete(store, row)
+        queue.remove(store, row.scope, [row.key])
+
+    _warn_of_running(found, _beside_it)
+    _for_each(store, found, forget)
+    return found, f"Forgot {count(len(found), 'task')}.{_left_on_offer(store, wanted)}"
+
+
+def _cancel(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
+    done, said = cancel(store, found)
+    return done, said + _left_on_offer(store, wanted)
+
+
+def _left_on_offer(store: Store, wanted: Filter) -> str:
+    """The front of a queue has been offered, so it is no longer in the state `queued`."""
+    scopes = wanted.scopes(store) if wanted.state == QUEUED and not wanted.keys else []
+    left = sum(len(rows.live(store, scope.id, ["offered"])) for scope in scopes)
+    return f" {left:,} more have been offered, and will run: see --state offered." if left else ""
 
 
 def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
-    scopes, lifted, lift = [], 0, partial(transitions.resume, now=now())
-    for health in survey(store, wanted):
+    """With no filter it acts on everything, so --all adds nothing."""
+    lifted: dict[Scope, int] = {}
+    rule = partial(transitions.resume, now=now())
+    for health in list(survey(store, wanted)):
         scope = health.scope
-        narrowed = wanted.keys or wanted.state
-        tasks = (
-            list(wanted.tasks(store, scope))
-            if narrowed
-            else [*rows.live(store, scope.id), *rows.undelivered(store, scope.id)]
-        )
+        if narrowed := wanted.keys or wanted.state:
+            tasks = list(wanted.tasks(store, scope))
+        else:
+            tasks = [*rows.live(store, scope.id), *rows.undelivered(store, scope.id)]
         if narrowed and not tasks:
             continue
-        waiting = [(scope, row) for row in tasks if lift(row)]
-        _for_each(store, waiting, lambda row: rows.change(store, row.scope, row.key, lift))
-        for pause in health.pauses:
-            pauses.lift(pause.path)
-        store.drop(scope.id, "breaker")
-        for known in health.known:  # so that an automation which was removed can be put to rest
-            if known.failing:
-                known.failing = False
-                save_automation(store, known)
-        if waits := len(waiting) + len(health.pauses) + bool(health.facts.breaker):
-            scopes.append(scope)
-            lifted += waits
-    return scopes, f"Lifted {count(lifted, 'wait')}." if lifted else "Nothing that matches waits."
+        waiting = [(scope, row) for row in tasks if rule(row)]
+        _for_each(store, waiting, lambda row: rows.change(store, row.scope, row.key, rule))
+        lifted[scope] = len(waiting) + _lift_waits(store, health)
+        if not narrowed:
+            lifted[scope] += _clear_alarms(store, health, retire=bool(wanted.scope))
+    total = sum(lifted.values())
+    said = f"Lifted {count(total, 'wait')}." if total else "Nothing that matches waits."
+    return [scope for scope, many in lifted.items() if many], said
+
+
+def _lift_waits(store: Store, health: Health) -> int:
+    for pause in health.pauses:
+        pauses.lift(pause.path)
+    store.drop(health.scope.id, "breaker")
+    for known in health.known:  # so that an automation which was removed can be put to rest
+        if known.failing:
+            known.failing = False
+            save_automation(store, known)
+    return len(health.pauses) + bool(health.facts.breaker)
+
+
+def _clear_alarms(store: Store, health: Health, *, retire: bool) -> int:
+    """Those that only a host's next round or claim would end."""
+    stopped = [problem.key for problem in health.problems if problem.kind == "host_stopped"]
+    for settings_file in filter(None, stopped):
+        watchers.clear(settings_file)
+    for record in store.records("unstarted"):
+        if any(known.id == record["automation"] for known in health.known):
+            store.drop(record["machine"], "unstarted", record["automation"])
+    for known in health.known if retire else ():
+        known.retired = True
+        save_automation(store, known)
+    return len(stopped) + any(problem.kind == "nothing_starts" for problem in health.problems)
 
 
 def _reset_cursor(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
@@ -164,5 +203,5 @@ def _reset_cursor(store: Store, wanted: Filter, everything: bool) -> tuple[list[
     return list(dict.fromkeys(scopes)), said
 
 
-_OF_TASKS = {"retry": _retry, "skip": _skip, "forget": _forget}
+_OF_TASKS = {"retry": _retry, "skip": _skip, "forget": _forget, "cancel": _cancel}
 _OF_SCOPES = {"resume": _resume, "reset-cursor": _reset_cursor}

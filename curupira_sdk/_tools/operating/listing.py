@@ -29,6 +29,14 @@ class LogEntry(ScopeEntry):
     seconds: float | None
     branch: str | None
     id: str
+    cost: float | None
+    tokens: int | None
+    reason: str | None
+    summary: str | None
+    commit: str | None
+    changed: bool | None
+    checkout: str | None
+    log: str | None
 
 
 def show(wanted: Filter, format: str) -> None:
@@ -61,9 +69,9 @@ def show(wanted: Filter, format: str) -> None:
             out.print(printable(f"No task matches in the ledger {store.where}."), soft_wrap=True)
 
 
-def log(wanted: Filter, since: float, format: str) -> None:
+def log(wanted: Filter, format: str) -> None:
     with open_ledger(read_only=True) as store:
-        found = _claims(store, wanted, since)
+        found = _claims(store, wanted)
         if format == "json":
             return output.print_json(_entry(*pair) for pair in found)
         by_scope: dict[Scope, deque[Claim]] = {}
@@ -73,28 +81,42 @@ def log(wanted: Filter, since: float, format: str) -> None:
     for number, (scope, claims) in enumerate(by_scope.items()):
         out.print("\n" * bool(number) + output.describe(scope), style="bold")
         latest = list(claims)[-MOST_ROWS:]
-        headings = ["started", "key", "attempt", "outcome", "took", "id"]
+        headings = ["started", "key", "attempt", "outcome", "took", "cost", "id"]
         out.print(table(headings, map(_cells, latest)))
-        for claim in latest if wanted.keys else ():  # too long for a column
-            out.print(f"\nAttempt {claim.attempt} of {printable(claim.key)}")
-            out.print(f"id: {claim.id}", soft_wrap=True)
-            out.print(printable(f"branch: {claim.branch or 'not known'}"), soft_wrap=True)
+        for claim in latest:  # what is too long for a column
+            if wanted.keys:
+                out.print("\n".join(["", *map(printable, _details(claim))]), soft_wrap=True)
+            elif claim.reason:
+                out.print(printable(f"{claim.key}: {claim.reason}", 300), style="dim")
         if len(claims) > MOST_ROWS:
             out.print(f"These are the last {MOST_ROWS}. {_MORE}")
     if not by_scope:
         out.print(printable(f"No attempt matches in the ledger {store.where}."), soft_wrap=True)
 
 
-def _claims(store: Store, wanted: Filter, since: float) -> Iterator[tuple[Scope, Claim]]:
+def _claims(store: Store, wanted: Filter) -> Iterator[tuple[Scope, Claim]]:
     scopes = {scope.id: scope for scope in wanted.scopes(store)}
     # The host prints an identity that ends in the hash.
     hashes = (key.rpartition(":")[2] for key in wanted.keys)
     ids = tuple(text for text in hashes if len(text) >= _SHORTEST_ID)
-    for claim in history.claims(store, since):
+    for claim in history.claims(store, wanted.since):
         if claim.scope not in scopes or not (wanted.finds(claim.key) or claim.id.startswith(ids)):
+            continue
+        if wanted.outcome not in (None, claim.outcome):
             continue
         if wanted.state is None or rows.get(store, claim.scope, claim.key).state == wanted.state:
             yield scopes[claim.scope], claim
+
+
+def _details(claim: Claim) -> Iterator[str]:
+    yield f"Attempt {claim.attempt} of {claim.key}"
+    yield f"id: {claim.id}"
+    yield f"branch: {claim.branch or 'not known'}"
+    if claim.commit:
+        yield f"commit: {claim.commit}, in {claim.checkout}"
+    for name in ("tokens", "reason", "summary"):
+        if (value := getattr(claim, name)) is not None:
+            yield f"{name}: {value}"
 
 
 def _cells(claim: Claim) -> list[object]:
@@ -103,6 +125,7 @@ def _cells(claim: Claim) -> list[object]:
         *(output.local(claim.started), claim.key, claim.attempt),
         f"{outcome} ({claim.exit_code})" if outcome == "failed" and claim.exit_code else outcome,
         "" if claim.seconds is None else output.length(claim.seconds),
+        "" if claim.cost is None else output.dollars(claim.cost),
         claim.id[:_SHORTEST_ID],
     ]
 
@@ -118,4 +141,12 @@ def _entry(scope: Scope, claim: Claim) -> LogEntry:
         "seconds": None if claim.seconds is None else round(claim.seconds, 3),
         "branch": claim.branch,
         "id": claim.id,
+        "cost": claim.cost,
+        "tokens": claim.tokens,
+        "reason": claim.reason,
+        "summary": claim.summary,
+        "commit": claim.commit,
+        "changed": claim.changed,
+        "checkout": claim.checkout,
+        "log": claim.log,
     }

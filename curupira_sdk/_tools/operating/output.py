@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-import shlex
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from ..._base.clock import DAY, HOUR, MINUTE, now
+from ..._base.system import quote_command
 from ..._ledger.scopes import Scope
 from ..._rules.row import Row
-from ..display.text import json_text, printable
+from ..display.text import defused, json_text, printable
 from .selection import state_of
 
 MOST_ROWS = 500  # of one scope, in a terminal
@@ -62,6 +63,8 @@ def has_a_timer(row: Row) -> bool:
 
 
 def describe(scope: Scope) -> str:
+    if not scope.id:
+        return "The host"
     settings = "" if scope.settings == "{}" else f", with {as_json(json.loads(scope.settings))}"
     name = f"{scope.extension}/{scope.trigger}"
     return printable(f"{name} in {scope.repository}{settings} (scope {scope.id})")
@@ -71,10 +74,17 @@ def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def command(action: str, scope: str, key: str | None = None) -> str:
+def command(words: Sequence[str]) -> str:
     """One that can be pasted into a shell."""
-    keys = [] if key is None else ["--", key] if key.startswith("-") else [key]
-    return shlex.join(["curupira-sdk", "tasks", action, "--scope", scope, *keys])
+    return quote_command(["curupira-sdk", *words])
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+
+
+def warn(text: str) -> None:
+    print(defused(printable(f"Warning: {text}")), file=sys.stderr)
 
 
 def _moment(seconds: float) -> datetime:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..._base.rules import SCOPE_KEY
-from ..._ledger import queue, rows
+from ..._ledger import history, queue, rows, stranded
 from ..._ledger.location import open_database
-from ..._ledger.scopes import Scope, find_scopes
+from ..._ledger.scopes import Scope, automations, find_scopes
 from ..._ledger.store import Store
 from ..._rules.row import QUEUED, Row
 from ..._values.dumping import as_text
@@ -27,11 +27,20 @@ def state_of(row: Row) -> str:
 
 @dataclass
 class Filter:
-    keys: list[str]
-    extension: str | None
-    trigger: str | None
-    scope: str | None
-    state: str | None
+    keys: list[str] = field(default_factory=list)
+    extension: str | None = None
+    trigger: str | None = None
+    scope: str | None = None
+    state: str | None = None
+    stranded: bool = False
+    # Of a task's last attempt.
+    since: float = 0
+    outcome: str | None = None
+
+    @property
+    def is_narrowed(self) -> bool:
+        """By more than keys and scopes."""
+        return bool(self.state or self.stranded or self.since or self.outcome)
 
     def admits(self, scope: Scope) -> bool:
         names = (None, scope.id, json.loads(scope.settings).get(SCOPE_KEY))
@@ -46,12 +55,29 @@ class Filter:
         return not self.keys or key in self.keys or not set(_parts(key)).isdisjoint(self.keys)
 
     def tasks(self, store: Store, scope: Scope) -> Iterator[Row]:
-        for row in self._stored(store, scope) if self.state != QUEUED else ():
-            if self.state in (None, row.state):
+        for row in self._candidates(store, scope):
+            if self.state in (None, state_of(row)) and self._admits_its_attempt(store, row):
                 yield row
-        for key, since, lock, pairs in queue.waiting(store, scope.id):
-            if self.state in (None, QUEUED) and self.finds(key):
-                yield Row(scope.id, key, since=since, lock=lock, pairs=pairs)
+
+    def _candidates(self, store: Store, scope: Scope) -> Iterator[Row]:
+        if self.stranded:
+            found = stranded.of_scope(store, automations(store), scope)
+            yield from (row for row in found if self.finds(row.key))
+            return
+        yield from self._stored(store, scope) if self.state != QUEUED else ()
+        if self.state in (None, QUEUED):
+            yield from (row for row in queue.waiting(store, scope.id) if self.finds(row.key))
+
+    def _admits_its_attempt(self, store: Store, row: Row) -> bool:
+        if not (self.since or self.outcome):
+            return True
+        if claims := history.of_key(store, row.scope, row.key):
+            started, outcome = claims[-1].started, claims[-1].outcome
+        elif row.state == "finished":  # under SDK 0.2.0, or too long ago
+            started, outcome = row.since, "unknown"
+        else:
+            return False
+        return started >= self.since and self.outcome in (None, outcome)
 
     def _stored(self, store: Store, scope: Scope) -> Iterator[Row]:
         if not self.keys:

@@ -1,4 +1,4 @@
-"""`status`: is each scope healthy?"""
+"""`status`: what needs a person, and how each scope is doing."""
 
 from __future__ import annotations
 
@@ -6,20 +6,26 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
+from rich.console import Console
+from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
 from ..._base.clock import now
-from ..._ledger import queue, rows
+from ..._ledger import history, queue, rows
+from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rules import admission
+from ..._rules.problems import Problem
 from ..._rules.row import QUEUED, STATES
 from ..display.terminal import console
-from ..display.text import printable
+from ..display.text import count, printable
 from . import output
-from .health import Health, survey
+from .health import Health, problems_in, survey
 from .output import ScopeEntry
 from .selection import Filter, open_ledger, state_of
+
+_MOST_OF_A_KIND = 5  # in one scope, in a terminal
 
 
 class ErrorEntry(TypedDict):
@@ -43,8 +49,23 @@ class LimitEntry(TypedDict):
     used: int
 
 
+class CostEntry(TypedDict):
+    limit: float
+    used: float
+    uncounted: int  # attempts that reported no cost
+
+
+class ProblemEntry(TypedDict):
+    kind: str
+    key: str | None
+    since: str
+    text: str
+    command: str | None
+
+
 class StatusEntry(ScopeEntry):
     healthy: bool
+    problems: list[ProblemEntry]
     in_use: bool
     last_good_round: str | None
     last_error: ErrorEntry | None
@@ -52,33 +73,49 @@ class StatusEntry(ScopeEntry):
     counts: dict[str, int]
     cursors: list[CursorEntry]
     daily_limit: LimitEntry | None
+    daily_cost: CostEntry | None
 
 
-def status(wanted: Filter, format: str) -> bool:
-    """Whether all is well."""
+def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
+    """Whether there is no problem."""
     with open_ledger(read_only=True) as store:
-        found = [(one, _entry(store, wanted, one)) for one in survey(store, wanted)]
+        found = [(one, _entry(store, wanted, one)) for one in survey(store, wanted, max_age)]
     if wanted.keys or wanted.state:
         found = [(health, entry) for health, entry in found if entry["counts"]]
+    problems = problems_in(health for health, _ in found)
     if format == "json":
         output.print_json(entry for _, entry in found)
-        return all(health.is_well for health, _ in found)
-    out = console()
-    for number, (health, entry) in enumerate(sorted(found, key=lambda pair: not pair[0].in_use)):
-        out.print("\n" * bool(number) + output.describe(health.scope), style="bold")
+        return not problems
+    out, scopes = console(), [pair for pair in found if pair[0].scope.id]
+    if problems:
+        _print_problems(out, problems, {health.scope.id: health.scope for health, _ in scopes})
+    for number, (health, entry) in enumerate(sorted(scopes, key=lambda pair: not pair[0].in_use)):
+        out.print("\n" * bool(number or problems) + output.describe(health.scope), style="bold")
         grid = Grid.grid(padding=(0, 2))
         grid.add_column(min_width=17)
         grid.add_column(overflow="fold")
         for name, text in _lines(health, entry):
             grid.add_row(f"  {name}", Text(printable(text, 600)))
         out.print(grid)
-        if entry["waits"] and health.in_use:
-            out.print(
-                f"  To go on now: {output.command('resume', health.scope.id)}", soft_wrap=True
-            )
     if not found:
         out.print(printable(f"Nothing matches in the ledger {store.where}."), soft_wrap=True)
-    return all(health.is_well for health, _ in found)
+    return not problems
+
+
+def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Scope]) -> None:
+    out.print(count(len(problems), "problem"), style="bold red")
+    shown: Counter[tuple[str, str]] = Counter()
+    for problem in problems:
+        shown[problem.kind, problem.scope] += 1
+        if shown[problem.kind, problem.scope] <= _MOST_OF_A_KIND:
+            scope = scopes.get(problem.scope)
+            where = f"{scope.extension}/{scope.trigger} in {scope.repository}" if scope else "host"
+            out.print(printable(f"\n{where}, since {output.when(problem.since)}"), style="bold")
+            out.print(Padding(Text(printable(problem.text, 1000)), (0, 0, 0, 2), expand=False))
+            if problem.command:
+                out.print(printable(f"  {output.command(problem.command)}"), soft_wrap=True)
+    if hidden := sum(max(many - _MOST_OF_A_KIND, 0) for many in shown.values()):
+        out.print(f"\n{hidden:,} more are like those. Leave out the key to mend a whole scope.")
 
 
 def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
@@ -87,12 +124,13 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         counts = Counter(state_of(row) for row in wanted.tasks(store, scope))
     else:
         counts = Counter(rows.count_states(store, scope.id))
-        counts[QUEUED] = len(queue.waiting(store, scope.id))
+        counts[QUEUED] = queue.count_waiting(store, scope.id)
     feeds = {known.feed: known.written for known in health.known}
     saved = [(written, store.record(scope.id, "feed", feed)) for feed, written in feeds.items()]
     return {
         **output.scope_entry(scope),
-        "healthy": health.is_well,
+        "healthy": not health.problems,
+        "problems": [*map(_problem_entry, health.problems)],
         "in_use": health.in_use,
         "last_good_round": output.utc(health.good) if health.good else None,
         "last_error": (
@@ -113,7 +151,26 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         "daily_limit": None
         if limit is None
         else {"limit": limit, "used": len(health.facts.starts)},
+        "daily_cost": _cost_entry(store, health.facts),
     }
+
+
+def _problem_entry(problem: Problem) -> ProblemEntry:
+    return {
+        "kind": problem.kind,
+        "key": problem.key,
+        "since": output.utc(problem.since),
+        "text": problem.text,
+        "command": output.command(problem.command) if problem.command else None,
+    }
+
+
+def _cost_entry(store: Store, facts: admission.Facts) -> CostEntry | None:
+    if facts.cost_limit is None:
+        return None
+    used = round(sum(cost for _, cost in facts.costs), 6)
+    uncounted = len(history.with_no_cost(store, facts.budgets, now()))
+    return {"limit": facts.cost_limit, "used": used, "uncounted": uncounted}
 
 
 def _waits(health: Health) -> Iterator[tuple[str, str, float | None]]:
@@ -128,8 +185,10 @@ def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
         yield "state", "no longer polled: its automation was edited or removed"
     elif entry["waits"]:
         yield "state", "waiting"
+    elif health.failing:
+        yield "state", "its last round failed"
     else:
-        yield "state", "its last round failed" if health.failing else "healthy"
+        yield "state", "it has a problem" if health.problems else "healthy"
     if health.is_keyed:
         yield "last good round", output.when(health.good) if health.good else "none is known"
     if erred := health.erred:
@@ -142,7 +201,19 @@ def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
     for cursor in entry["cursors"]:
         whose = f" for {output.as_json(cursor['settings'])}" if entry["cursors"][1:] else ""
         yield "cursor", output.as_json(cursor["value"]) + whose
+    found = admission.closed(now(), health.facts)
+    more = (
+        {found.kind: f"; the next may start {output.when(found.until)}"}
+        if found and found.until
+        else {}
+    )
     if limit := entry["daily_limit"]:
-        found = admission.closed(now(), health.facts)
-        more = f"; the next may start {output.when(found.until)}" if found and found.until else ""
-        yield "daily limit", f"{limit['used']} of {limit['limit']} used{more}"
+        yield (
+            "daily limit",
+            f"{limit['used']} of {limit['limit']} used{more.get('daily_limit', '')}",
+        )
+    if cost := entry["daily_cost"]:
+        used = f"{output.dollars(cost['used'])} of {output.dollars(cost['limit'])} used"
+        if cost["uncounted"]:
+            used += f", and {count(cost['uncounted'], 'attempt')} uncounted"
+        yield "daily cost", used + more.get("daily_cost", "")

@@ -7,13 +7,14 @@ from itertools import islice
 from typing import TypedDict
 
 from ..._base.clock import now
-from ..._ledger import facts, queue, rows
+from ..._ledger import facts, queue
 from ..._ledger.store import Store
 from ..._rules import admission, endings, transitions
 from ..._rules.admission import Facts, Obstacle
+from ..._rules.problems import stranding, tasks_command
 from ..._rules.row import ENDED, Row
 from ..display.terminal import console
-from ..display.text import count, printable
+from ..display.text import printable
 from . import output
 from .health import Health, survey
 from .output import MOST_ROWS, ScopeEntry, when
@@ -44,7 +45,7 @@ class _Reason:
 def why(wanted: Filter, format: str) -> None:
     """With no key, it explains every task that has not ended."""
     with open_ledger(read_only=True) as store:
-        scopes = list(survey(store, wanted))
+        scopes = [health for health in survey(store, wanted) if health.scope.id]
         answers = []
         for health in scopes:
             tasks = wanted.tasks(store, health.scope)
@@ -82,16 +83,20 @@ def _answer(
         "why": reason.text,
         "obstacle": reason.obstacle,
         "runs_at": output.utc(reason.runs_at) if reason.runs_at else None,
-        "command": reason.action and output.command(reason.action, health.scope.id, named),
+        "command": reason.action
+        and output.command(tasks_command(reason.action, health.scope.id, named)),
     }
 
 
 def _of_row(store: Store, health: Health, row: Row) -> _Reason:
-    is_kept = transitions.is_owed(row) or queue.holds(store, row.scope, row.key)
-    heirs = health.automations.heirs(row)
-    own = facts.of_automation(store, health.automations, heirs[0]) if heirs else health.facts
-    around = facts.around(store, health.automations, row, own, heirs[0].machine if heirs else "")
-    around.stranded = bool(health.known) and not heirs
+    every, copies = health.automations, queue.copies(store, row.scope, row.key)
+    is_kept = transitions.is_owed(row) or bool(copies)
+    kept = row if transitions.is_owed(row) or not copies else min(copies, key=every.strands)
+    heirs = every.heirs(kept)
+    own = facts.of_automation(store, every, heirs[0]) if heirs else health.facts
+    around = facts.around(store, every, row, own, heirs[0].machine if heirs else "")
+    is_left = is_kept or not health.in_use  # or the source may give it to another automation
+    around.stranded = is_left and bool(health.known) and every.strands(kept)
     if held := _held(health, row, around, is_kept=is_kept):
         return held
     needs = "" if is_kept else ", if the source still offers it"
@@ -99,7 +104,7 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
     return _Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.{last}")
 
 
-def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
+def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> _Reason:
     remark, until = f" ({row.remark})" if row.remark else "", found.until
     then = when(until) if until else ""
     match found.kind:
@@ -132,11 +137,7 @@ def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
             cause = "on_started vetoed it" if row.state == "vetoed" else "Its last attempt failed"
             return _Reason(f"{cause}{remark}. It runs again {then}, or now with:", until, "resume")
         case "stranded":
-            text = (
-                "The automation that began it has been edited or removed, and no other has the "
-                "same prompt, profile and checkout. Put the old settings back, or drop it with:"
-            )
-            return _Reason(text, action="skip")
+            return _Reason(f"{stranding(health.automations, row)} Or drop it with:", action="skip")
         case "breaker":
             text = f"The breaker holds tasks back until {then or 'one succeeds'}"
             return _Reason(f"{text}, since {facts.breaker}. To go on now:", until, "resume")
@@ -174,8 +175,10 @@ def _explain(found: Obstacle, row: Row, facts: Facts) -> _Reason:
 def _of_unseen(store: Store, health: Health) -> _Reason:
     if held := _held(health, Row(health.scope.id, ""), health.facts, is_kept=False):
         return replace(held, text=f"No round has offered it. {held.text}")
-    holders = [r for r in rows.live(store, health.scope.id) if transitions.holds_its_lock(r, now())]
-    locks = f", or it waits for one of the {count(len(holders), 'lock')} in use" if holders else ""
+    holders = facts.every_holder(store, health.automations, health.scope.id)
+    named = ", ".join(f"{one.lock} by {one.key}" for one in holders[:5])
+    more = f" and {len(holders) - 5:,} more" if holders[5:] else ""
+    locks = f", or it waits for a lock that is held: {named}{more}" if holders else ""
     return _Reason(
         f"No round has offered it. The source does not give it, or gives it behind a full batch"
         f"{locks}. `curupira-sdk try` shows what the source gives now."
@@ -184,10 +187,12 @@ def _of_unseen(store: Store, health: Health) -> _Reason:
 
 def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> _Reason | None:
     if found := admission.obstacle(row, now(), around):
-        return replace(_explain(found, row, around), obstacle=found.kind)
+        return replace(_explain(found, row, around, health), obstacle=found.kind)
     for wait in () if is_kept else health.pauses:
         text = f"The source is left alone until {when(wait.until)}: {wait.reason}. To ask now:"
         return _Reason(text, wait.until, "resume")
-    if (failing := health.failing) and not health.pauses:
-        return _Reason(f"The last round failed, {when(failing.error_at)}: {failing.error}")
+    for problem in health.problems:  # no rule is in its way, but no host gets to it
+        is_of_a_wait = problem.kind == "source" and health.pauses
+        if problem.kind in ("host_stopped", "nothing_starts", "source") and not is_of_a_wait:
+            return _Reason(problem.text)
     return None
