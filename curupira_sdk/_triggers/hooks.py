@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import inspect
+import os
 
-from .._base.rules import did_you_mean
+from .._base.rules import ATTEMPT_VARIABLE, did_you_mean
 from .._values.annotations import read_callable
 from .._values.restoring import restore, unmet_need
 from .._values.secret import Secret
@@ -96,4 +97,9 @@ class Hook:
             raise self._settings.refusal(problems)
         item = restore(task.texts, task.members, self.declared)
         named = {name: arguments[name] for name in self.settings}
+        if relayed := os.environ.get(ATTEMPT_VARIABLE):  # `wrap` has the task, and we do not
+            from . import relay
+
+            named |= dict.fromkeys(self.attempts, relay.read_attempt(relayed))
+            return relay.call(lambda: self._func(item, **named))
         return self._func(item, **named, **{name: attempt() for name in self.attempts})

@@ -1,13 +1,14 @@
-"""What the host talks to. An automation with a `task_key` goes through the SDK's delivery, and
-everything else goes straight to the inner extension."""
+"""What the host talks to. An automation with a `task_key` goes through the SDK's delivery. For any
+other, items go straight through, and hooks only gain what the launcher knows of the attempt."""
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from functools import cached_property, partial
 
 from .._base.codec import decode
-from .._base.identity import as_values
+from .._base.identity import as_values, task_id
 from .._base.rules import (
     ABOUT,
     CORE_KEYS,
@@ -17,8 +18,10 @@ from .._base.rules import (
     KEY_KEY,
     POLICY_PREFIX,
     RETRY_FINISHED,
+    RUN_VARIABLE,
     TASK_PAIR,
     did_you_mean,
+    fields_in_prompt,
 )
 from .._rounds.methods import Methods
 from .._runtime.child import ChildError
@@ -27,8 +30,9 @@ from .._triggers.policy import DESCRIPTIONS, Policy
 from .._triggers.registry import Registry
 from ..errors import RetryLater, RpcError
 from ..framing import log
+from .hooks import OWN_PAIRS, PassedOn
 from .inner import members
-from .trigger import OWN_PAIRS, WRAPPED_KEY, InnerSettings, InnerTrigger
+from .trigger import WRAPPED_KEY, InnerSettings, InnerTrigger
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,6 +48,7 @@ class Front:
         self._greet = dispatcher.handlers["initialize"]
         self._schemas: dict[str, tuple[Any, list[str]]] = {}
         self._registered: dict[str, tuple[Any, list[str]]] = {}
+        self._unfilled: set[tuple[str, str]] = set()  # each prompt and name that has been logged
         dispatcher.runner.closers.append(inner.end)
         dispatcher.handlers.update(
             {
@@ -108,8 +113,7 @@ class Front:
         name, table = _read(params, "automation")
         try:
             if (table := self._keyed(name, table)) is None:
-                pairs = self._inner.poll(params)
-                return {"values": None if pairs is None else as_values(pairs.items())}
+                return {"values": self._pass_on(name, params)}
         except (ChildError, RetryLater) as error:
             if params.get("preview") or not (self._inner.timeout or isinstance(error, RetryLater)):
                 raise
@@ -119,6 +123,19 @@ class Front:
         self.dispatcher.name = wrapped["extension"]
         self._register(name, wrapped["schema"], wrapped["fields"])
         return self._delivery.handlers["trigger/poll"](params | {"automation": table})
+
+    def _pass_on(self, name: str, params: Any) -> Any:
+        if (pairs := self._inner.poll(params)) is None:
+            return None
+        table = params.get("automation")
+        if TASK_PAIR not in pairs and (unfilled := fields_in_prompt(table) - pairs.keys()):
+            from .._rounds.placeholders import warn
+
+            prompt = str(table["prompt"])
+            new = [one for one in unfilled if (prompt, one) not in self._unfilled]
+            self._unfilled.update((prompt, one) for one in new)
+            warn(f"{self._inner.name}/{name}", prompt, new, pairs)
+        return as_values(pairs.items())
 
     def _keyed(self, name: str, table: Any) -> Any:
         """The table with `_wrapped`, if its `task_key` is ours. A test may not have validated."""
@@ -136,10 +153,21 @@ class Front:
 
     def _hook(self, method: str, params: Any) -> Any:
         name, values = _read(params, "values")
-        if not _is_ours(values):
+        pairs = _as_pairs(values)
+        if pairs and _is_ours(pairs):
+            self._register(name, None, [])
+            return self._delivery.handlers[method](params)
+        # With a `_task` pair of its own, it reads the launcher's note itself.
+        if pairs is None or TASK_PAIR in pairs or RUN_VARIABLE not in os.environ:
             return self._inner.call(method, params)
-        self._register(name, None, [])
-        return self._delivery.handlers[method](params)
+        from .._agents import notes
+        from .._rounds.lifecycle import Lifecycle
+        from .._rounds.process import Process
+
+        task = PassedOn(pairs, has_worktree=any(notes.place(task_id(pairs))))
+        process = Process(self._inner.name, self.dispatcher.runner)
+        lifecycle = Lifecycle(process, InnerTrigger(self._inner, name, None, []), task)
+        return lifecycle.start(None) if method == "trigger/onStarted" else lifecycle.finish(None)
 
     def _about(self, params: Any) -> Any:
         name, _ = _read(params, "")
@@ -162,9 +190,16 @@ def _read(params: Any, member: str) -> tuple[str, Any]:
     return name.rpartition("/")[2], params.get(member)
 
 
-def _is_ours(values: Any) -> bool:
+def _as_pairs(values: Any) -> dict[str, str] | None:
+    try:
+        return {one["key"]: one["value"] for one in values}
+    except (TypeError, KeyError):
+        return None  # the inner extension will refuse them
+
+
+def _is_ours(pairs: dict[str, str]) -> bool:
     """An inner extension may have a `_task` pair of its own."""
     try:
-        return OWN_PAIRS in decode({one["key"]: one["value"] for one in values}[TASK_PAIR]).keys()  # noqa: SIM118
+        return OWN_PAIRS in decode(pairs[TASK_PAIR]).keys()  # noqa: SIM118
     except (TypeError, KeyError, ValueError, AttributeError):
         return False

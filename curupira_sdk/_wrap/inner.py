@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import os
+
 from .. import __version__
-from .._base.rules import FAILED, PROTOCOL_VERSION, RETRY_LATER, WRAP_CLIENT, key_fault
+from .._base.rules import (
+    ATTEMPT_VARIABLE,
+    FAILED,
+    PROTOCOL_VERSION,
+    RETRY_LATER,
+    WRAP_CLIENT,
+    key_fault,
+)
 from .._runtime.child import Child, ChildError
-from ..errors import RetryLater
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,15 +36,17 @@ class Inner:
         self._failed_start: ChildError | None = None
         self._in_a_reading = False
 
-    def start(self) -> Child:
+    def start(self, attempt: str | None = None) -> Child:
         """One that could not start is not tried again, which might cost another `timeout`."""
         if self._failed_start:
             raise self._failed_start
         if self._child and self._child.is_ready:
             return self._child
         self.end()
+        env = {name: value for name, value in os.environ.items() if name != ATTEMPT_VARIABLE}
+        env |= {ATTEMPT_VARIABLE: attempt} if attempt else {}
         try:
-            self._child = Child(self.command, cwd=None, timeout=self.timeout)
+            self._child = Child(self.command, cwd=None, timeout=self.timeout, env=env)
             greeting = self._child.call("initialize", _GREETING)
             version, info = members(greeting, "protocol_version", "server_info")
             name, release = members(info, "name", "version")
@@ -59,6 +69,15 @@ class Inner:
         if result is None and method != "trigger/onFinished":
             raise self._blame(ChildError(FAILED, f"its reply to {method} has no result"))
         return result
+
+    def call_hook(self, method: str, params: Any, attempt: str) -> None:
+        """In a process of its own. The one that gave its name started before this was known."""
+        self.shut_down()
+        try:
+            self.start(attempt)
+            self.call(method, params)
+        finally:
+            self.shut_down()
 
     def poll(self, params: Any) -> dict[str, str] | None:
         """The next item's pairs."""
@@ -92,7 +111,11 @@ class Inner:
         try:
             result = self.call("trigger/poll", params)
         except ChildError as error:
-            raise (RetryLater(reason=str(error)) if error.code == RETRY_LATER else error) from None
+            if error.code != RETRY_LATER:
+                raise
+            from .._triggers.relay import from_reply
+
+            raise from_reply(error) from None
         try:
             return _pairs(result)
         except ValueError as fault:

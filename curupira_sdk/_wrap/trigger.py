@@ -11,34 +11,28 @@ owes even when the inner extension does not start:
 
 from __future__ import annotations
 
-from .._base.identity import as_values
 from .._base.redaction import remember
-from .._base.rules import CORE_KEYS, METHOD_NOT_FOUND, SCOPE_KEY, TASK_PAIR
+from .._base.rules import CORE_KEYS, SCOPE_KEY, TASK_PAIR
 from .._base.schemas import map_strings, replace_secrets, schemas_at
 from .._runtime.child import ChildError
 from .._triggers.context import Poll
-from .._triggers.hooks import Hook
 from .._triggers.items import to_pairs
 from .._triggers.policy import DESCRIPTIONS, Policy
 from .._triggers.settings import Settings
 from .._triggers.trigger import Trigger
 from ..errors import SerializationError
 from ..framing import log
+from .hooks import OWN_PAIRS, InnerHook
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Mapping, Sequence
+    from collections.abc import Iterator, Mapping, Sequence
     from typing import Any
 
-    from .._triggers.context import Attempt
-    from .._triggers.task_pair import Stamped
     from .._values.shapes import Problem
     from .inner import Inner
 
 WRAPPED_KEY = "_wrapped"
-# The member of our `_task` pair that lists the inner extension's own pairs: each as its key if
-# the host has it unchanged, and else as [key, value].
-OWN_PAIRS = "wrapped"
 _LIMIT = 100_000  # what it is told, so that one that honours `limit` is read past finished keys
 
 
@@ -87,7 +81,7 @@ class InnerTrigger(Trigger):
         self.settings = InnerSettings(name, schema)
         self._extension, self._fields = inner, tuple(fields)
         for event, method in {"on_started": "onStarted", "on_finished": "onFinished"}.items():
-            self.hooks[event] = _InnerHook(inner, self, f"trigger/{method}")
+            self.hooks[event] = InnerHook(inner, self, f"trigger/{method}")
 
     def dump(self, item: Any, fields: Mapping[Any, Any]) -> tuple[dict[str, str], dict[str, Any]]:
         texts = to_pairs({k: v for k, v in fields.items() if k != TASK_PAIR}, self.prompt_fields)
@@ -109,23 +103,6 @@ class InnerTrigger(Trigger):
             yield pairs
         if count == params["limit"]:
             log(f"{self._extension.name}/{self.name}: only its first {count:,} items are read.")
-
-
-class _InnerHook(Hook):
-    def __init__(self, inner: Inner, trigger: Trigger, method: str) -> None:
-        returns = (trigger.returns, trigger.names)
-        super().__init__(method, lambda item: None, {}, trigger.settings, returns)
-        self._inner, self._trigger, self._method = inner, trigger.name, method
-
-    def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> None:
-        listed = task.members[OWN_PAIRS]
-        pairs = dict((one, task.texts[one]) if type(one) is str else one for one in listed)
-        params = {"trigger_type": self._trigger, "values": as_values(pairs.items())}
-        try:
-            self._inner.call(self._method, params)
-        except ChildError as error:  # one with no onFinished has nothing to try again
-            if (self._method, error.code) != ("trigger/onFinished", METHOD_NOT_FOUND):
-                raise
 
 
 def _nothing() -> None:
