@@ -5,6 +5,8 @@
 /** @import { About, Poll, Triggers } from "../index.d.ts" */
 /** @typedef {sdk.Trigger<any, any>} Trigger */
 
+import { readFileSync } from "node:fs";
+
 // ---- Errors
 
 // Codes of error replies. The host only prints them.
@@ -15,12 +17,47 @@ const INVALID_PARAMS = -32602;
 const WRONG_VERSION = -32001;
 const FAILED = -32002;
 const UNKNOWN_TRIGGER = -32003;
-// `curupira-sdk wrap` takes this code to end a round, which tells it that the source has more.
+// What `curupira-sdk wrap` takes as a request for a wait, a skip or a failure.
 const RETRY_LATER = -32029;
+const SKIP = -32030;
+const WORK_FAILED = -32031;
 const WRAP_CLIENT = "curupira-sdk-wrap";
 
 export class RetryLater extends Error {
   name = "RetryLater";
+
+  /**
+   * @param {number | string | Date | null} [when]
+   * @param {string | ErrorOptions} [reason]
+   */
+  constructor(when, reason) {
+    const seconds = secondsUntil(when);
+    const said = typeof reason === "string" ? reason : seconds === null && when;
+    const options = typeof reason === "object" ? reason : undefined;
+    super(said ? String(said) : `asked to wait ${seconds ?? 60} s`, options);
+    this.seconds = seconds ?? 60;
+  }
+}
+
+export class Skip extends Error {
+  name = "Skip";
+}
+
+export class Failed extends Error {
+  name = "Failed";
+}
+
+/**
+ * Null for what is neither a duration nor a moment. `Date.parse` alone would take "HTTP 429".
+ * @param {unknown} when
+ */
+function secondsUntil(when) {
+  const text = typeof when === "string" ? when.trim() : "";
+  if (/^(\w{3}, \d\d \w{3} \d{4} |\d{4}-\d\d-\d\dT)/.test(text)) when = new Date(text);
+  let seconds = Number(when instanceof Date || typeof when === "number" ? when : text || NaN);
+  if (seconds >= 1e12 || when instanceof Date) seconds /= 1000;
+  if (seconds >= 1e9 || when instanceof Date) seconds -= Date.now() / 1000; // a Unix time
+  return Number.isFinite(seconds) ? Math.max(seconds, 0) : null;
 }
 
 /** An error whose message says it all, so that no stack is logged. */
@@ -34,12 +71,44 @@ class Refusal extends Error {
 
 /**
  * One line, with the cause: `fetch` says only "fetch failed" by itself.
- * @param {unknown} error
+ * @param {any} error
  */
 function summarize(error) {
-  if (!(error instanceof Error)) return String(error);
-  const cause = error.cause instanceof Error ? ` (${error.cause.message})` : "";
-  return (error.message || error.name) + cause;
+  return wordsOf(error) + (error?.cause ? ` (${wordsOf(error.cause)})` : "");
+}
+
+/**
+ * Clients of web services often throw the reply's body, and not an Error.
+ * @param {any} error
+ * @returns {string}
+ */
+function wordsOf(error) {
+  if (typeof error !== "object" || error === null) return String(error);
+  if (typeof error.message === "string" && error.message) return error.message;
+  if (error instanceof AggregateError && error.errors.length) return wordsOf(error.errors[0]);
+  if (error instanceof Error && !error.message) return error.name;
+  if (kindOf(error) === "Response") return `HTTP ${error.status} ${error.statusText}`.trim();
+  try {
+    return JSON.stringify(error.message || error);
+  } catch {
+    return `an object with ${Object.keys(error).join(", ")}`;
+  }
+}
+
+/**
+ * The error object of a reply.
+ * @param {unknown} error
+ */
+function refusalOf(error) {
+  const message = summarize(error).slice(0, 10_000).toWellFormed();
+  if (error instanceof Refusal) return { code: error.code, message };
+  if (error instanceof Skip) return { code: SKIP, message };
+  if (error instanceof Failed) return { code: WORK_FAILED, message };
+  if (error instanceof RetryLater) {
+    return { code: RETRY_LATER, message, data: { seconds: error.seconds } };
+  }
+  console.error(error);
+  return { code: FAILED, message };
 }
 
 // ---- What an author defines
@@ -47,9 +116,16 @@ function summarize(error) {
 const OPTIONS = ["settings", "fields", "description", "poll", "onStarted", "onFinished"];
 const HOST_KEYS = ["trigger_type", "repository", "prompt", "profile", "checkout"];
 const TOML_DATE = "$__toml_private_datetime"; // the only key of the table that wraps a TOML date
+const BIG_INTEGER = "$__big_integer"; // the same, for the digits that a number would round
+const PLAIN_ROUND = Object.freeze({ preview: false, limit: 100, repository: "" });
 
 /** @type {typeof sdk.trigger} */
-export const trigger = (definition) => definition;
+export const trigger = (/** @type {any} */ definition) => {
+  if (!(definition?.poll?.length > 1)) return definition;
+  /** @type {Trigger["poll"]} A test may leave the round out. */
+  const poll = (settings, round = PLAIN_ROUND) => definition.poll(settings, round);
+  return { __proto__: definition, ...definition, poll };
+};
 
 /** @type {typeof sdk.defineTriggers} */
 export const defineTriggers = (definitions) => {
@@ -98,7 +174,7 @@ function mistakeIn(name, one) {
  */
 async function settingsOf(one, table) {
   const own = Object.entries(table).filter(([key]) => !HOST_KEYS.includes(key));
-  const written = unwrapDates(Object.fromEntries(own));
+  const written = unwrap(Object.fromEntries(own));
   if (!one.settings && !own.some(([key]) => key.startsWith("task_"))) return written;
   const { check } = await import("./settings.js");
   const { value, problems } = await check(one, written);
@@ -111,10 +187,11 @@ async function settingsOf(one, table) {
  * @param {any} value
  * @returns {any}
  */
-function unwrapDates(value) {
-  if (Array.isArray(value)) return value.map(unwrapDates);
-  if (typeof value !== "object" || value === null) return value;
-  const parts = Object.entries(value).map(([key, part]) => [key, unwrapDates(part)]);
+function unwrap(value) {
+  if (Array.isArray(value)) return value.map(unwrap);
+  if (kindOf(value) !== "Object") return value;
+  if (BIG_INTEGER in value) return BigInt(value[BIG_INTEGER]);
+  const parts = Object.entries(value).map(([key, part]) => [key, unwrap(part)]);
   return value[TOML_DATE] ?? Object.fromEntries(parts);
 }
 
@@ -124,27 +201,42 @@ function unwrapDates(value) {
 
 /**
  * Every declared field is sent: a prompt that names a missing one stops the whole host.
- * @param {unknown} item
+ * @param {any} item
  * @param {readonly string[]} declared
+ * @param {(field: string) => void} lacks Is told of each declared field that the item lacks.
  */
-function toPairs(item, declared = []) {
+function toPairs(item, declared = [], lacks = () => {}) {
   if (!isItem(item)) throw new Refusal(`give each item as an object, not ${kindOf(item)}.`);
   /** @type {Map<string, string>} */
   const texts = new Map();
   for (const [key, value] of members(item)) {
     const fault = texts.has(key) ? "is repeated" : keyFault(key);
     if (fault) throw new Refusal(`key "${key}" ${fault}, which the host refuses. Rename it.`);
-    try {
-      const data = plain(value);
-      // A NUL cannot be in the agent's command line.
-      texts.set(key, (typeof data === "string" ? data : json(data)).replaceAll("\0", "\ufffd"));
-    } catch (error) {
-      const endless = error instanceof RangeError;
-      throw new Refusal(`field "${key}": ${endless ? "it contains itself" : summarize(error)}`);
-    }
+    texts.set(key, textOf(key, value));
   }
-  for (const key of declared) if (!texts.has(key)) texts.set(key, "null");
+  for (const key of declared) {
+    if (texts.has(key)) continue;
+    // A getter of its class is not among its members.
+    const value = item instanceof Map || key in {} ? undefined : Reflect.get(item, key);
+    if (value === undefined) lacks(key);
+    texts.set(key, textOf(key, value));
+  }
   return Array.from(texts, ([key, value]) => ({ key, value }));
+}
+
+/**
+ * @param {string} key
+ * @param {unknown} value
+ */
+function textOf(key, value) {
+  try {
+    const data = plain(value);
+    // A NUL cannot be in the agent's command line.
+    return (typeof data === "string" ? data : json(data)).replaceAll("\0", "\ufffd");
+  } catch (error) {
+    const endless = error instanceof RangeError;
+    throw new Refusal(`field "${key}": ${endless ? "it contains itself" : summarize(error)}`);
+  }
 }
 
 /**
@@ -190,6 +282,9 @@ function members(table) {
  */
 function plain(value) {
   if (value instanceof Uint8Array) return Buffer.from(value).toString();
+  if (value instanceof Date && Number.isNaN(value.getTime())) {
+    throw new Refusal("it is an invalid Date. Give null for a date that is not known.");
+  }
   const data = typeof value?.toJSON === "function" ? value.toJSON() : value;
   if (typeof data === "number" && !Number.isFinite(data)) return String(data);
   return typeof data === "string" ? data.toWellFormed() : (data ?? null);
@@ -275,13 +370,14 @@ function bodySize(header) {
 
 const ROOM = MOST_BYTES - 256; // the rest is for the envelope, a hook's included
 const PROTOCOL_VERSION = 2;
+const PLACEHOLDER = /\$\{((?:(?!\$\{)[^}\n])+)\}/g;
 
 class Methods {
   stopped = false;
   #triggers;
   #about;
   #wrapped = false;
-  /** @type {Map<string, { items: AsyncGenerator<unknown>, sent: number }>} By their params. */
+  /** @type {Map<string, Round>} By their params. */
   #rounds = new Map();
 
   /**
@@ -305,10 +401,7 @@ class Methods {
       id = request.id;
       outcome = { result: await this.#call(request.method, request.params ?? {}) };
     } catch (error) {
-      const known = error instanceof Refusal;
-      if (!known) console.error(error);
-      const message = summarize(error).slice(0, 10_000).toWellFormed();
-      outcome = { error: { code: known ? error.code : FAILED, message } };
+      outcome = { error: refusalOf(error) };
     }
     return id === undefined ? null : JSON.stringify({ jsonrpc: "2.0", id, ...outcome });
   }
@@ -343,11 +436,9 @@ class Methods {
       case "trigger/poll":
         return { values: await this.#poll(params) };
       case "trigger/onStarted":
-        await this.#find(params).onStarted?.(textsOf(params));
-        return {};
+        return this.#hook("onStarted", params);
       case "trigger/onFinished":
-        await this.#find(params).onFinished?.(textsOf(params));
-        return {};
+        return this.#hook("onFinished", params);
       case "shutdown":
         this.stopped = true;
         await this.close(); // now: the host kills this process once it has the reply
@@ -392,29 +483,44 @@ class Methods {
   }
 
   /**
+   * @param {"onStarted" | "onFinished"} hook
+   * @param {any} params
+   */
+  async #hook(hook, params) {
+    const one = this.#find(params);
+    if (!one[hook]) return {};
+    const { currentAttempt } = await import("./attempt.js");
+    try {
+      await one[hook](textsOf(params), currentAttempt(hook));
+      return {};
+    } catch (error) {
+      // The host shows nothing of an error in onFinished, and does nothing about it.
+      const isRequest = [RetryLater, Skip, Failed].some((kind) => error instanceof kind);
+      if (isRequest && hook === "onFinished" && !process.env.CURUPIRA_SDK_ATTEMPT) {
+        this.#log(params, `${error}. Only \`curupira-sdk wrap\`, with a task_key, acts on that.`);
+      }
+      throw error;
+    }
+  }
+
+  /**
    * The host says nothing as it moves on to the next automation, which may have the same table.
    * So a round ends with its `limit` as well as with its items.
    * @param {any} params
    */
   async #poll(params) {
-    const one = this.#find(params);
-    const { automation, limit, preview } = params;
-    const table = automation ?? {};
-    const poll = { preview: Boolean(preview), limit, repository: table.repository ?? "" };
     const asked = JSON.stringify(params);
-    const round = this.#rounds.get(asked) ?? { items: read(one, table, poll), sent: 0 };
+    const round =
+      this.#rounds.get(asked) ?? new Round(this.#find(params), params.automation ?? {}, params);
     this.#rounds.set(asked, round);
     try {
-      const { done, value } = await round.items.next();
-      const values = done ? null : withinLimit(toPairs(value, one.fields));
-      if (done || ++round.sent === limit) await this.#endRound(asked);
+      const values = await round.next();
+      if (!values || round.sent === params.limit) await this.#endRound(asked);
       return values;
     } catch (error) {
       await this.#endRound(asked);
-      if (!(error instanceof RetryLater) || poll.preview) throw error;
-      if (this.#wrapped) throw new Refusal(summarize(error), RETRY_LATER);
-      const label = `${this.#about.name}/${params.trigger_type}`;
-      console.error(`${label}: ${summarize(error)}. This round ends here.`);
+      if (!(error instanceof RetryLater) || params.preview || this.#wrapped) throw error;
+      this.#log(params, `${summarize(error)}. This round ends here.`);
       return null;
     }
   }
@@ -422,8 +528,78 @@ class Methods {
   /** @param {string} asked */
   async #endRound(asked) {
     const round = this.#rounds.get(asked);
+    if (!round) return;
     this.#rounds.delete(asked);
-    await round?.items.return(undefined).catch(console.error);
+    await round.close().catch(console.error);
+    if (this.#wrapped) round.unfilled.clear(); // it knows which items an agent gets, and warns
+    for (const mistake of await round.mistakes()) this.#log(JSON.parse(asked), mistake);
+  }
+
+  /**
+   * @param {any} params
+   * @param {string} text
+   */
+  #log(params, text) {
+    console.error(`${this.#about.name}/${params.trigger_type}: ${text}`);
+  }
+}
+
+/** One automation's reading, and the names that its items did not fill. */
+class Round {
+  sent = 0;
+  /** @type {Set<string>} Of the prompt's `${name}`s. */
+  unfilled = new Set();
+  /** @type {Map<string, number>} How many items lacked each declared field. */
+  #lacking = new Map();
+  /** @type {Set<string>} */
+  #fields = new Set();
+  #declared;
+  #items;
+  #prompt;
+  #inPrompt;
+
+  /**
+   * @param {Trigger} one
+   * @param {Record<string, any>} table
+   * @param {{ preview: unknown, limit: number }} asked
+   */
+  constructor(one, table, { preview, limit }) {
+    const poll = { preview: Boolean(preview), limit, repository: table.repository ?? "" };
+    this.#items = read(one, table, poll);
+    this.#declared = one.fields ?? [];
+    this.#prompt = String(table.prompt ?? "");
+    const names = Array.from(this.#prompt.matchAll(PLACEHOLDER), ([, name = ""]) => name);
+    this.#inPrompt = names.filter((name) => !keyFault(name));
+  }
+
+  /** The next item's pairs, or null. */
+  async next() {
+    const { done, value } = await this.#items.next();
+    if (done) return null;
+    const pairs = toPairs(value, this.#declared, (field) => {
+      this.#lacking.set(field, (this.#lacking.get(field) ?? 0) + 1);
+    });
+    const keys = pairs.map(({ key }) => key);
+    for (const key of keys) this.#fields.add(key);
+    for (const name of this.#inPrompt) if (!keys.includes(name)) this.unfilled.add(name);
+    this.sent++;
+    return withinLimit(pairs);
+  }
+
+  async close() {
+    await this.#items.return(undefined);
+  }
+
+  /** A sentence for each name that seems to be misspelt. */
+  async mistakes() {
+    if (!this.#lacking.size && !this.unfilled.size) return [];
+    const { inItems, inPrompt } = await import("./spelling.js");
+    const undeclared = [...this.#fields].filter((name) => !this.#declared.includes(name));
+    const others = [...this.#fields].filter((name) => !this.unfilled.has(name));
+    return [
+      ...inItems(this.#lacking, this.sent, this.#prompt, undeclared),
+      ...inPrompt(this.unfilled, this.#prompt, others),
+    ];
   }
 }
 
@@ -471,8 +647,23 @@ function parse(body) {
   } catch (error) {
     throw new Refusal(`invalid JSON: ${summarize(error)}`, PARSE_ERROR);
   }
-  if (typeof request?.method === "string") return request;
-  throw new Refusal("invalid request: it needs a method", INVALID_REQUEST);
+  if (typeof request?.method !== "string") {
+    throw new Refusal("invalid request: it needs a method", INVALID_REQUEST);
+  }
+  const hasSettings = request.params?.automation ?? request.params?.configuration;
+  if (hasSettings && /\d{16}/.test(body)) request.params = JSON.parse(keepDigits(body)).params;
+  return request;
+}
+
+/**
+ * `JSON.parse` rounds an integer beyond 53 bits, such as the id of a chat channel.
+ * @param {string} body
+ */
+function keepDigits(body) {
+  return body.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token) => {
+    const isRounded = /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+    return isRounded ? `{"${BIG_INTEGER}":"${token}"}` : token;
+  });
 }
 
 /** @param {any} params */
@@ -507,7 +698,21 @@ function divert(take) {
 }
 
 /**
- * A program may print as it loads, before it is known to be an extension. If it has pipes on both
+ * Whether the program that Node was asked to run serves the host. A test, or another program that
+ * imports a trigger, must keep its stdout.
+ */
+function entryServes() {
+  const [, entry] = process.argv;
+  const isInline = !entry || process.execArgv.some((word) => /^(-e|-p|--eval|--print)/.test(word));
+  try {
+    return `${isInline ? process.execArgv : readFileSync(entry)}`.includes("runExtension");
+  } catch {
+    return true; // as with `node .`, which may well be one
+  }
+}
+
+/**
+ * An extension may print as it loads, before it calls `runExtension`. If it has pipes on both
  * sides, as under the host, its output waits until it serves, ends, or has printed a lot.
  */
 function holdOutput() {
@@ -577,7 +782,7 @@ async function serve(methods) {
   setTimeout(() => process.exit(), LINGER_MS).unref();
 }
 
-holdOutput();
+if (entryServes()) holdOutput();
 
 /** @type {typeof sdk.runExtension} */
 export const runExtension = async (triggers, about) => {
@@ -602,5 +807,5 @@ export const runExtension = async (triggers, about) => {
   }
 };
 
-/** For this package's own tests. */
-export const _parts = { frame, FrameReader, Methods, toPairs };
+/** For `testing.js`, and for this package's own tests. */
+export const _parts = { frame, FrameReader, Methods, Round, settingsOf, textsOf, toPairs };

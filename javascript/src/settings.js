@@ -2,7 +2,15 @@
 
 /** @import { Trigger } from "./index.js" */
 
-const WRAP_KEYS = ["task_key", "task_scope", "task_retries", "task_daily_limit", "task_backlog"];
+export const WRAP_KEYS = [
+  "task_key",
+  "task_scope",
+  "task_retries",
+  "task_daily_limit",
+  "task_daily_cost",
+  "task_must_change",
+  "task_backlog",
+];
 
 /**
  * The JSON Schema of the settings, where their library can write one.

@@ -1,5 +1,10 @@
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { describe, test } from "node:test";
+import { promisify } from "node:util";
 import { request, run } from "./support.js";
 
 const POLL = request("trigger/poll", { trigger_type: "items", automation: {}, limit: 9 });
@@ -22,7 +27,21 @@ describe("a real process", { concurrency: true, timeout: 60_000 }, () => {
     assert.equal(stderr, "loading\npolling\nhipolling\nhi");
   });
 
-  test("one that only imports the SDK keeps its stdout", async () => {
+  test("importing the SDK, or defining a trigger, leaves stdout as it is", async (context) => {
+    const folder = mkdtempSync(join(tmpdir(), "sdk-"));
+    context.after(() => rmSync(folder, { recursive: true }));
+    const source = `
+      const { write } = process.stdout;
+      const sdk = await import("${new URL("../src/index.js", import.meta.url)}");
+      sdk.defineTriggers({ items() {} });
+      process.exitCode = Number(process.stdout.write !== write);`;
+    writeFileSync(join(folder, "a.mjs"), source);
+    for (const args of [[join(folder, "a.mjs")], ["--input-type=module", "-e", source]]) {
+      await promisify(execFile)(process.execPath, args);
+    }
+  });
+
+  test("an extension that does not come to serve keeps its output", async () => {
     for (const count of [3, 100_000]) {
       const { stdout } = await run(`for (let n = 0; n < ${count}; n++) console.log("ab");`, "");
       assert.equal(stdout, "ab\n".repeat(count));

@@ -27,8 +27,13 @@ export function served(items) {
     if (typeof got === "string") return got;
     return got.values && Object.fromEntries(got.values.map(({ key, value }) => [key, value]));
   };
+  /** The reply's error object. */
+  const refusal = async (method, params) => {
+    const body = await methods.answer(request(method, { trigger_type: "items", ...params }));
+    return JSON.parse(body).error;
+  };
   const validate = (configuration) => call("trigger/validate", { configuration });
-  return { methods, call, poll, validate };
+  return { methods, call, poll, refusal, validate };
 }
 
 /** Runs a program that imports the SDK, on this input. */

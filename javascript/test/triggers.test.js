@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { beforeEach, test } from "node:test";
 import { z } from "zod";
-import { defineTriggers, RetryLater, trigger } from "../src/index.js";
+import { defineTriggers, Failed, RetryLater, Skip, trigger } from "../src/index.js";
 import { served } from "./support.js";
 
 const HOST = { trigger_type: "x/items", repository: "api", prompt: "", profile: "p", checkout: "c" };
@@ -112,6 +112,8 @@ test("what cannot be an item is an error that names the field", async () => {
     ["text", /as an object, not String/],
     [[[1]], /as an object, not Array/],
     [{ body: Promise.resolve() }, /field "body".*Await it/],
+    [{ due: new Date("soon") }, /field "due": it is an invalid Date/],
+    [{ all: [{ due: new Date(NaN) }] }, /field "all": it is an invalid Date/],
     [{ run() {} }, /field "run".*Function/],
     [{ loop }, /field "loop": it contains itself/],
     [{ id: 1, text: "é".repeat(9e6) }, /16 MiB.*"text"/],
@@ -203,4 +205,121 @@ test("a request that the host never sends gets an error, and a notification noth
   assert.equal(JSON.parse(await methods.answer("{")).error.code, -32700);
   assert.equal(JSON.parse(await methods.answer("null")).error.code, -32600);
   assert.equal(await methods.answer('{"method":"describe"}'), null);
+});
+
+test("a declared field may be a getter, be inherited, or come from a proxy", async () => {
+  class Ticket {
+    #title = "a";
+    get title() {
+      return this.#title;
+    }
+  }
+  const proxy = new Proxy({}, { get: (_, key) => (key === "title" ? "a" : undefined) });
+  for (const item of [new Ticket(), Object.create({ title: "a" }), proxy]) {
+    const app = served({ fields: ["title", "constructor"], poll: () => [item] });
+    assert.deepEqual(await app.poll(), { title: "a", constructor: "null" });
+  }
+  const app = served({ fields: ["size"], poll: () => [new Map()] });
+  assert.deepEqual(await app.poll(), { size: "null" });
+});
+
+test("a misspelt field or name in the prompt is logged once a round", async () => {
+  const two = (item) => [item, item];
+  for (const [fields, items, prompt, says] of [
+    [["title"], two({ titel: 1 }), "", /has "titel" and lacks the declared "title"/],
+    [["due_at"], [{ due_at: 1 }, { dueAt: 1 }], "", /has "dueAt"/],
+    [["title"], two({ title: undefined }), "${title}", /no item has the declared "title"/],
+    [["title"], two({}), "{{ title }}", /no item has/],
+    [["title"], [{}, { title: 1 }], "${title}"],
+    [["title"], two({ title: null, titles: 1 }), "${title}"],
+    [["created_at"], two({ updated_at: 1 }), "{% if created_at %}${created_at}{% endif %}"],
+    [[], two({ title: 1 }), "${titel} ${titel}", /gets \$\{titel\} as written. Did you mean "title"/],
+    [[], two({ title: 1 }), "${TITLE}", /Did you mean "title"/],
+    [[], two({ title: 1 }), "${body}", /Fields: title/],
+    [[], two({ id: 1 }), "${id} ${repository} ${HOME} ${a:-b} {% raw %}${c}{% endraw %}"],
+  ]) {
+    logged.length = 0;
+    const app = served({ fields, poll: () => items });
+    while (await app.poll({ prompt }));
+    assert.equal(logged.length, says ? 1 : 0, `${prompt}: ${logged}`);
+    if (says) assert.match(logged[0], says);
+  }
+});
+
+test("an integer setting that a number would round is a BigInt", async () => {
+  const seen = [];
+  const { methods } = served((settings) => void seen.push(settings));
+  const table = String.raw`{"a": [-1234567890123456789], "b": 9007199254740991, "c": 1e+22,
+    "d": "\" 1234567890123456789", "e": 0.12345678901234567}`;
+  await methods.answer(
+    `{"id": 1, "method": "trigger/poll", "params": {"trigger_type": "items", "automation": ${table}}}`,
+  );
+  assert.deepEqual(seen, [{ ...JSON.parse(table), a: [-1234567890123456789n] }]);
+});
+
+test("whatever is thrown is put into words", async () => {
+  const loop = { status: 500 };
+  loop.self = loop;
+  for (const [thrown, says] of [
+    [{ status: 401, message: "expired" }, "expired"],
+    [{ error: { code: 7 } }, '{"error":{"code":7}}'],
+    [Object.create(null), "{}"],
+    [loop, "an object with status, self"],
+    [new Response("", { status: 503 }), "HTTP 503"],
+    [new Error("no", { cause: { message: "why" } }), "no (why)"],
+    [new Error("no", { cause: new AggregateError([new Error("refused")]) }), "no (refused)"],
+    [new TypeError(), "TypeError"],
+    [undefined, "undefined"],
+  ]) {
+    console.error.mock.mockImplementation(() => {});
+    assert.equal(await served(() => Promise.reject(thrown)).poll(), says);
+  }
+});
+
+test("RetryLater takes a duration, a moment, a header or only a reason", (context) => {
+  const now = Date.UTC(2030, 0, 1);
+  context.mock.method(Date, "now", () => now);
+  const later = new Date(now + 90_000);
+  for (const when of [90, " 90", later, later.toUTCString(), later.toISOString(), now / 1000 + 90]) {
+    const { seconds, message } = new RetryLater(when, "busy");
+    assert.deepEqual([seconds, message], [90, "busy"]);
+  }
+  const waits = [null, undefined, "", NaN, 0, -5, new Date(0)].map((when) => new RetryLater(when));
+  assert.deepEqual(waits.map(({ seconds }) => seconds), [60, 60, 60, 60, 0, 0, 0]);
+  const { seconds, message, cause } = new RetryLater("HTTP 429", { cause: 1 });
+  assert.deepEqual([seconds, message, cause], [60, "HTTP 429", 1]);
+});
+
+test("a hook gets the attempt that wrap gives, or one that knows nothing", async (context) => {
+  const seen = [];
+  const note = (_, attempt) => void seen.push(attempt);
+  const app = served({ poll, onStarted: note, onFinished: note });
+  await app.call("trigger/onStarted", { values: [] });
+  await app.call("trigger/onFinished", { values: [] });
+  context.after(() => delete process.env.CURUPIRA_SDK_ATTEMPT);
+  const given = { outcome: "failed", exit_code: 3, started: "1970-01-01T00:00:01.000Z" };
+  process.env.CURUPIRA_SDK_ATTEMPT = JSON.stringify(given);
+  await app.call("trigger/onFinished", { values: [] });
+  assert.deepEqual(
+    seen.map(({ outcome, exitCode, started }) => [outcome, exitCode, started]),
+    [[null, null, null], ["unknown", null, null], ["failed", 3, new Date(1000)]],
+  );
+});
+
+test("a hook's wait, skip or failure is an error code, and is logged if nothing hears", async () => {
+  for (const [thrown, expected] of [
+    [new RetryLater(5, "why"), { code: -32029, data: { seconds: 5 } }],
+    [new Skip("why"), { code: -32030 }],
+    [new Failed("why"), { code: -32031 }],
+  ]) {
+    const { refusal } = served({ poll, onFinished: () => Promise.reject(thrown) });
+    const error = await refusal("trigger/onFinished", { values: [] });
+    assert.deepEqual(error, { ...expected, message: "why" });
+    assert.match(logged.pop(), /why. Only `curupira-sdk wrap`/);
+  }
+});
+
+test("a test may call poll with the settings alone", () => {
+  const { poll } = trigger({ poll: (_, { preview }) => [{ preview }] });
+  assert.deepEqual(poll({}), [{ preview: false }]);
 });
