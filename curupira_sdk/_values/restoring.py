@@ -49,13 +49,31 @@ def hints_for(
     for hook in [declared] if hooks is None else hooks:
         if place := _telling([hook, declared], data):
             form = _note_classes(place, item, data, "", classes)
-            if form and is_model(form.cls):
-                unseen = not any(base in form.cls.__mro__ for base in _own_classes(type(item)))
-                if unseen != _is_another_model(form, declared) and (
-                    not unseen or validated(form.cls, data) != rebuild(place, data, "", classes)
-                ):
-                    hints["validate"] = unseen
+            if (hint := _validate_hint(item, data, place, form, declared, classes)) is not None:
+                hints["validate"] = hint
     return hints | ({"classes": classes} if classes else {})
+
+
+def _validate_hint(
+    item: Any,
+    data: dict[str, Any],
+    place: Place,
+    form: Form | None,
+    declared: Declared,
+    classes: dict[str, str],
+) -> bool | None:
+    """Whether the hook's model must validate the item, or None if `restore` needs no telling.
+
+    Validators must run once: an item that is such a model has been through them already.
+    """
+    if not (form and is_model(form.cls)):
+        return None
+    unseen = not any(base in form.cls.__mro__ for base in _own_classes(type(item)))
+    if unseen == _is_another_model(form, declared):  # which is what `restore` assumes
+        return None
+    if unseen and validated(form.cls, data) == rebuild(place, data, "", classes):
+        return None  # validating would change nothing
+    return unseen
 
 
 def restore(
