@@ -13,6 +13,13 @@ app = Curupira(name="example-linear", version="1.0.0")
 
 MOST_CHARACTERS = 25_000  # even at four bytes each, a prompt stays under the host's limit
 LIMITS = ("Requests", "Complexity", "Endpoint-Requests")
+PASSING = (
+    "ratelimited",
+    "internal error",
+    "network error",
+    "lock timeout",
+    "INTERNAL_SERVER_ERROR",
+)
 ISSUES = """
 query Issues($filter: IssueFilter, $after: String) {
   issues(filter: $filter, first: 50, after: $after) {
@@ -41,16 +48,26 @@ def query(api_url: str, api_key: Secret, document: str, variables: dict[str, Any
         timeout=20,
     )
     wait = response.headers.get("Retry-After") or seconds_until_reset(response)
-    if response.status_code == 429 or response.is_server_error:
+    if response.status_code in (408, 429) or response.is_server_error:
         raise RetryLater(wait, f"Linear answered {response.status_code}")
-    is_json = "json" in response.headers.get("Content-Type", "")
-    errors = (response.json().get("errors") if is_json else None) or []
-    if any((error.get("extensions") or {}).get("code") == "RATELIMITED" for error in errors):
-        raise RetryLater(wait, "Linear's rate limit")  # this is a 400
-    if errors or not response.is_success:  # errors can come with a 200 and half the data
-        reasons = "; ".join(error["message"] for error in errors)
-        raise RuntimeError(f"Linear answered {response.status_code}: {reasons}")
-    return response.json()["data"]
+    try:
+        body = response.json()
+    except ValueError:  # a proxy's page, say
+        body = {}
+    errors = body.get("errors") or []  # they can come with a 200 and half the data
+    if response.is_success and body.get("data") and not errors:
+        return body["data"]
+    reasons = "; ".join(error.get("message", "") for error in errors) or "no data"
+    said = f"Linear answered {response.status_code}: {reasons}"
+    if any(map(will_pass, errors)) or (response.is_success and not errors):
+        raise RetryLater(wait, said)
+    raise RuntimeError(said)
+
+
+def will_pass(error: dict[str, Any]) -> bool:
+    """A rate limit, which comes as a 400, or a fault of Linear's own."""
+    about = error.get("extensions") or {}
+    return about.get("code") == "RATELIMITED" or about.get("type", about.get("code")) in PASSING
     # --8<-- [end:query]
 
 

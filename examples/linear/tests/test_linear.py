@@ -64,8 +64,26 @@ def test_editing_a_filter_repeats_nothing(host, linear):
     assert host.run() == []
 
 
+@pytest.mark.parametrize(
+    "about",
+    [
+        *({"type": kind} for kind in ("internal error", "lock timeout", "network error")),
+        {"code": "INTERNAL_SERVER_ERROR"},
+        None,
+    ],
+)
+def test_a_fault_of_linears_own_under_200_ends_only_the_round(host, linear, about):
+    errors = [{"message": "Oh", "extensions": about}] if about else []
+    linear.refusals.append((200, {"data": None, "errors": errors}, {}))
+    assert host.run() == []
+    host.advance(60)
+    assert len(host.run()) == 5
+
+
 @pytest.mark.parametrize("status", [200, 400])
-def test_any_other_error_is_reported(host, linear, status):
-    linear.refusals.append((status, {"data": None, "errors": [{"message": "No such field"}]}, {}))
+@pytest.mark.parametrize("about", [None, {"type": "forbidden", "code": "INTERNAL_SERVER_ERROR"}])
+def test_any_other_error_is_reported(host, linear, status, about):
+    errors = [{"message": "No such field", "extensions": about}]
+    linear.refusals.append((status, {"data": None, "errors": errors}, {}))
     with pytest.raises(HostError, match="No such field"):
         host.run()
