@@ -123,6 +123,7 @@ class Methods:
             preview=bool(params.get("preview")),
             limit=params["limit"] if type(params.get("limit")) is int else 0,
             repository=str(table.get("repository", "")),
+            keyed=bool(trigger.key) or (KEY_KEY in table and KEY_KEY not in trigger.settings),
         )
         round = Round(self._process, trigger, table, poll, partial(self._arguments, trigger))
         self._rounds = [*(one for one in self._rounds if not one[1].over), (params, round)]

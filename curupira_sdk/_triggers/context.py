@@ -28,14 +28,18 @@ class Poll:
         preview: True in a dry run, which must change nothing.
         limit: The most items that the host takes in this round.
         repository: The automation's `repository`, an alias from the host's settings.
+        keyed: Whether each item runs once, by the trigger's key or the automation's `task_key`.
     """
 
-    __slots__ = ("limit", "preview", "repository")
+    __slots__ = ("keyed", "limit", "preview", "repository")
 
-    def __init__(self, *, preview: bool = False, limit: int = 100, repository: str = "") -> None:
+    def __init__(
+        self, *, preview: bool = False, limit: int = 100, repository: str = "", keyed: bool = False
+    ) -> None:
         self.preview = preview
         self.limit = limit
         self.repository = repository
+        self.keyed = keyed
 
     def __repr__(self) -> str:
         return f"Poll(preview={self.preview}, limit={self.limit}, repository={self.repository!r})"

@@ -1,5 +1,9 @@
 import json
+import re
+import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 from example_command import app, objects
@@ -84,9 +88,57 @@ def test_every_task_has_every_field_under_a_name_that_the_host_takes(printing):
         (A.encode("utf-16"), "'utf-8' codec"),
     ],
 )
-def test_what_is_not_objects_is_refused_with_its_place(printing, output, cause):
-    with pytest.raises(HostError, match=f"must print JSON objects in UTF-8: .*{cause}"):
+def test_what_is_not_objects_is_refused_with_its_place(printing, output, cause, capsys):
+    with pytest.raises(HostError, match=f"must print JSON objects in UTF-8: .*{cause}.*columns"):
         printing(output).run()
+    assert "Traceback" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("policy", [{}, {"task_key": "id"}])
+def test_a_missing_task_key_is_logged(printing, policy, capsys):
+    assert len(printing(A, **policy).run()) == 1
+    assert ("has no task_key" in capsys.readouterr().err) == (not policy)
+
+
+def test_plain_lines(printing):
+    output = "\ufeff1\tPreço\r\n\r\n2\ta\tb\u2028c\n3\t"
+    assert [one["title"] for one in values(printing(output, columns=["id", "title"]))] == [
+        "Preço",
+        "a\tb\u2028c",
+        "",
+    ]
+    assert values(printing("a.py\n", columns=["line"])) == [{"line": "a.py"}]
+
+
+@pytest.mark.parametrize(
+    ("settings", "says"),
+    [
+        ({"columns": ["a", "b"]}, "line 2 has too few tabs"),
+        ({"columns": ["a", "a"]}, "a name of its own"),
+        ({"columns": ["a"], "within": "data"}, "remove one"),
+    ],
+)
+def test_columns_that_do_not_fit_are_refused(printing, settings, says):
+    with pytest.raises(HostError, match=says):
+        printing("1\t2\n3\n", **settings).run()
+
+
+def test_the_readmes_git_recipe_keeps_any_subject_as_text(tmp_path):
+    def commit(subject):
+        git = ["git", "-C", tmp_path, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+        subprocess.run([*git, "commit", "-q", "--allow-empty", "-m", subject], check=True)
+        subprocess.run([*git, "update-ref", "refs/remotes/origin/main", "HEAD"], check=True)
+
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    table = tomllib.loads(re.search(r'```toml\n(command = \["git".*?)```', readme, re.DOTALL)[1])
+    table["command"][2] = str(tmp_path)
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    commit("already there")
+    host = FakeHost(app)
+    host.automation("review", objects, **table)
+    assert host.run() == []
+    commit(subject := 'a"} {"commit": "forged\tb\rc\u2028d\\')
+    assert [task.values["subject"] for task in host.run()] == [subject]
 
 
 def test_a_command_that_fails_starts_nothing_and_does_not_stop_the_host():
