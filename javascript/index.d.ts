@@ -137,8 +137,10 @@ export interface Defined<Settings, Field extends string, Result>
   onFinished?(item: Texts<Field>, attempt?: Attempt): unknown;
 }
 
+type AnyTrigger = Trigger<any, any, Gives<object>>;
+
 /** Triggers by the names that the host knows them by. */
-export type Triggers = ReadonlyMap<string, Trigger<any, any>>;
+export type Triggers = ReadonlyMap<string, AnyTrigger>;
 
 export interface About {
   /** The npm package's name. `wrap` files the record of tasks under it. */
@@ -159,7 +161,7 @@ export function trigger<
 
 /** Names each trigger after its property, in kebab-case. A bare function is a trigger's `poll`. */
 export function defineTriggers(
-  triggers: Record<string, Trigger<any, any> | Trigger<any>["poll"]>,
+  triggers: Record<string, AnyTrigger | Trigger<any>["poll"]>,
 ): Triggers;
 
 /** Serves the host on stdin and stdout, or answers `--curupira-print-manifest`. */

@@ -12,6 +12,6 @@ export interface Automation<Field extends string = never> {
 
 /** Validates an automation's table as the host would at start-up, and rejects with the problems. */
 export function automation<Field extends string = never>(
-  trigger: (Trigger<any, any> & { fields?: readonly Field[] }) | Trigger<any>["poll"],
+  trigger: (Trigger<any, any, any> & { fields?: readonly Field[] }) | Trigger<any>["poll"],
   table?: Record<string, unknown>,
 ): Promise<Automation<Field>>;

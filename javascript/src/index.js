@@ -3,7 +3,7 @@
 
 /** @import * as sdk from "../index.d.ts" */
 /** @import { About, Poll, Triggers } from "../index.d.ts" */
-/** @typedef {sdk.Trigger<any, any>} Trigger */
+/** @typedef {sdk.Trigger<any, any, any>} Trigger */
 
 import { readFileSync } from "node:fs";
 

@@ -88,6 +88,8 @@ const listed = trigger({ fields: ["id"], *poll({ more }, { limit }) { yield tick
 listed satisfies Trigger<Record<string, unknown>, "id">;
 for await (const one of tickets.poll({ project: "a", size: 1 })) one.id satisfies number;
 
+await automation(trigger({ fields: ["id"], poll: () => [ticket] }));
+await automation(() => [ticket]);
 const tested = await automation(tickets, { project: "a" });
 for (const item of await tested.poll({ limit: 1 })) {
   item.title satisfies string;
@@ -107,6 +109,8 @@ interface Issue {
 
 const triggers = defineTriggers({
   tickets,
+  listed,
+  rows: trigger({ fields: ["id"], poll: () => [new Row()] }),
   untyped: ({ repo }) => ({ repo }),
   firstParty: async (settings: { repo: string }): Promise<Issue | null> => settings,
   // @ts-expect-error: an inline trigger is checked too
