@@ -10,7 +10,8 @@ import sys
 import pytest
 from jsonschema import Draft202012Validator
 
-from curupira_sdk import read_frame, write_frame
+from curupira_sdk import Attempt, read_frame, write_frame
+from curupira_sdk._triggers.relay import attempt_text, read_attempt
 from curupira_sdk.conformance._cases import all_cases, unobserved
 from curupira_sdk.protocol import task_hash
 from tests.support.tools import ROOT, write_extension
@@ -141,3 +142,11 @@ def test_a_branch_is_named_by_the_hash_of_the_tasks_hash(world):
     task = done.stdout.strip().rpartition(":")[2]
     digest = hashlib.sha256(task.encode()).hexdigest()
     assert (world.root / "branch").read_text() == f"curupira/a/ext-items-{digest}\n"
+
+
+def test_what_wrap_adds_fits_its_schemas():
+    attempt, error = re.findall(r"```json\n(.*)", SPECIFICATION.partition("## Behind wrap")[2])
+    validator("wrap-error").validate(json.loads(error))
+    validator("wrap-attempt").validate(json.loads(attempt))
+    assert json.loads(attempt_text(read_attempt(attempt))) == json.loads(attempt)
+    assert vars(Attempt()).keys() == load("schemas/wrap-attempt.json")["properties"].keys()

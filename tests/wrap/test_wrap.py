@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import sys
 from contextlib import closing
+from itertools import product
 
 import pytest
 
@@ -25,6 +26,7 @@ from tests.support.tools import (
 
 WRAP = ["-m", "curupira_sdk", "wrap"]
 MODES = runpy.run_path(str(ZOO))["MODES"]
+LIVE_MODES = ("odd::upper-case-header", "should:finished/succeeds:crash")
 HOST_KEYS = {"trigger_type": "ext/items", "repository": "api", "prompt": "p"}
 KEYED = {"task_key": "id"}
 # It honours `limit`, has one cursor for all tables, and writes down every request.
@@ -52,7 +54,8 @@ def answer(method, params):
 while header := sys.stdin.buffer.read(8):
     request = json.loads(sys.stdin.buffer.read(int(header, 16)))
     try: reply = {"result": answer(request["method"], request["params"])}
-    except Refuse as no: reply = {"error": {"code": no.args[0], "message": "no can do"}}
+    except Refuse as no:
+        reply = {"error": {"code": no.args[0], "message": "no can do", "data": no.args[-1]}}
     body = json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}).encode()
     sys.stdout.buffer.write(b"%%08x%%b" %% (len(body), body))
     sys.stdout.buffer.flush()
@@ -110,6 +113,14 @@ class Wrapped:
 
 def ids(items):
     return [item["id"] for item in items]
+
+
+def sampled(cases, *live):
+    """All but the cases at these places are left to `make matrix`."""
+    return [
+        pytest.param(*case, marks=() if n in live else pytest.mark.matrix)
+        for n, case in enumerate(cases)
+    ]
 
 
 def in_a_poll(fault):
@@ -274,9 +285,11 @@ def test_a_task_is_finished_whatever_the_inner_does_then(when, fault, calls, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("policy", [{}, KEYED], ids=["plain", "keyed"])
-@pytest.mark.parametrize(("fault", "says"), FAULTS.items())
-def test_with_a_timeout_a_fault_ends_only_that_round(fault, says, policy, tmp_path):
+@pytest.mark.parametrize(
+    ("fault", "policy"), sampled(product(FAULTS, [{}, KEYED]), 0, 3, 5, 6), ids=str
+)
+def test_with_a_timeout_a_fault_ends_only_that_round(fault, policy, tmp_path):
+    says = FAULTS[fault]
     wrapped = Wrapped(tmp_path, in_a_poll(fault), options=["--timeout", "1"])
     bad, good = HOST_KEYS | policy | {"name": "bad"}, HOST_KEYS | policy
     found = wrapped.step(lambda child: [child.poll(bad), ids(child.round(good))])
@@ -381,7 +394,14 @@ def test_outcomes_and_the_tools_work_through_it(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", [mode for mode in MODES if not mode.startswith("must:")])
+@pytest.mark.parametrize(
+    "mode",
+    [
+        pytest.param(mode, marks=() if mode in LIVE_MODES else pytest.mark.matrix)
+        for mode in MODES
+        if not mode.startswith("must:")
+    ],
+)
 def test_what_the_host_runs_also_runs_behind_wrap(mode, world):
     """Alone, then behind wrap, then with a key. It keeps its state in the host's folder."""
     inner, ran = [sys.executable, "-S", ZOO, mode], []
