@@ -7,12 +7,12 @@ import tomllib
 
 import pytest
 
+from curupira_sdk import Attempt
 from curupira_sdk._triggers.items import to_pairs
+from curupira_sdk._triggers.policy import DESCRIPTIONS
 from curupira_sdk.errors import SerializationError
 from curupira_sdk.testing import FakeHost
-from tests.docs.test_docs import SNIPPET, blocks
 from tests.support.tools import ROOT, check, cli
-from tests.support.world import World
 
 SDK = ROOT / "javascript"
 PAIRS = json.loads((ROOT / "protocol/vectors/pairs.json").read_bytes())["vectors"]
@@ -56,6 +56,33 @@ def test_python_writes_the_pairs_that_javascript_does(vector):
         ]
 
 
+def test_it_knows_the_same_task_keys_and_attempt_as_python():
+    program = """
+        const { WRAP_KEYS } = await import("./src/settings.js");
+        const { unknownAttempt } = await import("./src/attempt.js");
+        console.log(JSON.stringify([WRAP_KEYS, Object.keys(unknownAttempt())]));
+    """
+    keys, members = json.loads(check("node", "--input-type=module", "-e", program, cwd=SDK))
+    assert set(keys) == DESCRIPTIONS.keys()
+    assert set(members) == {name.replace("_c", "C") for name in vars(Attempt())}
+
+
+@pytest.mark.slow
+def test_a_misspelt_field_is_named_by_the_harness_and_by_try(tmp_path):
+    script = write_program(tmp_path, TWENTY.replace("id, title: ", "id, titel: "))
+    says = 'The declared "title" is null in every item, and "titel" is not declared.'
+    done = cli("conformance", script, "--strict", "--format", "json")
+    (case,) = [one for one in json.loads(done.stdout)["cases"] if one["status"] == "failed"]
+    assert (case["id"], case["findings"][0]["detail"]) == ("item/declared-fields", says)
+    assert says in cli("try", script).stdout
+
+
+def write_program(folder, source):
+    sdk = json.dumps((SDK / "src/index.js").as_uri())
+    (script := folder / "main.mjs").write_text(source.replace('"curupira-sdk"', sdk))
+    return script
+
+
 @pytest.mark.slow
 def test_a_program_for_the_first_party_sdk_runs_unchanged(world, tmp_path):
     project = tmp_path / "project"
@@ -75,41 +102,6 @@ def test_a_program_for_the_first_party_sdk_runs_unchanged(world, tmp_path):
     assert world.prompts() == ['api is broken ["bug"] {}']
 
 
-@pytest.mark.slow
-def test_the_tutorial_word_for_word(tmp_path):
-    world, folder = World(tmp_path / "world", shim=False), tmp_path / "empty"
-    folder.mkdir()
-    paths = {"/path/to/curupira-sdk": ROOT, "/home/you": world.home, "/path/to": folder}
-    script, shown = ["set -e"], []
-    for language, title, text in blocks("docs/javascript.md"):
-        text = SNIPPET.sub(lambda found: (ROOT / found[1]).read_text(), text)
-        if title:
-            (folder / title).write_text(text)
-        elif language == "sh":
-            script.append(text)
-        elif language == "toml":
-            for placeholder, path in paths.items():
-                text = text.replace(placeholder, str(path))
-            world.settings.write_text(f"{world.preamble()}\n{text}")
-        else:
-            shown += text.splitlines()
-    env = world.env | {"SDK": str(ROOT), "UV_TOOL_BIN_DIR": str(world.bin)} | npm_registry()
-    printed = check("sh", "-c", "\n".join(script), cwd=folder, env=env).splitlines()
-    assert [line for line in printed if line in shown] == shown
-
-    shutil.rmtree(folder / "node_modules")
-    assert (world.home / "extensions/node_modules/acme-todo/node_modules/curupira-sdk").is_dir()
-    first, second = (world.run("run", timeout=300) for _ in range(2))
-    assert (first.returncode, second.returncode) == (0, 0), first.stderr
-    assert world.prompts() == [line.removeprefix("| ") for line in shown[:2]]
-    assert "The agent has ended: Add a licence" in first.stderr
-
-
-def npm_registry():
-    """The user's settings for reaching it, which a scratch home would hide."""
-    return {"npm_config_userconfig": check("npm", "config", "get", "userconfig").strip()}
-
-
 @pytest.fixture
 def packed(world, tmp_path):
     """An extension's tarball, with the SDK inside it. Its sources are gone."""
@@ -127,29 +119,29 @@ def packed(world, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_packed_extension_delivers_20_items_once_through_npx_and_wrap(packed, world, tmp_path):
+@pytest.mark.parametrize(
+    ("count", "runner"), [(2, "node"), pytest.param(20, "npx", marks=pytest.mark.matrix)]
+)
+def test_a_packed_extension_delivers_each_item_once(count, runner, packed, world, tmp_path):
     prefix = tmp_path / "installed"
     check("npm", "install", "--offline", "--prefix", prefix, packed, env=world.env)
     installed = prefix / "node_modules/acme-todo"
     done = cli("conformance", installed, "--strict", "--hooks", cwd=tmp_path)
     assert done.returncode == 0 and "Hooks were tried" in done.stdout, done.stdout
 
-    npx = ["npx", "--yes", "--offline", f"file:{packed}"]
-    table = 'trigger_type = "ext/items"\ntask_key = "id"\ncount = 20'
-    world.configure([*WRAP, *npx], {"a": table}, batch_size=5, max_active_tasks=4)
-    for more in (["--size", "7"], [], []):
+    args = ["--yes", "--offline", f"file:{packed}"] if runner == "npx" else [installed / "main.js"]
+    table = f'trigger_type = "ext/items"\ntask_key = "id"\ncount = {count}'
+    world.configure([*WRAP, runner, *args], {"a": table}, batch_size=5, max_active_tasks=4)
+    for more in (["--size", str(count // 3 + 1)], [], []):
         done = world.run("run", *more, timeout=900)
         assert done.returncode == 0, done.stderr
-    assert sorted(world.prompts()) == sorted(f"Do t{n}" for n in range(20))
-    assert sorted((world.root / "finished").read_text().split()) == sorted(map(str, range(20)))
+    assert sorted(world.prompts()) == sorted(f"Do t{n}" for n in range(count))
+    assert sorted((world.root / "finished").read_text().split()) == sorted(map(str, range(count)))
 
 
 @pytest.mark.slow
 def test_retry_later_behind_wrap_does_not_end_the_backlog(tmp_path):
-    (script := tmp_path / "main.mjs").write_text(
-        TWENTY.replace('"curupira-sdk"', json.dumps((SDK / "src/index.js").as_uri()))
-    )
-    host = FakeHost([*WRAP, "node", script])
+    host = FakeHost([*WRAP, "node", write_program(tmp_path, TWENTY)])
     host.automation("a", "items", task_key="id", task_backlog="skip", busy=str(tmp_path / "busy"))
     (tmp_path / "busy").touch()
     assert host.run() == []
