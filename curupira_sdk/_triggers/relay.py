@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LONGEST = 8000  # of a text, as a variable holds at most 32,767 characters on Windows
-_TYPES: dict[str, Callable[[str], object]] = {"started": datetime.fromisoformat, "worktree": Path, "log": Path, "checkout": Path}
+_TYPES: dict[str, Callable[[str], object]] = {
+    "started": datetime.fromisoformat,
+    "worktree": Path,
+    "log": Path,
+    "checkout": Path,
+}
 
 
 def attempt_text(attempt: Attempt) -> str:
