@@ -110,7 +110,7 @@ def test_the_quick_tracer_finds_the_arcs_that_coverage_py_finds(tmp_path):
         from curupira_sdk.framing import log
 
         @app.trigger
-        def items():
+        async def items():  # so the SDK imports asyncio, during which the tracer rests
             (thread := threading.Thread(target=log, args=["in a thread"])).start()
             thread.join()
             yield {"title": "one"}

@@ -9,11 +9,18 @@ the result with that of `coverage run`.
 import atexit
 import marshal
 import os
+import sys
 from _frozen_importlib import module_from_spec
 from _frozen_importlib_external import PathFinder
 
 from . import is_the_sdks
-from .imports import after_import
+from .imports import after_import, around_import
+
+# Tracing makes an import half as slow again, and none of these runs any of the SDK's code.
+_HEAVY = (
+    "asyncio dataclasses httpx jinja2 jsonschema mcp psycopg pydantic pydantic.fields "
+    "pydantic.main rich.console rich.table starlette.applications typing urllib.request uvicorn"
+)
 
 
 def start(folder):
@@ -41,6 +48,15 @@ def start(folder):
     def trace_a_new_thread(frame, event, argument):
         return trace_this_thread()(frame, event, argument)
 
+    def untraced(execute, module):
+        if not isinstance(tracer := sys.gettrace(), native.CTracer):
+            return execute(module)
+        sys.settrace(None)
+        try:
+            execute(module)
+        finally:
+            tracer.start()
+
     def save():
         if not arcs:
             return
@@ -58,5 +74,7 @@ def start(folder):
 
     os._exit = save_and_leave
     atexit.register(save)
+    for name in _HEAVY.split():
+        around_import(name, untraced)
     after_import("threading", lambda module: module.settrace(trace_a_new_thread))
     trace_this_thread()
