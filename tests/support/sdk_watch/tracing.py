@@ -27,7 +27,7 @@ def start(folder):
     package = PathFinder.find_spec("coverage").submodule_search_locations
     native = module_from_spec(spec := PathFinder.find_spec("coverage.tracer", package))
     spec.loader.exec_module(native)
-    arcs, decided, leave = {}, {}, os._exit
+    arcs, decided, tracers, leave = {}, {}, [], os._exit
 
     def decide(filename, frame):
         decision = native.CFileDisposition()
@@ -42,6 +42,7 @@ def start(folder):
         tracer.should_trace, tracer.should_trace_cache = decide, decided
         tracer.lock_data = tracer.unlock_data = tuple  # nothing: the GIL is lock enough
         tracer.concur_id_func = tracer.should_start_context = tracer.switch_context = None
+        tracers.append(tracer)  # one that is freed while it runs unsets another thread's tracing
         tracer.start()
         return tracer
 
@@ -58,6 +59,8 @@ def start(folder):
             tracer.start()
 
     def save():
+        for tracer in tracers:
+            tracer.stop()
         if not arcs:
             return
         path = os.path.join(folder, os.urandom(8).hex())
