@@ -16,7 +16,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from curupira_sdk import Curupira
+from tests.support.releases import COMMITS, unpack
 from tests.support.tools import ROOT, Child, check, wait_until, write_extension
+from tests.support.verdicts import Verdicts
 from tests.support.world import BIN, World
 
 settings.register_profile(
@@ -32,12 +34,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
-    """What needs the real host, a server or an installer is slow."""
+    """What needs the real host, a server or an installer is slow, and goes first."""
     for item in items:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        needs = {"world", "postgres", "published", "wheel"}.intersection(item.fixturenames)
+        needs = {"world", "postgres", "published", "releases", "wheel"}.intersection(
+            item.fixturenames
+        )
         if needs or parameters.get("state") == "postgres":
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +72,14 @@ def world(tmp_path):
     return World(tmp_path / "world")
 
 
+@pytest.fixture(params=["recorded", pytest.param("live", marks=pytest.mark.matrix)])
+def verdicts(request):
+    """The host's verdicts on the cases of a big matrix."""
+    yield (verdicts := Verdicts(all_live=request.param == "live"))
+    if os.environ.get("RECORD_VERDICTS"):
+        verdicts.record()
+
+
 @pytest.fixture
 def spawn(tmp_path):
     """Starts an extension from its source."""
@@ -89,6 +102,13 @@ def published(tmp_path_factory):
         install = [BIN / "uv", "pip", "install", "--python", sys.executable, "--no-deps"]
         check(*install, "--target", folder / name, f"{name}==0.1.0", cwd=folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """Each release of this SDK by its version, as a folder for PYTHONPATH."""
+    folder = tmp_path_factory.mktemp("releases")
+    return {version: unpack(version, folder / version) for version in COMMITS}
 
 
 @pytest.fixture(scope="session")

@@ -1,24 +1,18 @@
-"""What the released SDK stored is continued, and that SDK works on beside this one.
+"""What each released SDK stored is continued, and that SDK works on beside this one.
 
 Every test runs the real commit, taken from the history, as real processes.
 """
 
-import io
-import json
-import os
-import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from curupira_sdk.testing import FakeHost
-from tests.support.tools import ROOT, check, cli, write_extension
+from tests.support.releases import COMMITS, Installation, postgres_in_the_matrix
+from tests.support.tools import ROOT, check, write_extension
 
 pytestmark = pytest.mark.slow
 
-RELEASED = "fee217a"
 HOUR, DAY = 3600, 24 * 3600
 
 # Files in the working folder are the source: open/ has its items, and others make trouble.
@@ -67,45 +61,13 @@ TABLES = {
 }
 
 
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """A folder for PYTHONPATH."""
-    done = subprocess.run(
-        ["git", "archive", RELEASED, "curupira_sdk"], cwd=ROOT, capture_output=True
-    )
-    if done.returncode:
-        pytest.fail(
-            f"These tests need commit {RELEASED}, which this checkout lacks. Use a git clone, and "
-            f"run `git fetch --unshallow` if it is shallow. git said: {done.stderr.decode()}"
-        )
-    folder = tmp_path_factory.mktemp("released")
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+@pytest.fixture(params=COMMITS)
+def released(request, releases):
+    return releases[request.param]
 
 
-class Installation:
-    """An extension and its host. Each process uses the SDK that is installed as it starts."""
-
-    def __init__(self, name, sdk, source=TICKETS, table=TABLES["defaults"], **options):
-        self._link = Path(f"sdk-of-{name}").absolute()
-        self.install(sdk)
-        script = write_extension(Path.cwd(), source, name=f"{name}.py")
-        argv = ["env", f"PYTHONPATH={self._link}", sys.executable, str(script)]
-        self.host = FakeHost(argv, state=os.environ["CURUPIRA_SDK_STATE"], **options)
-        self.host.automation("a", "tickets", prompt="${id}", **table)
-
-    def install(self, sdk):
-        self._link.unlink(missing_ok=True)
-        self._link.symlink_to(sdk)
-
-    def run(self, *args, **options):
-        return [task.prompt for task in self.host.run(*args, **options)]
-
-    def tasks(self, *words):
-        done = cli("tasks", *words, "--format", "json", env={"PYTHONPATH": str(self._link)})
-        assert done.returncode == 0, done.stderr
-        return {task["key"]: task["state"] for task in json.loads(done.stdout)}
+def installation(name, sdk, source=TICKETS, table=TABLES["defaults"], **options):
+    return Installation(name, sdk, source, table, **options)
 
 
 @pytest.fixture(autouse=True)
@@ -131,12 +93,17 @@ def logged(word):
 
 @pytest.mark.parametrize(
     ("state", "name"),
-    [("sqlite", "defaults"), ("sqlite", "written"), ("sqlite", "named"), ("postgres", "written")],
+    [
+        ("sqlite", "defaults"),
+        ("sqlite", "written"),
+        pytest.param("sqlite", "named", marks=pytest.mark.matrix),
+        pytest.param("postgres", "written", marks=pytest.mark.matrix),
+    ],
     indirect=["state"],
 )
 def test_its_ledger_is_continued_in_every_state(name, released, state):
     table = TABLES[name]
-    site = Installation("tickets", released, table=table)
+    site = installation("tickets", released, table=table)
     troubles = [Path("veto-vetoed"), Path("fail-finishing")]
     for file in troubles:
         file.touch()
@@ -167,9 +134,10 @@ def test_its_ledger_is_continued_in_every_state(name, released, state):
     assert set(logged("sdk")) == {str(ROOT.resolve())}
 
 
+@postgres_in_the_matrix
 def test_an_upgrade_under_a_running_host_repeats_nothing(released, state):
     """One task is with its agent, one is admitted, and one has only been offered."""
-    site = Installation("tickets", released, max_active_tasks=2)
+    site = installation("tickets", released, max_active_tasks=2)
     offer("1", "2", "3")
     assert site.run(agent=lambda _: site.install(ROOT)) == ["1", "2", "3"]
     assert site.host.failures == []
@@ -195,14 +163,14 @@ def test_the_keys_that_it_stored_still_match(released):
         def tickets(project: str):
             return [{"id": number} for number in range(len(KEYS))]
     """
-    site = Installation("keys", released, keys, max_active_tasks=18)
+    site = installation("keys", released, keys, max_active_tasks=18)
     assert len(site.run()) == 18
     site.install(ROOT)
     assert site.run() == []
 
 
 def test_both_sdks_share_the_keys_of_one_extension(released, state):
-    old, new = Installation("old", released), Installation("new", ROOT)
+    old, new = installation("old", released), installation("new", ROOT)
     offer(*"12345")
     ran = new.run(1) + old.run(1) + new.run(kill_at=1) + old.run(kill_at=1)
     assert ran + new.run() + old.run() == [*"12345"]
@@ -215,8 +183,22 @@ def test_both_sdks_share_the_keys_of_one_extension(released, state):
     assert old.tasks("list") == new.tasks("list") == dict.fromkeys("12345", "finished")
 
 
+@postgres_in_the_matrix
+def test_all_three_sdks_share_the_keys_of_one_extension(releases, state):
+    sites = [installation(f"site{n}", sdk) for n, sdk in enumerate([ROOT, *releases.values()])]
+    offer(*"123")
+    assert [site.run(kill_at=1) for site in sites] == [["1"], ["2"], ["3"]]
+    for site in sites:
+        site.host.advance(3 * HOUR)
+    ran = [site.run(1) for site in reversed(sites)]
+    assert sorted(ran) == [["1"], ["2"], ["3"]]
+    assert [site.run() for site in sites] == [[], [], []]
+    assert sorted(logged("reported")) == [f"{name} 2026 api 20" for name in "123"]
+
+
+@postgres_in_the_matrix
 def test_it_works_beside_what_only_this_sdk_stores_and_harms_none_of_it(released, state):
-    """It deletes any extension's `offered` rows once they are a day old."""
+    """SDK 0.2.0 deletes any extension's `offered` rows once they are a day old."""
     feed = """
         app.name = "feed"
 
@@ -225,21 +207,27 @@ def test_it_works_beside_what_only_this_sdk_stores_and_harms_none_of_it(released
             first, cursor.value = cursor.value or 0, 4
             return [{"id": f"f{number}", "group": number % 2} for number in range(first, 4)]
     """
-    new = Installation("new", ROOT, feed, {"task_retries": 1}, outcomes=True)
-    old = Installation("old", released)
+    new = installation("new", ROOT, feed, {"task_retries": 1}, outcomes=True)
+    old = installation("old", released)
     assert new.run(1, agent=lambda _: sys.exit(3)) == ["f0"]
     new.tasks("skip", "f3")
     for site in (old, new):
         site.host.advance(3 * DAY)
     offer("1", "2")
     assert old.run() == ["1", "2"]
-    assert old.tasks("list") == {"f0": "retry"} | dict.fromkeys(["1", "2", "f3"], "finished")
+    seen_by = {
+        "0.2.0": {"f3": "finished"},
+        "0.3.0": {"f1": "queued", "f2": "queued", "f3": "skipped"},
+    }
+    own = dict.fromkeys("12", "finished")
+    assert old.tasks("list") == {"f0": "retry"} | own | seen_by[released.name]
     assert sorted(new.run()) == ["f0", "f1", "f2"]
     assert new.tasks("list")["f3"] == "skipped"
 
 
+@postgres_in_the_matrix
 def test_its_pauses_are_honoured(released, state):
-    site = Installation("tickets", released)
+    site = installation("tickets", released)
     offer("1")
     Path("busy").touch()
     assert site.run() == [] and len(logged("asked")) == 1

@@ -1,0 +1,58 @@
+"""The released SDKs, taken from the history, and extensions that run on them as real processes."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from curupira_sdk.testing import FakeHost
+from tests.support.tools import ROOT, cli, write_extension
+
+COMMITS = {"0.2.0": "fee217a", "0.3.0": "94ace94"}
+# Each start on PostgreSQL costs several on SQLite, so `make test` takes a sample there.
+postgres_in_the_matrix = pytest.mark.parametrize(
+    "state", ["sqlite", pytest.param("postgres", marks=pytest.mark.matrix)], indirect=True
+)
+
+
+def unpack(version, folder):
+    commit = COMMITS[version]
+    done = subprocess.run(["git", "archive", commit, "curupira_sdk"], cwd=ROOT, capture_output=True)
+    if done.returncode:
+        pytest.fail(
+            f"These tests need commit {commit}, which this checkout lacks. Use a git clone, and "
+            f"run `git fetch --unshallow` if it is shallow. git said: {done.stderr.decode()}"
+        )
+    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+class Installation:
+    """An extension and its host. Each process uses the SDK that is installed as it starts."""
+
+    def __init__(self, name, sdk, source, table, **options):
+        self._link = Path(f"sdk-of-{name}").absolute()
+        self.install(sdk)
+        script = write_extension(Path.cwd(), source, name=f"{name}.py")
+        argv = ["env", f"PYTHONPATH={self._link}", sys.executable, str(script)]
+        self.host = FakeHost(argv, state=os.environ["CURUPIRA_SDK_STATE"], **options)
+        self.host.automation("a", "tickets", prompt="${id}", **table)
+
+    def install(self, sdk):
+        self._link.unlink(missing_ok=True)
+        self._link.symlink_to(sdk)
+
+    def run(self, *args, **options):
+        return [task.prompt for task in self.host.run(*args, **options)]
+
+    def tasks(self, *words):
+        env = {"PYTHONPATH": str(self._link), "_CURUPIRA_SDK_CLOCK": str(self.host._clock)}
+        done = cli("tasks", *words, "--format", "json", env=env)
+        assert done.returncode == 0, done.stderr
+        return {task["key"]: task["state"] for task in json.loads(done.stdout)}
