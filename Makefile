@@ -3,11 +3,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
-PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --dist worksteal
+# The slow tests come first, and are dealt out singly, so that all workers end together.
+PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxschedchunk 1
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick matrix coverage lint site generate bench simulate javascript
+.PHONY: demo test quick matrix verdicts coverage lint site generate bench simulate javascript
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -20,6 +21,10 @@ quick: $(VENV)/ready
 
 matrix: $(VENV)/ready
 	$(PYTEST) -m matrix
+
+verdicts: $(VENV)/ready
+	rm -f tests/data/host-verdicts.json
+	RECORD_VERDICTS=1 $(BIN)/python -m pytest --quiet -m matrix -k '[live'
 
 coverage: $(VENV)/ready
 	@rm -rf .coverage_cache && mkdir .coverage_cache

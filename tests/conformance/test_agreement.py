@@ -1,6 +1,7 @@
 """The harness's promise: its verdict is the real host's."""
 
 import json
+import py_compile
 import re
 import runpy
 import shutil
@@ -13,12 +14,13 @@ from curupira_sdk._tools.host import prompts
 from curupira_sdk._tools.host.faults import HostError
 from curupira_sdk.conformance._cases import all_cases
 from tests.support.prompts import Generator, Sample, by_the_harness, by_the_host
-from tests.support.tools import ROOT, ZOO, check, cli
+from tests.support.tools import ROOT, ZOO, check, cli, cli_in_process
 from tests.support.world import World
 
-pytestmark = pytest.mark.slow  # each starts the real host
+pytestmark = pytest.mark.slow  # each may start the real host
 
 MODES = runpy.run_path(str(ZOO))["MODES"]
+ZOO_SOURCE, ONE_ITEM = (file.read_text("utf-8") for file in (ZOO, ZOO.with_name("one_item.py")))
 TROUBLES = re.findall("^### `(.*)`", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
 
 
@@ -29,19 +31,41 @@ def test_every_case_fails_on_some_extension():
     assert levels.count("odd") >= 10
 
 
+@pytest.fixture(scope="session")
+def compiled_zoo(tmp_path_factory):
+    """Each mode is started some twenty times, and compiling it would be a third of each start."""
+    return py_compile.compile(ZOO, tmp_path_factory.mktemp("zoo") / "extension.pyc", doraise=True)
+
+
+def run_the_host(world, hangs):
+    """How it ended, and what it said of a failure, less this machine's paths."""
+    try:
+        host = world.run("run", timeout=6 if hangs else 120)
+    except subprocess.TimeoutExpired:
+        return "hung", ""
+    if host.returncode == 0:
+        return "passed", ""
+    said = host.stdout + host.stderr
+    for path in (world.root, sys.executable, ROOT, sys.base_prefix):
+        said = said.replace(str(path), "...")
+    return "failed", said
+
+
+def by_the_recorded_host(sample, verdicts, world):
+    case = ["prompt", sample.prompt, sample.item, sample.declared, ONE_ITEM]
+    return tuple(verdicts.of(case, lambda: by_the_host(sample, world)))
+
+
 @pytest.mark.parametrize("mode", MODES)
-def test_the_verdicts_agree(mode, world, tmp_path):
+def test_the_verdicts_agree(mode, verdicts, compiled_zoo, world, tmp_path):
     level, rule, _ = mode.split(":")
-    argv = [sys.executable, "-S", ZOO, mode]
+    argv = [sys.executable, "-S", compiled_zoo, mode]
     table = f'trigger_type = "ext/{MODES[mode].name}"'
     world.configure(argv, {"a": table}, prompt="{{ title }}", batch_size=4)
     hangs = rule == "process/answers"
-    try:
-        host = world.run("run", timeout=6 if hangs else 120)
-        host_fails = host.returncode != 0
-        assert not hangs
-    except subprocess.TimeoutExpired:
-        host_fails = hangs or pytest.fail("the host hung")
+    ending, said = verdicts.of(["extension", mode, ZOO_SOURCE], lambda: run_the_host(world, hangs))
+    assert (ending == "hung") == hangs
+    host_fails = ending != "passed"
 
     target = []
     if rule == "manifest/agrees":
@@ -50,7 +74,7 @@ def test_the_verdicts_agree(mode, world, tmp_path):
         target = [world.bin / "extension"]
     options = ["--hooks", "--format", "json", "--timeout", 3 if hangs else 30]
     path = {"PATH": world.env["PATH"]}
-    done = cli(
+    done = (cli if verdicts.all_live else cli_in_process)(
         "conformance", *target, "--settings", world.settings, *options, cwd=tmp_path, env=path
     )
     report = json.loads(done.stdout)
@@ -65,7 +89,6 @@ def test_the_verdicts_agree(mode, world, tmp_path):
     else:
         assert found == {}
     if level == "must" and not hangs:
-        said = host.stdout + host.stderr
         (failed,) = (case for case in report["cases"] if case["id"] == rule)
         assert failed["findings"][0]["host_says"] in said
         assert any(text in said for text in TROUBLES)
@@ -90,23 +113,25 @@ def test_the_verdicts_agree(mode, world, tmp_path):
         "{% if title %}",
     ],
 )
-def test_a_prompt_is_refused_or_rendered_as_by_the_host(prompt, world):
-    argv = [sys.executable, "-S", ZOO, "odd::plain"]
-    world.configure(argv, {"a": 'trigger_type = "ext/items"'}, prompt=prompt)
-    exit_code = world.run("run", "--size", "1").returncode
+def test_a_prompt_is_refused_or_rendered_as_by_the_host(prompt, verdicts, world):
+    def run_one_task():
+        argv = [sys.executable, "-S", ZOO, "odd::plain"]
+        world.configure(argv, {"a": 'trigger_type = "ext/items"'}, prompt=prompt)
+        return world.run("run", "--size", "1").returncode, world.prompts()
+
     fields = {"id": "1", "title": "task 1", "automation": "a", "repository": "acme/api"}
     try:
         prompts.check(prompt, ["id", "title"])
         ours = 0, [prompts.render(prompt, fields)]
     except HostError as error:
         ours = 2 if error.rule == "prompt/valid" else 1, []
-    assert ours == (exit_code, world.prompts())
+    assert list(ours) == verdicts.of(["task", prompt, ZOO_SOURCE], run_one_task)
 
 
 @pytest.mark.parametrize("first_seed", range(0, 48, 12))
-def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
+def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, verdicts, world):
     samples = [Generator(seed).sample() for seed in range(first_seed, first_seed + 12)]
-    by_host = [(sample.prompt, by_the_host(sample, world)) for sample in samples]
+    by_host = [(sample.prompt, by_the_recorded_host(sample, verdicts, world)) for sample in samples]
     assert [(sample.prompt, by_the_harness(sample)) for sample in samples] == by_host
     assert {exit_code == 0 for _, (exit_code, _) in by_host} == {True, False}
 
@@ -128,9 +153,9 @@ def test_generated_prompts_get_the_hosts_verdict_and_text(first_seed, world):
         ("{{ {'b': 1, 'a': {'d': 1, 'c': 2}} }} {{ dict(b=1, a=2) }} {{ '{% break %}' }}", 0),
     ],
 )
-def test_a_prompt_sees_the_hosts_lists_and_maps(prompt, exit_code, world):
+def test_a_prompt_sees_the_hosts_lists_and_maps(prompt, exit_code, verdicts, world):
     sample = Sample(prompt, {"self": "s", "meta": '{"b": "it\'s", "a": [1, 1e-7]}'}, [])
-    by_host = by_the_host(sample, world)
+    by_host = by_the_recorded_host(sample, verdicts, world)
     assert by_the_harness(sample) == by_host and by_host[0] == exit_code
 
 

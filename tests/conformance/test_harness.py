@@ -12,9 +12,17 @@ from xml.etree import ElementTree
 import pytest
 
 from curupira_sdk._tools.host.plugins import Plugin
-from tests.support.tools import ROOT, ZOO, cli, is_running, wait_until, write_extension
+from tests.support.tools import (
+    ROOT,
+    ZOO,
+    cli,
+    cli_in_process,
+    is_running,
+    wait_until,
+    write_extension,
+)
 
-pytestmark = pytest.mark.slow  # each starts the command, which starts a dozen processes
+pytestmark = pytest.mark.slow  # the command starts a dozen processes
 
 HELLO = ROOT / "examples/hello/example_hello.py"
 TICKETS = """
@@ -39,7 +47,7 @@ def zoo(mode):
 
 
 def report(*words, **options):
-    done = cli("conformance", "--format", "json", *words, **options)
+    done = cli_in_process("conformance", "--format", "json", *words, **options)
     found = json.loads(done.stdout)
     assert done.returncode == (not found["ok"])
     return found | {"status": {case["id"]: case["status"] for case in found["cases"]}}
@@ -72,7 +80,10 @@ def test_a_folder_runs_its_own_code_from_its_venv(tmp_path):
 def test_a_node_file_or_folder_is_a_target(tmp_path):
     for target in (ROOT / "examples/node-inbox", ROOT / "examples/node-inbox/main.js"):
         assert report(target, "--set", f"folder={tmp_path}")["polled"] == {"notes": 0}
-    assert "Install Node.js" in cli("conformance", target, env={"PATH": str(tmp_path)}).stderr
+    assert (
+        "Install Node.js"
+        in cli_in_process("conformance", target, env={"PATH": str(tmp_path)}).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +116,9 @@ def test_bad_usage_exits_2_with_the_fix(words, says, tmp_path):
     for name, text in (("bare/pyproject.toml", "[project]"), ("broken/package.json", "{")):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).write_text(text)
-    done = cli("conformance", *(HELLO if word == "HELLO" else word for word in words.split()))
+    done = cli_in_process(
+        "conformance", *(HELLO if word == "HELLO" else word for word in words.split())
+    )
     assert (done.returncode, done.stdout) == (2, "")
     assert says in done.stderr and "Traceback" not in done.stderr
 
@@ -153,7 +166,7 @@ def test_a_launcher_is_looked_up_as_windows_needs(tmp_path, monkeypatch):
 
 def test_a_file_that_never_serves_is_told_so(tmp_path):
     (tmp_path / "idle.py").touch()
-    assert "must call app.run()" in cli("conformance", "idle.py").stdout
+    assert "must call app.run()" in cli_in_process("conformance", "idle.py").stdout
 
 
 def test_settings_are_never_invented(tmp_path):
@@ -165,7 +178,7 @@ def test_settings_are_never_invented(tmp_path):
     assert not report(script, "--strict")["ok"]
     assert not (tmp_path / "polled").exists()
 
-    assert "Name one of" in cli("conformance", script, "--set", "project=1").stderr
+    assert "Name one of" in cli_in_process("conformance", script, "--set", "project=1").stderr
     given = [script, "--trigger", "tickets", "--set", "project=007", "--set", "size=2"]
     assert report(*given)["status"]["validate/accepts"] == "failed"
     assert report(*given, "--strict", env={"TRACKER_TOKEN": "tok"})["ok"]
@@ -195,15 +208,15 @@ def test_the_users_own_settings(world, tmp_path):
         ('"uvx"', "\u201cuvx\u201d", "curly quotes"),
     ]:
         world.settings.write_text(good.replace(old, new))
-        done = cli("conformance", world.settings)
+        done = cli_in_process("conformance", world.settings)
         assert done.returncode == 2 and says in done.stderr
         assert world.run("validate").returncode == 2
 
 
 def test_choosing_cases_and_known_failures(tmp_path):
-    listed = cli("conformance", "--list", "--select", "frame", "--skip", "*/size").stdout
+    listed = cli_in_process("conformance", "--list", "--select", "frame", "--skip", "*/size").stdout
     assert [line.split()[0] for line in listed.splitlines()] == ["frame/header"]
-    assert len(json.loads(cli("conformance", "--list", "--format", "json").stdout)) > 30
+    assert len(json.loads(cli_in_process("conformance", "--list", "--format", "json").stdout)) > 30
     odd = zoo("should:reply/echoes-id:null")
     assert not report("--strict", *odd)["ok"]
     assert report("--strict", "--skip", "reply/echoes-id", *odd)["ok"]
@@ -211,11 +224,11 @@ def test_choosing_cases_and_known_failures(tmp_path):
 
     known = ["--strict", "--known-failures", ROOT / "tests/data/formats/known-failures-1.toml"]
     assert report(*known, *odd)["status"]["reply/echoes-id"] == "known"
-    mended = cli("conformance", *known, *zoo("odd::plain"))
+    mended = cli_in_process("conformance", *known, *zoo("odd::plain"))
     assert mended.returncode == 1 and "now passes" in mended.stdout
     for text, says in [("version = 2", "Upgrade"), ('version = 1\ncases = ["x"]', "no case")]:
         (tmp_path / "known.toml").write_text(text)
-        assert says in cli("conformance", "--known-failures", "known.toml", *odd).stderr
+        assert says in cli_in_process("conformance", "--known-failures", "known.toml", *odd).stderr
     excused = report("--skip", "prompt/no-nul", *zoo("must:prompt/no-nul:title"))
     assert excused["ok"] and "excused" in excused["verdict"]
 
@@ -250,10 +263,14 @@ def test_the_extensions_text_stays_text_in_every_format(tmp_path):
     ]
     (finding,) = [found for case in report(script)["cases"] for found in case["findings"]]
     assert shown in finding["detail"] and shown in finding["stderr"]
-    error, warning, verdict = cli("conformance", script, "--format", "github").stdout.splitlines()
+    error, warning, verdict = cli_in_process(
+        "conformance", script, "--format", "github"
+    ).stdout.splitlines()
     assert error.startswith("::error title=reply/no-error::") and f"{shown}25" in error
     assert warning.startswith("::warning title=needs was not polled") and "FAIL" in verdict
-    assert "cannot write" in cli("conformance", script, "--output", "no/such/folder").stderr
+    assert (
+        "cannot write" in cli_in_process("conformance", script, "--output", "no/such/folder").stderr
+    )
 
 
 SUBJECTS = {

@@ -11,7 +11,7 @@ from mock_jira import TOKEN, MockJira
 from mock_linear import KEY, MockLinear
 
 from tests.support.examples import EXAMPLES, pasted, pasted_table
-from tests.support.tools import check, cli
+from tests.support.tools import check, cli, cli_in_process
 
 # tests/examples/test_gitea_host.py does the same for Gitea, with its server.
 NAMES = sorted({path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"gitea"})
@@ -60,7 +60,7 @@ def node_inbox(folder, stack):
 def test_an_example_conforms_and_delivers_each_item_once(name, world, tmp_path):
     module, project = name.replace("-", "_"), EXAMPLES / name
     script = project / ("main.js" if name == "node-inbox" else f"example_{module}.py")
-    assert cli("manifest", "check", "--strict", project).returncode == 0
+    assert cli_in_process("manifest", "check", "--strict", project).returncode == 0
     table, world.outcomes = pasted_table(name), True
     world.env |= {"JIRA_API_TOKEN": TOKEN, "LINEAR_API_KEY": KEY}
 

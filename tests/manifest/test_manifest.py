@@ -69,17 +69,21 @@ def mutate(text, rng):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
-def test_mutated_manifests_get_the_hosts_verdict(seed, world, problems, tmp_path):
-    rng, verdicts = random.Random(seed), []
+def test_mutated_manifests_get_the_hosts_verdict(seed, verdicts, world, problems, tmp_path):
+    def installs():
+        done = world.run("plugins", "install", "--yes", f"path:{tmp_path}")
+        shutil.rmtree(world.home / ".curupira/extensions", ignore_errors=True)
+        return done.returncode == 0
+
+    rng, accepted = random.Random(seed), 0
     for _ in range(150):
         text = mutate(rng.choice(CORPUS[:5])["toml"], rng)
         text = mutate(text, rng) if rng.random() < 0.3 else text
         ours = not any(one.severity == "error" for one in problems(text))
-        installed = world.run("plugins", "install", "--yes", f"path:{tmp_path}").returncode == 0
-        shutil.rmtree(world.home / ".curupira/extensions", ignore_errors=True)
+        installed = verdicts.of(["manifest", text], installs)
         assert ours == (installed and tomli.loads(text)["protocol_version"] == 2), text
-        verdicts.append(ours)
-    assert 20 < sum(verdicts) < 130
+        accepted += ours
+    assert 20 < accepted < 130
 
 
 def test_every_problem_is_reported_with_its_line_and_fix(problems, tmp_path):

@@ -232,7 +232,18 @@ KEYED = [
 UNKEYED = [a_queue_that_pops_loses_the_surplus, with_no_key_a_batch_starves_and_a_restart_repeats]
 
 
-@pytest.mark.parametrize("scenario", KEYED)
+def on_each_ledger(scenario):
+    """Each start on PostgreSQL costs several on SQLite, so `make test` takes a sample there."""
+    in_the_sample = scenario in (a_killed_host, a_failing_agent_and_a_failing_hook)
+    yield pytest.param("sqlite", scenario)
+    yield pytest.param("postgres", scenario, marks=[] if in_the_sample else pytest.mark.matrix)
+
+
+@pytest.mark.parametrize(
+    ("state", "scenario"),
+    [case for scenario in KEYED for case in on_each_ledger(scenario)],
+    indirect=["state"],
+)
 @pytest.mark.slow
 def test_under_the_real_host(scenario, state, tmp_path):
     host = Real(tmp_path / "world", state)
@@ -272,10 +283,11 @@ def test_a_passed_veto_and_a_retry_reach_a_running_host(state, tmp_path):
 
 
 @pytest.mark.slow
-def test_two_real_hosts_share_a_hundred_items(state, tmp_path):
+@pytest.mark.parametrize("count", [20, pytest.param(100, marks=pytest.mark.matrix)])
+def test_two_real_hosts_share_the_items(count, state, tmp_path):
     hosts = [Real(tmp_path / name, state) for name in ("one", "two")]
     for host in hosts:
-        host.configure({"a": source("api", 100)}, batch_size=10, max_active_tasks=2)
+        host.configure({"a": source("api", count)}, batch_size=count // 10, max_active_tasks=2)
     running = [host.world.start("run") for host in hosts]
     try:
         done = [host.world.finish(one, 900) for host, one in zip(hosts, running, strict=True)]
@@ -283,7 +295,7 @@ def test_two_real_hosts_share_a_hundred_items(state, tmp_path):
         for host, one in zip(hosts, running, strict=True):
             host.world.kill(one)
     shares = [host.prompts() for host in hosts]
-    assert Counter(shares[0] + shares[1]) == Counter(prompts("api", 100))
+    assert Counter(shares[0] + shares[1]) == Counter(prompts("api", count))
     assert all(shares)
     said = "".join(one.stdout + one.stderr for one in done)
     lost = len(set(re.findall(r"(\d+) is already claimed", said)))

@@ -1,14 +1,11 @@
 """An operator's commands on a FakeHost's ledger and clock, inside the test's process."""
 
-import io
 import json
 import os
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from subprocess import CompletedProcess
+from contextlib import contextmanager
 from unittest import mock
 
-from curupira_sdk._tools.cli import main
-from tests.support.tools import Served
+from tests.support.tools import Served, cli_in_process
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 
@@ -19,17 +16,8 @@ def beside(host, **more):
 
 
 def operate(host, *words):
-    with (
-        beside(host, COLUMNS="80"),
-        mock.patch("signal.signal"),
-        redirect_stdout(io.StringIO()) as out,
-        redirect_stderr(io.StringIO()) as err,
-    ):
-        try:
-            code = main(words)
-        except SystemExit as exit:
-            code = exit.code
-    return CompletedProcess(words, code, out.getvalue(), err.getvalue())
+    with beside(host):
+        return cli_in_process(*words, env={"COLUMNS": "80"})
 
 
 def report(host, *words):

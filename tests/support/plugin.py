@@ -40,6 +40,13 @@ def pytest_configure(config):
     guard.start(str(_faults))
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a timeout or for the host's next round."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return cores + 1
+
+
 def take_faults():
     """The tracebacks that have been noted since the last call."""
     lines = _faults.read_text().splitlines()

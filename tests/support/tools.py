@@ -1,12 +1,15 @@
 """Driving extensions and commands as real processes."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 from curupira_sdk import read_frame, write_frame
 
@@ -23,7 +26,9 @@ app = Curupira(name="case", version="1.0.0")
 
 def write_extension(folder, source, *, name="extension.py"):
     path = Path(folder, name)
-    path.write_text(f"{HEADER}{textwrap.dedent(source)}\napp.run()\n", encoding="utf-8")
+    # Importing asyncio doubles the cost of a start.
+    header = HEADER if "asyncio" in source else HEADER.replace("asyncio, ", "")
+    path.write_text(f"{header}{textwrap.dedent(source)}\napp.run()\n", encoding="utf-8")
     return path
 
 
@@ -132,6 +137,24 @@ def cli(*words, cwd=None, env=None, **options):
         timeout=180,
         **options,
     )
+
+
+def cli_in_process(*words, cwd=".", env=None):
+    """As `cli`, without the start of a Python, which for most commands is most of the cost."""
+    from curupira_sdk._tools.cli import main
+
+    with (
+        chdir(cwd),
+        mock.patch.dict(os.environ, {"COLUMNS": "200"} | (env or {})),
+        mock.patch("signal.signal"),
+        redirect_stdout(io.StringIO()) as out,
+        redirect_stderr(io.StringIO()) as err,
+    ):
+        try:
+            code = main(list(map(str, words)))
+        except SystemExit as exit:
+            code = exit.code
+    return subprocess.CompletedProcess(words, code, out.getvalue(), err.getvalue())
 
 
 def check(*argv, **options):
