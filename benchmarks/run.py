@@ -9,6 +9,7 @@ from pathlib import Path
 
 import launching
 import matplotlib.pyplot as plt
+import passing
 import scale
 import serving
 import tools
@@ -39,6 +40,7 @@ def tables(rounds: dict, more: dict) -> str:
         return f"| {title} | {' | '.join(cells)} |"
 
     commands, launched, large = more["tools"], more["launching"], more["scale"]
+    passed = more["passing"]
     ratios = {
         "A million finished keys, against an empty ledger": large["keys"],
         "A million rows of history, against an empty ledger": large["history"],
@@ -64,6 +66,14 @@ def tables(rounds: dict, more: dict) -> str:
         row("The JavaScript SDK, against a hand-written script", [timed(more["node"]["ours"])]),
         row("The floor behind `wrap`, against the floor", [timed(more["wrap"]["wrapped"])]),
         row("The same with `task_key`", [timed(more["wrap"]["keyed"])]),
+        "",
+        "| The launcher, with the dearest agent | Result |",
+        "|---|--:|",
+        row("CPU for each MB of output, with files of 30 KB in it", [f"{passed['ms']:.1f} ms"]),
+        row("The same, with only the smallest events", [f"{passed['dense']:.0f} ms"]),
+        row("CPU added to a task with 1 MB of output", [f"{passed['task']:.0f} ms"]),
+        row("Peak memory with 41 MB of output", [f"{passed['mib']:.0f} MiB"]),
+        row("Peak memory with a line of 100 MB", [f"{passed['huge']:.0f} MiB"]),
         "",
         "| The tools | Result |",
         "|---|--:|",
@@ -106,6 +116,7 @@ if __name__ == "__main__":
             "scale": scale.measure(ours, folder, LAPS // 2),
             "node": javascript.measure(folder, LAPS),
             "wrap": wrapping.measure(ours, folder, LAPS // 2),
+            "passing": passing.measure(ours, folder),
             "tools": tools.measure(ours, folder),
         }
         text = tables(rounds, more)
