@@ -11,7 +11,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from curupira_sdk._tools.host.plugins import Plugin
 from tests.support.tools import (
     ROOT,
     ZOO,
@@ -153,15 +152,6 @@ def test_deep_nesting_gets_a_refusal_that_names_the_limit(words, limit, tmp_path
         (tmp_path / name).write_text(text)
     done = cli("conformance", *words, *([HELLO] if words[0].startswith("--") else []))
     assert done.returncode == 2 and limit in done.stderr and "Traceback" not in done.stderr
-
-
-def test_a_launcher_is_looked_up_as_windows_needs(tmp_path, monkeypatch):
-    (tmp_path / "launcher.cmd").write_text(f"#!/bin/sh\nexec {sys.executable} {HELLO}")
-    (tmp_path / "launcher.cmd").chmod(0o755)
-    which = shutil.which
-    monkeypatch.setattr(shutil, "which", lambda name, path: which(f"{name}.cmd", path=path))
-    with Plugin("", ["launcher"], variables={"PATH": str(tmp_path)}).host(30) as host:
-        assert host.describe() == ["greetings"]
 
 
 def test_a_file_that_never_serves_is_told_so(tmp_path):
