@@ -26,10 +26,11 @@ def test_posix_gets_its_own_quotes_and_the_arguments_as_they_are(monkeypatch):
         ("", 'x ""'),
         ("a&b", 'x "a&b"'),
         ("one\ndel *", r'x "one\ndel *"'),
-        # PowerShell would read these differently, and refuses a line that starts with a quote.
-        ("$(del *)", '"x" "$(del *)"'),
-        ('say "hi"', '"x" "say ""hi"""'),
-        ("5% off", '"x" "5%%cd:~,% off"'),
+        ('say "hi"', 'x "say ""hi"""'),
+        ("5% off", 'x "5%%cd:~,% off"'),
+        # PowerShell would run these, and refuses a line with `<`.
+        ("$(del *)", 'x <nul "$(del *)"'),
+        ("\u201d;del *", 'x <nul "\u201d;del *"'),
     ],
 )
 def test_a_command_is_printed_for_cmd(word, printed, as_on_windows):

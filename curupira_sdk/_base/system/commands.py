@@ -13,6 +13,7 @@ WINDOWS = sys.platform == "win32"
 
 _BATCH = (".bat", ".cmd")
 _PROGRAMS = (".com", ".exe", *_BATCH)
+_LIVE_IN_POWERSHELL = frozenset("$`\u201c\u201d\u201e")  # even between quotes
 
 
 def find_program(name: str, path: str | None = None) -> str | None:
@@ -62,10 +63,12 @@ def quote_command(argv: Sequence[str]) -> str:
         return shlex.join(argv)
     # A line break would end the command, and start another.
     words = [_for_cmd(word.replace("\r", "\\r").replace("\n", "\\n")) for word in argv]
-    if not set("".join(argv)).isdisjoint('$`%"\u201c\u201d\u201e') and words[0][0] != '"':
-        # No spelling of these suits both shells. PowerShell refuses a line that starts so, where
-        # it would otherwise run what stands in `$(...)`.
-        words[0] = f'"{words[0]}"'
+    # No spelling of `$(...)` is text in both shells. `<nul` is harmless in `cmd.exe`, and makes
+    # PowerShell refuse the whole line.
+    for place, word in enumerate(words):
+        if not _LIVE_IN_POWERSHELL.isdisjoint(word):
+            words.insert(place, "<nul")
+            break
     return " ".join(words)
 
 
