@@ -9,8 +9,10 @@ import sys
 import pytest
 
 from curupira_sdk._base.system import quote_command
+from curupira_sdk._tools.host.targets import find_plugins
 from curupira_sdk.programs import command_line
-from tests.support.tools import ROOT, Child, check, cli, write_extension
+from curupira_sdk.testing import FakeHost
+from tests.support.tools import ROOT, Child, check, write_extension
 
 WORDS = [
     *("", "a b", "é🌳", "a&echo no", "a|b", "<a>", "(a)", "^", "a,b;c=d", "$(a)", "`a`", "it's"),
@@ -73,11 +75,19 @@ def test_the_command_example_starts_a_batch_file(install, tmp_path):
         assert child.poll({"command": ["mine", "a|b"]}, "objects", preview=True)["id"] == "a|b"
 
 
-def test_the_harness_fails_a_prompt_that_no_command_line_holds(install, tmp_path):
-    source = "app.trigger(alias='items')(lambda: [{'title': 'x' * 40_000}])"
+def test_the_tools_start_a_batch_file(install, tmp_path):
+    source = "app.trigger(alias='items')(lambda: None)"
     install("mine", sys.executable, write_extension(tmp_path, source))
-    done = cli("conformance", "--select", "prompt/size", "--prompt", "${title}", "--", "mine")
-    assert (done.returncode, "over the limit of 32,767" in done.stdout) == (1, True), done
+    with find_plugins(None, ["mine"])[0].host(120, pytest.fail) as host:
+        assert host.describe() == ["items"]
+
+
+def test_no_agent_starts_with_a_prompt_that_no_command_line_holds(app):
+    app.trigger(alias="items")(lambda: [{"title": "x" * 40_000}])
+    host = FakeHost(app)
+    host.automation("a", "items", prompt="${title}")
+    assert host.run() == []
+    assert "over the limit of 32,767" in host.failures[0].error
 
 
 def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):

@@ -51,6 +51,7 @@ def test_hung_code_is_interrupted_and_cleans_up(kind, hang, first, spawn):
     child = spawn(f"""
         import re
         {first}
+        app.on("start the loop", lambda _: asyncio.sleep(0))
         @app.trigger(timeout=1)
         {kind} items():
             try:
@@ -58,6 +59,7 @@ def test_hung_code_is_interrupted_and_cleans_up(kind, hang, first, spawn):
             finally:
                 print("finally")
     """)
+    child.call("start the loop")  # now, so that a slow start spends none of the timeout
     assert "timeout of 1 s" in child.poll(preview=True)
     assert "finally" in child.stderr.splitlines()
     assert child.close() == 0
