@@ -37,9 +37,9 @@ class Entrant:
         return (usage.ru_utime + usage.ru_stime) * 1000
 
 
-def write_round(folder: Path, polls: int) -> Path:
+def write_round(folder: Path, polls: int, limit: int = 1) -> Path:
     table = {"trigger_type": "tickets", "prompt": "${title}", "project": "api", "labels": ["bug"]}
-    poll = {"trigger_type": "tickets", "automation": table, "preview": False, "limit": 1}
+    poll = {"trigger_type": "tickets", "automation": table, "preview": False, "limit": limit}
     calls = [
         ("initialize", {"protocol_version": 2, "client_info": {"name": "bench", "version": "0"}}),
         ("trigger/validate", {"trigger_type": "tickets", "configuration": table}),
@@ -50,7 +50,7 @@ def write_round(folder: Path, polls: int) -> Path:
         json.dumps({"jsonrpc": "2.0", "id": n, "method": method, "params": params}).encode()
         for n, (method, params) in enumerate(calls, 1)
     )
-    file = folder / f"{polls}.frames"
+    file = folder / f"{polls}-{limit}.frames"
     file.write_bytes(b"".join(b"%08x%b" % (len(body), body) for body in bodies))
     return file
 

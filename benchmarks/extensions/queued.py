@@ -1,4 +1,5 @@
-"""A source with a cursor. Its first reading gives as many items as the argument says."""
+"""A source with a cursor. Its first reading gives as many items as the first argument says. With
+the argument "lock", they all take one lock."""
 
 import sys
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ class Ticket:
     labels: list[str]
 
 
-@app.trigger(key="id")
+@app.trigger(key="id", lock="labels" if "lock" in sys.argv else None)
 def tickets(project: str, labels: list[str], cursor: Cursor[int]) -> Iterator[Ticket]:
     for number in range(cursor.value or 0, int(sys.argv[1])):
         cursor.value = number + 1
