@@ -125,8 +125,9 @@ class Automations:
         return self.was_removed(one) or self._polled_after(one, HOUR, fellows)
 
     def heirs(self, row: Row) -> list[Known]:
-        """The automations that look after a row's task."""
-        return self._heirs_of(row.scope, row.feed)
+        """The automations that look after a row's task. A queued item stays in its scope."""
+        found = self._heirs_of(row.scope, row.feed)
+        return found if row.revision else [one for one in found if one.scope == row.scope]
 
     def strands(self, row: Row) -> bool:
         return all(heir.lacks(row) for heir in self.heirs(row))
