@@ -80,6 +80,8 @@ nav:
   - Tutorial: tutorial.md
   - Tutorial em português: pt-BR/tutorial.md
   - Tutorial for JavaScript: javascript.md
+  - javascript/typescript.md
+  - javascript/testing.md
   - Guides:
       - guides/settings.md
       - guides/items.md
