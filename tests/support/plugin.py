@@ -40,7 +40,7 @@ def pytest_configure(config):
     guard.start(str(_faults))
 
 
-@pytest.hookimpl(optionalhook=True)
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since many tests wait for a timeout or for the host's next round."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
