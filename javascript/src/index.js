@@ -5,8 +5,6 @@
 /** @import { About, Poll, Triggers } from "../index.d.ts" */
 /** @typedef {sdk.Trigger<any, any, any>} Trigger */
 
-import { readFileSync } from "node:fs";
-
 // ---- Errors
 
 // Codes of error replies. The host only prints them.
@@ -705,9 +703,10 @@ function entryServes() {
   const [, entry] = process.argv;
   const isInline = !entry || process.execArgv.some((word) => /^(-e|-p|--eval|--print)/.test(word));
   try {
-    return `${isInline ? process.execArgv : readFileSync(entry)}`.includes("runExtension");
+    const fs = process.getBuiltinModule("node:fs"); // an import would add 5% to a start
+    return `${isInline ? process.execArgv : fs.readFileSync(entry)}`.includes("runExtension");
   } catch {
-    return true; // as with `node .`, which may well be one
+    return true; // it may well be one: this is `node .`, or a Node before 20.16
   }
 }
 
