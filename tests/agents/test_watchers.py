@@ -83,6 +83,7 @@ def test_a_mark_that_cannot_be_read_raises_no_alarm(text):
         ("run", False),
         ("--config tui run", False),
         ("run --watch --help", False),
+        ("run --watch --dry-run", False),
         ("plugins info tui", False),
     ],
 )

@@ -25,7 +25,8 @@ class Settings:
         if not {"-h", "--help", "--version"}.isdisjoint(words):
             command = None
         self.runs_tasks = command in ("run", "tui")
-        self.watches = command == "tui" or (command == "run" and "--watch" in words)
+        goes_on = "--watch" in words and "--dry-run" not in words
+        self.watches = command == "tui" or (command == "run" and goes_on)
         try:
             self._data = Document.read(Path(self.path)).data
         except (OSError, TomlError):
