@@ -258,6 +258,30 @@ def test_an_agent_that_is_stopped_with_its_host_has_not_failed(world, start, num
     assert getattr(left_behind(WAITS), "outcome", None) == outcome
 
 
+@pytest.mark.parametrize("older", ["extension", "launcher"])
+def test_sdk_0_3_0_and_this_one_read_each_others_notes(world, releases, older):
+    source = """
+    @app.trigger(key="title")
+    def items(titles: list[str]):
+        return [{"title": title} for title in titles]
+
+    @app.on_finished(items)
+    def done(item: dict, attempt: Attempt):
+        with open("seen", "a") as log:
+            print(attempt.outcome, attempt.exit_code, hasattr(attempt, "cost"), file=log)
+    """
+    paths = {"extension": ROOT, "launcher": ROOT, older: releases["0.3.0"]}
+    world.env["PYTHONPATH"] = str(paths["launcher"])
+    script = write_extension(world.root, source)
+    world.argv = ["env", f"PYTHONPATH={paths['extension']}", sys.executable, script]
+    stand_in = "$PPID" if older == "launcher" else "$(ps -o ppid= -p $PPID)"
+    stopped = f"trap 'exit 0' TERM; kill {stand_in}; {WAITS}"
+    world.offer("true", stopped, f"kill -KILL {stand_in}; {WAITS}")
+    world.run("run")
+    endings = ["succeeded 0", "failed 0", "failed None"]
+    assert world.lines("seen") == [f"{ending} {older == 'launcher'}" for ending in endings]
+
+
 def test_a_hooks_own_call_of_an_agent_is_no_task(world):
     world.offer("exit 3")
     (world.root / "started.sh").write_text('cd "$1" && opencode run \'env > "$0/env"\'')
