@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxschedchunk 1
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick matrix verdicts coverage lint site generate bench simulate javascript
+.PHONY: demo test quick matrix verdicts coverage lint site generate bench simulate javascript windows
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -39,6 +39,9 @@ lint: $(VENV)/ready
 
 javascript:
 	cd javascript && npm install --silent --no-package-lock && npm run check
+
+windows: $(VENV)/ready
+	VENV=$(VENV) tests/windows/wine.sh python -m pytest --quiet -m "not slow and not matrix" tests
 
 site: $(VENV)/ready
 	@$(INSTALL) --group docs --group browser

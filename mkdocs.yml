@@ -95,6 +95,7 @@ nav:
       - guides/conformance.md
       - guides/postgresql.md
       - guides/publishing.md
+      - guides/windows.md
       - guides/migration.md
       - guides/task-key.md
       - guides/other-languages.md
