@@ -52,7 +52,7 @@ def why(wanted: Filter, format: str) -> None:
             if not (wanted.keys or wanted.state):
                 tasks = (row for row in tasks if row.state not in ENDED)
             for row in islice(tasks, None if format == "json" else MOST_ROWS):
-                answers.append(_answer(health, row.key, state_of(row), _of_row(store, health, row)))
+                answers.append((health, answer_for(store, health, row)))
         found = [answer["key"] for _, answer in answers]
         for key in wanted.keys:
             if not any(replace(wanted, keys=[key]).finds(one) for one in found):
@@ -70,6 +70,18 @@ def why(wanted: Filter, format: str) -> None:
             out.print(printable(f"  {answer['command']}"), soft_wrap=True)
     if not answers:
         out.print(printable(f"No task matches in the ledger {store.where}."), soft_wrap=True)
+
+
+def answer_for(store: Store, health: Health, row: Row) -> ScopedAnswer:
+    return _answer(health, row.key, state_of(row), _of_row(store, health, row))[1]
+
+
+def used_up(health: Health) -> str | None:
+    """The daily limit or cost that holds back a whole scope, whose items then have no row."""
+    found = admission.closed(now(), health.facts)
+    if not found or found.kind == "breaker":
+        return None
+    return _explain(found, Row(health.scope.id, ""), health.facts, health).text
 
 
 def _answer(
