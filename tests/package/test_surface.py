@@ -129,6 +129,7 @@ LAYERS = [
     ["_tools.host"],
     ["conformance", "testing"],
     ["_tools.authoring", "_tools.operating", "_tools.launcher"],
+    ["_tools.monitor"],
     ["_tools.cli", "__main__", "conformance.__main__"],
 ]
 THIRD_PARTY = {

@@ -1,0 +1,70 @@
+"""Serve a page, /health and /metrics for the ledger, and send alerts. It changes no task."""
+
+from __future__ import annotations
+
+import os
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+
+from ..display.text import UsageError
+from . import _options
+
+_NOTIFY_VARIABLE = "CURUPIRA_SDK_NOTIFY"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--port", type=_port, default=8642, metavar="N", help="default 8642; 0 takes any free one"
+    )
+    parser.add_argument(
+        "--bind",
+        default="127.0.0.1",
+        metavar="ADDRESS",
+        help="where to listen (default 127.0.0.1). The monitor has no login",
+    )
+    parser.add_argument(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="another host name to answer to, such as a proxy's. Repeat it for more",
+    )
+    parser.add_argument(
+        "--every",
+        type=_interval,
+        default=30.0,
+        metavar="AGE",
+        help="how often to read the ledger (default 30s)",
+    )
+    parser.add_argument(
+        "--notify",
+        action="append",
+        default=[],
+        metavar="URL",
+        help=f"an Apprise URL for alerts. Repeat it for more, or list them in {_NOTIFY_VARIABLE}",
+    )
+    _options.add_max_age(parser)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise ArgumentTypeError(f"give a whole number up to 65535, not {text!r}")
+    return int(text)
+
+
+def _interval(text: str) -> float:
+    if not 0.1 <= (seconds := _options.age(text)) <= 86400:
+        raise ArgumentTypeError(f"give a length of time from 0.1s to 1d, not {text!r}")
+    return seconds
+
+
+def run(args: Namespace) -> int:
+    try:
+        from ..monitor.serving import serve
+    except ImportError as error:
+        raise UsageError(
+            f"this needs the SDK's extra `monitor` ({error}). In its checkout: "
+            "pip install '.[monitor]'"
+        ) from None
+    urls = [*args.notify, *os.environ.get(_NOTIFY_VARIABLE, "").split()]
+    serve(args.bind, args.port, args.allow_host, args.every, args.max_age, urls)
+    return 0

@@ -1,0 +1,69 @@
+"""The monitor's process: a socket, a web server, and a thread that watches the ledger."""
+
+from __future__ import annotations
+
+import ipaddress
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import uvicorn
+
+from ..display.text import UsageError
+from ..operating import output
+from . import alerts, web
+from .watching import Watch
+
+_LAST_ALERT_SECONDS = 15
+
+
+def serve(
+    bind: str,
+    port: int,
+    names: Sequence[str],
+    every: float,
+    max_age: float | None,
+    urls: Sequence[str],
+) -> None:
+    channels = alerts.channels(urls)
+    with _listen(bind, port) as listener:
+        address, port = listener.getsockname()[:2]
+        names = [*names, "localhost", "127.0.0.1", "[::1]", _in_url(bind)]
+        if not ipaddress.ip_address(address).is_loopback:
+            names.append(socket.gethostname())
+            output.warn(
+                f"the monitor has no login. Whoever can reach {address} can read every task and "
+                "what agents printed, so put a proxy with a login in front of it."
+            )
+        watch, stop = Watch(every, max_age, channels), threading.Event()
+        config = uvicorn.Config(
+            web.application(watch, names),
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=5,
+        )
+        watcher = threading.Thread(target=watch.run, args=[stop], daemon=True)
+        watcher.start()
+        with suppress(KeyboardInterrupt):  # which is how a service is told to end
+            print(f"The monitor is at http://{_in_url(address)}:{port}/", flush=True)
+            uvicorn.Server(config).run([listener])
+    stop.set()
+    watcher.join(_LAST_ALERT_SECONDS)  # one that was sent but not yet saved would be sent again
+
+
+def _listen(bind: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in bind else socket.AF_INET
+        listener = socket.create_server((bind.strip("[]"), port), family=family)
+    except (OSError, TypeError) as error:  # the second is for a name that cannot be encoded
+        raise UsageError(
+            f"cannot listen on {bind}, port {port} ({error}). Choose another --port or --bind."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
+    return listener
+
+
+def _in_url(address: str) -> str:
+    return f"[{address.strip('[]')}]" if ":" in address else address
