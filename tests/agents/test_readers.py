@@ -1,5 +1,7 @@
 """Each agent's reader, on what the agent really printed."""
 
+import re
+
 import pytest
 
 from curupira_sdk._agents.readers import WRITE_KEYS
@@ -9,8 +11,9 @@ from .recordings import NAMES, recording
 LAST_WORDS = "The mock has finished."
 
 
-def named(*endings):
-    return [name for name in NAMES if name.removesuffix("-old").endswith(endings)]
+def named(pattern):
+    """The recordings of any agent to which this happened."""
+    return [name for name in NAMES if re.fullmatch(rf"\w+-({pattern})(-old)?", name)]
 
 
 @pytest.mark.parametrize(
@@ -39,12 +42,32 @@ def test_a_success_gives_the_last_message_and_the_totals(agent, tokens, cost):
     }
 
 
-@pytest.mark.parametrize("name", named("401", "429", "500", "unreachable"))
+@pytest.mark.parametrize("name", named("40[123]|429|500|529|unreachable|resumed-401"))
 def test_a_refusal_is_known_whatever_the_exit_status(name):
     report = recording(name).report()
     assert (report["failed"], report["refused"]) == (True, True)
     assert (report["summary"], report["tokens"]) == (None, 0)
     assert report["reason"]
+    assert not report["cost"]
+
+
+@pytest.mark.parametrize("name", named(r"edit-then-\d+"))
+def test_a_refusal_after_work_has_used_tokens(name):
+    report = recording(name).report()
+    assert report["refused"]
+    assert report["tokens"] == (None if name.startswith("codex") else 1050)
+
+
+@pytest.mark.parametrize("name", named("400|max-turns|untrusted|refuses-argv"))
+def test_too_long_a_prompt_and_other_failures_are_no_refusal(name):
+    report = recording(name).report()
+    assert not report["refused"]
+    assert re.search("too long|context window|turns|trusted|Unknown option", report["reason"])
+
+
+@pytest.mark.parametrize("name", named("recovered"))
+def test_an_error_that_the_agent_got_over_is_forgotten(name):
+    assert recording(name).report() == recording(name.replace("recovered", "edit")).report()
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "kilo", "opencode"])
