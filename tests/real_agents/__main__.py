@@ -1,0 +1,78 @@
+"""`make agents`: real agents under the real host and the launcher, against a mock model.
+
+    python -m tests.real_agents [AGENT ...]
+
+It installs the agents from npm, which needs Node.js 22.19 or later. Then it moves into a network
+namespace that has nothing but loopback, with an empty environment, so it needs Linux.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.tools import ROOT
+
+from .scenes import SCENES
+from .setups import PACKAGES
+
+FOLDER = ROOT / ".tools" / "agents"
+APART = "--apart"
+
+
+def program(agent):
+    return FOLDER / PACKAGES[agent].replace("/", "-") / "node_modules" / ".bin" / agent
+
+
+def install(agent):
+    if not program(agent).exists():
+        print(f"Installing {PACKAGES[agent]}", flush=True)
+        options = ["--no-audit", "--no-fund", "--no-package-lock", "--engine-strict"]
+        prefix = program(agent).parents[2]
+        if subprocess.run(
+            ["npm", "install", *options, "--prefix", prefix, PACKAGES[agent]]
+        ).returncode:
+            sys.exit(f"npm could not install {agent}. Name the others: make agents AGENTS='...'")
+
+
+def without_network(agents):
+    user = [] if os.geteuid() == 0 else ["--map-root-user"]
+    shell = ["sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+    apart = ["unshare", "--net", *user, *shell, "env", "-i", f"PATH={os.environ['PATH']}"]
+    if subprocess.run([*apart, "true"]).returncode:
+        sys.exit("No network namespace can be made here, and no agent is run without one.")
+    again = [sys.executable, "-m", __package__, APART, *agents]
+    return subprocess.run([*apart, *again], cwd=ROOT).returncode
+
+
+def play(agents):
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("A real agent runs only where loopback is the one network.")
+    failures = 0
+    for agent in agents:
+        for scene in SCENES:
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    scene(Path(folder), program(agent))
+                    verdict = "ok"
+                except (AssertionError, subprocess.TimeoutExpired) as error:
+                    verdict, failures = f"FAILED: {error}", failures + 1
+            print(f"{PACKAGES[agent]}: {scene.__name__.replace('_', ' ')}: {verdict}", flush=True)
+    return int(failures > 0)
+
+
+def main(words):
+    if words[:1] == [APART]:
+        return play(words[1:])
+    if unknown := set(words) - set(PACKAGES):
+        sys.exit(f"Unknown: {', '.join(sorted(unknown))}. Choose from {', '.join(PACKAGES)}.")
+    agents = words or list(PACKAGES)
+    for agent in agents:
+        install(agent)
+    return without_network(agents)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

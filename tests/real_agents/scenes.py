@@ -1,0 +1,89 @@
+"""What each real agent is put through, and what its hook must then hear."""
+
+import json
+import sys
+from contextlib import contextmanager
+
+from curupira_sdk._agents.readers import WRITE_KEYS
+from tests.support.world import World
+
+from .model import LAST_WORDS, READ, WRITTEN, Model
+from .setups import SETUPS
+
+REPORT_COST = {"claude", "kilo", "opencode", "pi"}
+# Codex may print no event for a command that its sandbox stops. The others offer no such tool.
+SILENT_WHEN_DENIED = {"codex", "gemini", "pi", "qwen"}
+EXTENSION = """
+import json, subprocess
+from curupira_sdk import Attempt, Curupira
+
+app = Curupira(name="real", version="1.0.0")
+
+@app.trigger(key="title")
+def items():
+    yield {"title": "write made.txt"}
+
+@app.on_finished(items)
+def done(item: dict, attempt: Attempt):
+    show = ["git", "-C", str(attempt.checkout), "show", f"{attempt.commit}:made.txt"]
+    made = subprocess.run(show, capture_output=True, text=True).stdout
+    with open("heard", "a") as file:
+        print(json.dumps(vars(attempt) | {"made": made}, default=str), file=file)
+
+app.run()
+"""
+
+
+@contextmanager
+def stage(folder, program, *, may_write=True, settings=""):
+    """A world whose agent is the real one, and the model that it talks to."""
+    agent, world = program.name, World(folder, outcomes=True)
+    worktrees = world.home / ".curupira/workspaces/api.worktrees/a"
+    with Model(lambda: next(worktrees.glob("*/.git")).with_name("made.txt")) as model:
+        setup = SETUPS[agent](model.url, may_write)
+        world.env |= setup.install(world.home, world.root / "tmp", model.url)
+        (world.bin / "opencode").unlink()
+        (world.bin / agent).symlink_to(program)
+        (world.root / "extension.py").write_text(EXTENSION)
+        automation = f'trigger_type = "ext/items"\n{settings}'
+        world.configure([sys.executable, world.root / "extension.py"], {"a": automation})
+        keys = WRITE_KEYS.get(agent, ()) if may_write else ()
+        profile = "\n".join([f'provider = "{agent}"', setup.profile, *keys])
+        text = world.settings.read_text()
+        world.settings.write_text(text.replace('provider = "opencode"', profile))
+        yield world, model
+
+
+def attempt_in(world, **wanted):
+    """Run the host, and check the one attempt that this brings."""
+    before = len(world.lines("heard"))
+    done = world.run("run", timeout=300)
+    heard = [json.loads(line) for line in world.lines("heard")[before:]]
+    assert len(heard) == 1, f"the hook heard {heard}, and the host said: {done.stderr}"
+    assert heard[0] == heard[0] | wanted, f"wanted {wanted}, but the hook heard {heard[0]}"
+    return heard[0]
+
+
+def a_refusal_and_then_the_work(folder, program):
+    with stage(folder, program) as (world, model):
+        model.status = 401
+        refused = attempt_in(world, outcome="failed", final=False, tokens=0, changed=False)
+        assert "401" in refused["reason"] or "not valid" in refused["reason"], refused
+        model.status = None
+        world.advance(3600)
+        done = attempt_in(world, outcome="succeeded", summary=LAST_WORDS, made="hello\n")
+    if program.name != "copilot":
+        assert (done["tokens"] or 0) >= 2 * (READ + WRITTEN), done
+    assert bool(done["cost"]) == (program.name in REPORT_COST), done
+
+
+def no_leave_to_write(folder, program):
+    silent = program.name in SILENT_WHEN_DENIED
+    settings = "task_must_change = true" if silent else ""
+    with stage(folder, program, may_write=False, settings=settings) as (world, _):
+        denied = attempt_in(world, outcome="failed", final=True, changed=False)
+    if not silent:
+        assert WRITE_KEYS.get(program.name, ["permission"])[0] in denied["reason"], denied
+
+
+SCENES = [a_refusal_and_then_the_work, no_leave_to_write]
