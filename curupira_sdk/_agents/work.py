@@ -16,9 +16,10 @@ from __future__ import annotations
 import os
 from contextlib import contextmanager
 
-from .._base.clock import DAY, HOUR, now
+from .._base.clock import DAY, now
 from ..framing import log
 from . import stored
+from .sweeping import due_before
 from .worktree import Worktree, checkout_of
 
 TYPE_CHECKING = False
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 KEPT = 30 * DAY
 _REFS = "refs/curupira-sdk/1/"
-_GIVEN, _SWEPT = "curupira-sdk-given", "curupira-sdk-swept"
+_GIVEN, _SWEPT = "curupira-sdk-given", "curupira-sdk-refs"
 
 
 class Work:
@@ -135,16 +136,11 @@ def _folders_of(name: str) -> Iterator[str]:
 
 
 def _sweep(worktree: Worktree) -> None:
-    """Only what was due at the sweep before goes, so that one wrong clock erases nothing."""
-    path, at = os.path.join(worktree.common, _SWEPT), now()
-    before = stored.read(path).get("at", 0)
-    if abs(at - before) < HOUR:
-        return
-    stored.write(path, at=at)
+    before = due_before(os.path.join(worktree.common, _SWEPT), now(), KEPT)
     due = ""
     for name in worktree.git("for-each-ref", "--format=%(refname)", _REFS).split():
         made = name.removeprefix(_REFS).partition("-")[0]
-        if made.isdecimal() and int(made) + KEPT < min(at, before):
+        if made.isdecimal() and int(made) < before:
             due += f"delete {name}\n"
     if due:
         worktree.git("update-ref", "--stdin", feed=due)
