@@ -7,12 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import keeping
 import launching
 import matplotlib.pyplot as plt
 import passing
 import scale
 import serving
 import tools
+import waiting
 import wrapping
 from uv import find_uv_bin
 
@@ -36,11 +38,15 @@ def tables(rounds: dict, more: dict) -> str:
     def timed(result: dict) -> str:
         return f"{result['ms']:.0f} ms ({result['ratio']:.2f}x)"
 
+    def sized(result: dict) -> str:
+        return f"{result['ratio']:.2f}x, in {result['mib']:.0f} MiB"
+
     def row(title: str, cells) -> str:
         return f"| {title} | {' | '.join(cells)} |"
 
     commands, launched, large = more["tools"], more["launching"], more["scale"]
-    passed = more["passing"]
+    passed, waits = more["passing"], more["waiting"]
+    kept = f"{more['keeping']['added']:.0f} ms"
     ratios = {
         "A million finished keys, against an empty ledger": large["keys"],
         "A million rows of history, against an empty ledger": large["history"],
@@ -60,6 +66,8 @@ def tables(rounds: dict, more: dict) -> str:
         "| A keyed round at scale | Ratio |",
         "|---|--:|",
         *(row(title, [f"{ratio:.2f}x"]) for title, ratio in ratios.items()),
+        row("50,000 items queued behind one lock, against 1,000", [sized(waits["lock"])]),
+        row("The first round after retrying 100,000 keys, against 1,000", [sized(waits["retry"])]),
         "",
         "| A round in other languages | CPU time |",
         "|---|--:|",
@@ -72,6 +80,7 @@ def tables(rounds: dict, more: dict) -> str:
         row("CPU for each MB of output, with files of 30 KB in it", [f"{passed['ms']:.1f} ms"]),
         row("The same, with only the smallest events", [f"{passed['dense']:.0f} ms"]),
         row("CPU added to a task with 1 MB of output", [f"{passed['task']:.0f} ms"]),
+        row("Reading that and keeping the work among 10,000 files, beyond git's scan", [kept]),
         row("Peak memory with 41 MB of output", [f"{passed['mib']:.0f} MiB"]),
         row("Peak memory with a line of 100 MB", [f"{passed['huge']:.0f} MiB"]),
         "",
@@ -117,6 +126,8 @@ if __name__ == "__main__":
             "node": javascript.measure(folder, LAPS),
             "wrap": wrapping.measure(ours, folder, LAPS // 2),
             "passing": passing.measure(ours, folder),
+            "keeping": keeping.measure(folder, 7),
+            "waiting": waiting.measure(ours, folder, LAPS // 4),
             "tools": tools.measure(ours, folder),
         }
         text = tables(rounds, more)
