@@ -107,6 +107,7 @@ nav:
       - reference/api.md
       - reference/javascript.md
       - reference/cli.md
+      - reference/delivery.md
       - reference/launcher.md
       - Protocol: reference/protocol.md
       - reference/manifest.md
