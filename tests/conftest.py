@@ -33,6 +33,11 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_configure(config):
+    if sys.platform == "win32":
+        config.pluginmanager.import_plugin("tests.support.windows")
+
+
 def pytest_collection_modifyitems(items):
     """What needs the real host, a server or an installer is slow, and goes first."""
     for item in items:

@@ -121,7 +121,7 @@ def test_another_file_is_never_added_to(tmp_path):
         ('{"format": "curupira-sdk-recording", "version": 2}\n', "Upgrade"),
     ]:
         (tmp_path / "file").write_text(text)
-        done = cli("record", "-o", tmp_path / "file", "--", "true")
+        done = cli("record", "-o", tmp_path / "file", "--", "true", input="")
         assert done.returncode == 2 and says in done.stderr
         assert (tmp_path / "file").read_text() == text
 

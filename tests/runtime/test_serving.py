@@ -15,6 +15,8 @@ from curupira_sdk import ExtensionServer, read_frame, serve_stdio, write_frame
 from tests.support import survival
 from tests.support.tools import ROOT, Child, request, wait_until, write_extension
 
+A_TRIGGER = "app.trigger(alias='items')(lambda: None)"
+
 
 @pytest.mark.parametrize(
     "path", sorted((ROOT / "tests/data/survival").glob("*.toml")), ids=lambda path: path.stem
@@ -49,17 +51,17 @@ def test_nothing_but_replies_reaches_the_wire(spawn):
 def test_stdout_may_be_a_file_while_stderr_is_a_pipe(tmp_path):
     write_frame(frames := io.BytesIO(), request("describe"))
     with (tmp_path / "out").open("w+b") as out:
-        argv = [sys.executable, write_extension(tmp_path, "print('hello')")]
+        argv = [sys.executable, write_extension(tmp_path, f"{A_TRIGGER}; print('hello')")]
         done = subprocess.run(argv, input=frames.getvalue(), stdout=out, stderr=subprocess.PIPE)
         out.seek(0)
-        assert json.loads(read_frame(out))["result"]["triggers"] == []
-    assert (done.returncode, done.stderr) == (0, b"hello\n")
+        assert json.loads(read_frame(out))["result"]["triggers"]
+    assert (done.returncode, done.stderr.splitlines()) == (0, [b"hello"])
 
 
 def test_serve_protects_the_wire_from_an_import(tmp_path):
     (tmp_path / "noisy.py").write_text(
         "import os, curupira_sdk\nos.write(1, b'banner')\n"
-        "app = curupira_sdk.Curupira(name='n', version='1')"
+        f"app = curupira_sdk.Curupira(name='n', version='1'); {A_TRIGGER}"
     )
     start = "import curupira_sdk, sys; curupira_sdk.serve(sys.argv[1])"
     with Child("-c", start, "noisy:app", cwd=tmp_path) as child:
@@ -72,7 +74,7 @@ def test_serve_protects_the_wire_from_an_import(tmp_path):
 
 def test_at_a_terminal_it_introduces_itself(tmp_path):
     _, terminal = os.openpty()
-    argv = [sys.executable, write_extension(tmp_path, "app.trigger(alias='items')(lambda: None)")]
+    argv = [sys.executable, write_extension(tmp_path, A_TRIGGER)]
     said = subprocess.run(argv, stdin=terminal, capture_output=True, text=True, timeout=30).stderr
     assert "case 1.0.0 is a Curupira extension. Triggers: items." in said
     assert "curupira-sdk try -- " in said
@@ -292,6 +294,7 @@ def test_with_no_file_open_an_object_in_a_cycle_is_still_finalised(spawn):
                 print("closed")
         client = Client()
         client.cycle = client
+        app.trigger(alias="items")(lambda: None)
     """)
     assert (child.close(), child.stderr) == (0, "closed\n")
 

@@ -31,7 +31,7 @@ def states(host):
 @contextmanager
 def process(host, home="/another"):
     """One process of another host on the same ledger, driven by hand."""
-    with beside(host, HOME=home), Served(host._app) as served:
+    with beside(host, HOME=home, USERPROFILE=home), Served(host._app) as served:
         yield served
 
 

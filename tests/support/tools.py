@@ -159,7 +159,7 @@ def cli_in_process(*words, cwd=".", env=None):
 
 def check(*argv, **options):
     """Run a command that must succeed, and return its stdout."""
-    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, **options)
+    done = subprocess.run(list(map(str, argv)), capture_output=True, encoding="utf-8", **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

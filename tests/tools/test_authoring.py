@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -280,7 +279,7 @@ def test_a_caller_with_no_usable_name_is_mcp():
     ("words", "fix"), [(["mcp"], "your assistant"), (["record", "-o", "a.jsonl"], "[plugins.x]")]
 )
 def test_a_command_for_programs_does_not_wait_at_a_terminal(words, fix, script, tmp_path):
-    _, terminal = pty.openpty()
+    _, terminal = os.openpty()
     done = cli(*words, script, cwd=tmp_path, stdin=terminal)
     assert done.returncode == 2
     assert "not to a terminal" in done.stderr

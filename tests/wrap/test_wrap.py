@@ -317,8 +317,8 @@ def test_an_inner_that_cannot_start_is_named_and_with_a_timeout_ends_the_round(t
 @pytest.mark.parametrize(
     ("launcher", "end"),
     [
-        *(("sh", end) for end in ("shutdown", "eof", "timeout", signal.SIGKILL, signal.SIGTERM)),
-        *(("npx --offline", end) for end in ("shutdown", signal.SIGKILL)),
+        *(("sh", end) for end in ("shutdown", "eof", "timeout", "SIGKILL", "SIGTERM")),
+        *(("npx --offline", end) for end in ("shutdown", "SIGKILL")),
     ],
 )
 def test_no_process_is_left_behind(launcher, end, tmp_path):
@@ -344,7 +344,7 @@ print(os.getpgrp(), os.getpid(), subprocess.Popen(["sleep", "60"]).pid, file=ope
         else:
             child.send(request("trigger/poll", {"trigger_type": "items", "automation": ["bad"]}))
             wait_until((tmp_path / "hung").exists)
-            os.kill(child.process.pid, end)
+            os.kill(child.process.pid, signal.Signals[end])
         wait_until(lambda: not any(map(is_running, pids)), 20)
 
 
