@@ -310,7 +310,7 @@ def test_a_tilde_starts_a_path_at_any_depth(annotation, written, paths, home):
 def test_a_default_is_expanded_too_but_travels_as_written(home):
     served, got = serve_one(list[Path], default=[Path("~/a")])
     table = served.validate({})["configuration"]
-    assert table["value"] == ["~/a"]
+    assert table["value"] == [str(Path("~/a"))]
     served.poll(table), served.poll()
     assert got == [[home / "a"]] * 2
 
