@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from ..._base.codec import decode
 from ..._base.rules import state_folder
@@ -14,7 +16,7 @@ from ..._ledger.scopes import Scope, find_scopes
 from ..._ledger.store import Store
 from ..._rules import transitions
 from ..._rules.row import Row
-from ..operating.health import survey
+from ..operating.health import Health, survey
 from ..operating.logs import log_of
 from ..operating.selection import Filter, state_of
 from ..operating.transcript import readable
@@ -49,9 +51,13 @@ def row_of(store: Store, scope: str, key: str) -> Row | None:
     return row if row.revision else next(iter(queue.copies(store, scope, key)), None)
 
 
-def in_full(store: Store, scope: str, key: str) -> tuple[Task, list[Claim]] | None:
-    """With its attempts, the latest first. They outlast a task that has been forgotten."""
-    health = next((x for x in survey(store, Filter(scope=scope)) if x.scope.id == scope), None)
+def in_full(
+    store: Store, surveyed: Iterable[Health], scope: str, key: str
+) -> tuple[Task, list[Claim]] | None:
+    """With its attempts, the latest first. They outlast a task that has been forgotten. A survey
+    reads a whole day of attempts, so only a scope that is new since the last one gets its own."""
+    healths = chain(surveyed, survey(store, Filter(scope=scope)))
+    health = next((one for one in healths if one.scope.id == scope), None)
     row, claims = row_of(store, scope, key), reports.last_of_key(store, scope, key, MOST_ATTEMPTS)
     if not health or not (row or claims):
         return None

@@ -92,8 +92,9 @@ class _Views:
 
     def task(self, request: Request) -> Response:
         scope, key = (request.query_params.get(name, "") for name in ("scope", "key"))
+        surveyed = (one.health for one in self._watch.latest.scopes)
         with self._watch.open() as store:
-            found = tasks.in_full(store, scope, key)
+            found = tasks.in_full(store, surveyed, scope, key)
         if not found:
             text = "The ledger has no such task. It may have been forgotten."
             return self._page("message", 404, heading="No such task", text=text)

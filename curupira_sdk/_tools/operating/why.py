@@ -105,7 +105,8 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
     is_kept = transitions.is_owed(row) or bool(copies)
     kept = row if transitions.is_owed(row) or not copies else min(copies, key=every.strands)
     heirs = every.heirs(kept)
-    own = facts.of_automation(store, every, heirs[0]) if heirs else health.facts
+    is_another = heirs and heirs[:1] != health.known[:1]
+    own = facts.of_automation(store, every, heirs[0]) if is_another else health.facts
     around = facts.around(store, every, row, own, heirs[0].machine if heirs else "")
     is_left = is_kept or not health.in_use  # or the source may give it to another automation
     around.stranded = is_left and bool(health.known) and every.strands(kept)
