@@ -10,6 +10,7 @@ from pathlib import Path
 import keeping
 import launching
 import matplotlib.pyplot as plt
+import monitoring
 import passing
 import scale
 import serving
@@ -69,6 +70,10 @@ def tables(rounds: dict, more: dict) -> str:
         row("50,000 items queued behind one lock, against 1,000", [sized(waits["lock"])]),
         row("The first round after retrying 100,000 keys, against 1,000", [sized(waits["retry"])]),
         "",
+        "| With 100,000 attempts, against 1,000 | CPU time |",
+        "|---|--:|",
+        *(row(title, [timed(result)]) for title, result in more["monitoring"].items()),
+        "",
         "| A round in other languages | CPU time |",
         "|---|--:|",
         row("The JavaScript SDK, against a hand-written script", [timed(more["node"]["ours"])]),
@@ -123,6 +128,7 @@ if __name__ == "__main__":
         more = {
             "launching": launching.measure(folder, LAPS // 2),
             "scale": scale.measure(ours, folder, LAPS // 2),
+            "monitoring": monitoring.measure(ours, folder, LAPS // 10),
             "node": javascript.measure(folder, LAPS),
             "wrap": wrapping.measure(ours, folder, LAPS // 2),
             "passing": passing.measure(ours, folder),
