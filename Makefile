@@ -8,10 +8,13 @@ PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxschedchunk 1
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick matrix verdicts coverage lint site generate bench simulate javascript windows
+.PHONY: demo monitor test quick matrix verdicts coverage lint site generate bench simulate javascript windows
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
+
+monitor: $(VENV)/ready
+	@$(BIN)/python -m tests.monitor_demo
 
 test: $(VENV)/ready
 	$(PYTEST)
