@@ -19,12 +19,13 @@ from starlette.testclient import TestClient
 
 from curupira_sdk import Cursor
 from curupira_sdk._rules.problems import Kind
+from curupira_sdk._tools.cli import build_parser
 from curupira_sdk._tools.monitor import overview, serving, tasks, web
 from curupira_sdk._tools.monitor.watching import Watch
 from tests.support.monitoring import Inbox, Team, monitor_process
 from tests.support.operating import DAY, HOUR, beside, operate, report, states
 from tests.support.plugin import take_faults
-from tests.support.tools import wait_until
+from tests.support.tools import ROOT, wait_until
 
 MARKUP = "<script>alert(1)</script> \"'&=#?/{{ 7*7 }}"
 
@@ -243,6 +244,27 @@ def test_a_ledger_that_is_away_is_a_problem_until_it_is_back(left, team):
     assert viewer.get("/health").status_code == 200
 
 
+def test_a_server_that_is_away_is_a_problem_from_the_start(app, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"postgresql://me:pg-password@127.0.0.1:{unheard.getsockname()[1]}/tasks"
+        monkeypatch.setenv("CURUPIRA_SDK_STATE", url)
+        reply = Viewer(Team(app)).get("/")
+    assert reply.status_code == 503 and "pg-password" not in reply.text
+    assert "cannot be used just now" in reply.text
+
+
+@pytest.mark.parametrize("dump", ["ledger-1.sql", "ledger-1-additions-1.sql"])
+def test_a_released_sdks_ledger_is_shown_and_left_as_it_is(dump, team):
+    ledger().parent.mkdir()
+    with closing(sqlite3.connect(ledger())) as db:
+        db.executescript((ROOT / "tests/data/formats" / dump).read_text())
+    before, viewer = ledger().read_bytes(), Viewer(team)
+    assert {viewer.get(link).status_code for link in viewer.links("/", "task")} == {200}
+    key = report(team.host, "tasks", "list")[0]["key"]
+    assert viewer.links(f"/search?q={key}", "task") and ledger().read_bytes() == before
+
+
 def test_a_reading_that_raises_or_hangs_is_not_health(team):
     viewer = Viewer(team)
     with mock.patch.object(overview, "read", side_effect=KeyError("x")):
@@ -303,6 +325,12 @@ def test_it_warns_that_it_has_no_login_unless_it_is_on_loopback(address, team):
         listen.return_value.__enter__.return_value.getsockname.return_value = (address, 80)
         done = operate(team.host, "monitor", "--bind", address)
     assert ("no login" in done.stderr) == (address == "0.0.0.0")
+
+
+def test_the_guides_service_is_a_command_that_parses():
+    unit = (ROOT / "docs/samples/delivery/curupira-monitor.service").read_text()
+    words = re.search("ExecStart=(.*)", unit)[1].split()[1:]
+    assert build_parser(["monitor"]).parse_args(words).max_age == 1800
 
 
 @pytest.mark.slow
