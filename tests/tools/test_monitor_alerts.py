@@ -103,11 +103,14 @@ def test_a_new_url_hears_only_of_the_last_days_failures(team, inbox):
 
 def test_a_burst_is_one_message_but_a_stream_is_not_held_for_ever(team, inbox):
     watch = start(team, inbox)
-    with mock.patch.object(alerts, "QUIET_SECONDS", 10), mock.patch.object(alerts, "MINUTE", 90):
+    with (
+        mock.patch.object(alerts, "QUIET_SECONDS", 1000),
+        mock.patch.object(alerts, "MINUTE", 9000),
+    ):
         for number in range(14):
             team.run(f"good-{number}")  # which keeps the breaker closed
             team.run(f"bad-{number}", reason="no")
-            look(team, watch, 1, 8)
+            look(team, watch, 1, 800)
     (message,) = inbox.take()
     assert re.fullmatch(r"Curupira: 1[0-3] tasks failed", message["title"])
     assert re.search(r"And \d more", message["message"])
