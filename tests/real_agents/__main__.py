@@ -2,37 +2,47 @@
 
     python -m tests.real_agents [AGENT ...]
 
-It installs the agents from npm, which needs Node.js 22.19 or later. Then it moves into a network
-namespace that has nothing but loopback, with an empty environment, so it needs Linux.
+It installs the agents from npm. Then it moves into a network namespace that has nothing but
+loopback, with an empty environment, so it needs Linux.
 """
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from tests.support.tools import ROOT
 
 from .scenes import SCENES
-from .setups import PACKAGES
+from .setups import OLDER, PACKAGES
 
 FOLDER = ROOT / ".tools" / "agents"
 APART = "--apart"
 
 
+@cache
+def packages():
+    if not shutil.which("node"):
+        sys.exit("The agents need Node.js 20 or later on PATH.")
+    version = subprocess.check_output(["node", "--version"], text=True).lstrip("v").split(".")
+    return PACKAGES if (int(version[0]), int(version[1])) >= (22, 19) else OLDER
+
+
 def program(agent):
-    return FOLDER / PACKAGES[agent].replace("/", "-") / "node_modules" / ".bin" / agent
+    return FOLDER / packages()[agent].replace("/", "-") / "node_modules" / ".bin" / agent
 
 
 def install(agent):
     if not program(agent).exists():
-        print(f"Installing {PACKAGES[agent]}", flush=True)
+        print(f"Installing {packages()[agent]}", flush=True)
         options = ["--no-audit", "--no-fund", "--no-package-lock", "--engine-strict"]
         prefix = program(agent).parents[2]
         if subprocess.run(
-            ["npm", "install", *options, "--prefix", prefix, PACKAGES[agent]]
+            ["npm", "install", *options, "--prefix", prefix, packages()[agent]]
         ).returncode:
             sys.exit(f"npm could not install {agent}. Name the others: make agents AGENTS='...'")
 
@@ -59,16 +69,18 @@ def play(agents):
                     verdict = "ok"
                 except (AssertionError, subprocess.TimeoutExpired) as error:
                     verdict, failures = f"FAILED: {error}", failures + 1
-            print(f"{PACKAGES[agent]}: {scene.__name__.replace('_', ' ')}: {verdict}", flush=True)
+            print(f"{packages()[agent]}: {scene.__name__.replace('_', ' ')}: {verdict}", flush=True)
     return int(failures > 0)
 
 
 def main(words):
     if words[:1] == [APART]:
         return play(words[1:])
-    if unknown := set(words) - set(PACKAGES):
-        sys.exit(f"Unknown: {', '.join(sorted(unknown))}. Choose from {', '.join(PACKAGES)}.")
-    agents = words or list(PACKAGES)
+    if packages() is OLDER:
+        print("With Node.js before 22.19, qwen is an older one and pi is left out.", flush=True)
+    if unknown := set(words) - set(packages()):
+        sys.exit(f"Cannot run {', '.join(sorted(unknown))}. Choose from {', '.join(packages())}.")
+    agents = words or list(packages())
     for agent in agents:
         install(agent)
     return without_network(agents)

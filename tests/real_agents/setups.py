@@ -14,6 +14,9 @@ PACKAGES = {
     "pi": "@earendil-works/pi-coding-agent@1.11.0",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
+# For Node.js before 22.19. No pi that runs there takes the host's arguments.
+OLDER = {name: package for name, package in PACKAGES.items() if name != "pi"}
+OLDER["qwen"] = "@qwen-code/qwen-code@0.15.10"
 PRICES = {"input": 3, "output": 15}  # dollars for a million tokens
 PRIVATE = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
 
