@@ -56,7 +56,7 @@ class Launched(Entrant):
 
 
 def measure(folder: Path, laps: int) -> dict[str, dict]:
-    """The CPU time of uvx and the extension together, and its ratio to that of SDK 0.1.0."""
+    """The CPU time of uvx and the extension together, and its ratio to the first-party SDK's."""
     python = Path(sys.executable).resolve()
     incumbent, ours = (Launched(python, "plain.py", folder / f"uvx-{name}") for name in "ab")
     entrants = {

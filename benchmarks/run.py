@@ -24,7 +24,7 @@ import javascript
 ROOT = Path(__file__).parents[1]
 OUTPUT = ROOT / "docs/figures"
 LAPS = 200
-NAMES = {"floor": "Floor", "ours": "This SDK", "incumbent": "SDK 0.1.0"}
+NAMES = {"floor": "Floor", "ours": "This SDK", "incumbent": "First-party SDK"}
 
 
 def install(folder: Path, requirement: object) -> Path:
