@@ -153,7 +153,16 @@ class FakeHost:
         repository: str = "api",
         **settings: Any,
     ) -> None:
-        """Add or replace an `[automations.<name>]` table. The default prompt lists every field."""
+        """Add or replace an automation, as an `[automations.<name>]` table does.
+
+        Args:
+            name: The automation's name. One that is in use is replaced, as by an edit.
+            trigger: The trigger's name or, given an app, its function.
+            prompt: The prompt's template. The default one lists every field.
+            repository: The repository's alias.
+            **settings: The table's other keys: the trigger's settings, and policies such as
+                `task_retries`. One that is None is left out.
+        """
         if not isinstance(trigger, str):
             specs = self._app.triggers() if self._app else []
             names = [spec.name for spec in specs if spec.func == trigger]
