@@ -5,7 +5,7 @@ site_url: !ENV SITE_URL
 theme:
   name: material
   font: false  # so that the site asks no other server for anything
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, content.tooltips, navigation.footer, navigation.sections]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -36,8 +36,10 @@ validation:
   anchors: warn
 
 markdown_extensions:
+  - abbr
   - admonition
   - attr_list
+  - md_in_html
   - pymdownx.highlight:
       pygments_lang_class: true
   - pymdownx.snippets:
@@ -77,39 +79,60 @@ plugins:
 
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - Tutorial em português: pt-BR/tutorial.md
-  - Tutorial for JavaScript: javascript.md
-  - javascript/typescript.md
-  - javascript/testing.md
-  - Guides:
+  - Running agents:
+      - guides/operating.md
+      - guides/problems.md
+      - Connectors:
+          - connectors/index.md
+          - Gitea: connectors/gitea.md
+          - connectors/github.md
+          - Jira: connectors/jira.md
+          - Linear: connectors/linear.md
+          - Any command: connectors/command.md
+          - Webhooks: connectors/job-queue.md
+          - Failing tests: connectors/failing-tests.md
+          - A schedule: connectors/daily-digest.md
+          - A folder, in JavaScript: connectors/node-inbox.md
+          - Hello: connectors/hello.md
+      - guides/monitor.md
+      - guides/tasks.md
+      - guides/failures.md
+      - guides/cost.md
+      - guides/task-key.md
+      - guides/postgresql.md
+      - security.md
+      - guides/migration.md
+  - Writing an extension:
+      - Tutorial: tutorial.md
+      - Tutorial em português: pt-BR/tutorial.md
       - guides/settings.md
       - guides/items.md
       - guides/delivery.md
-      - guides/failures.md
       - guides/cursors.md
-      - guides/cost.md
-      - guides/operating.md
+      - recipes.md
       - guides/testing.md
       - guides/exploring.md
       - guides/conformance.md
-      - guides/postgresql.md
       - guides/publishing.md
       - guides/windows.md
-      - guides/migration.md
-      - guides/task-key.md
-      - guides/other-languages.md
-  - recipes.md
-  - security.md
-  - troubleshooting.md
-  - figures/index.md
+      - JavaScript:
+          - Tutorial for JavaScript: javascript.md
+          - javascript/typescript.md
+          - javascript/testing.md
+      - Other languages: guides/other-languages.md
   - Reference:
+      - glossary.md
+      - troubleshooting.md
       - reference/api.md
       - reference/javascript.md
       - reference/cli.md
       - reference/delivery.md
       - reference/launcher.md
+      - reference/items.md
+      - reference/postgresql.md
+      - reference/harness.md
       - Protocol: reference/protocol.md
       - reference/manifest.md
       - reference/rules.md
       - reference/schemas.md
+      - figures/index.md

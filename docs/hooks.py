@@ -5,6 +5,7 @@ A page asks for a part with the line `<!-- docs/hooks.py: NAME -->`.
 
 import argparse
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Iterator
 from itertools import cycle
@@ -22,7 +23,9 @@ from curupira_sdk.conformance._cases import all_cases
 
 ROOT = Path(__file__).parent.parent
 PROTOCOL = ROOT / "protocol"
-FROM_A_CHECKOUT = "pip install .  # in a checkout of this repository"
+GLOSSARY = ROOT / "docs/glossary.md"
+# These also have an everyday meaning here, as in a TOML key, so a tooltip would often be wrong.
+AMBIGUOUS = {"key", "offer"}
 
 
 def as_text(prose: str) -> str:
@@ -99,13 +102,47 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     for path in PROTOCOL.glob("*/*.json"):
         address = path.relative_to(PROTOCOL).as_posix()
         files.append(File.generated(config, address, abs_src_path=str(path)))
+    for path in ROOT.glob("examples/*/README.md"):
+        text = path.read_text("utf-8").replace("](../../docs/", "](../")
+        files.append(File.generated(config, f"connectors/{path.parent.name}.md", content=text))
 
 
-def on_page_markdown(markdown: str, config: MkDocsConfig, **_: Any) -> str:
+def with_address(markdown: str, address: str) -> str:
+    """A published site knows its repository, so the sentence that asks for it can go."""
+    markdown = re.sub(r"(?:Set|Defina) `SDK_URL`[^.]*\.", "", markdown)
+    return markdown.replace('"$SDK_URL"', shlex.quote(address))
+
+
+def abbreviations() -> Iterator[str]:
+    for term, meaning in re.findall(
+        r"^\| ([a-z].*?) \| (.*) \|$", GLOSSARY.read_text("utf-8"), re.M
+    ):
+        for form in () if term in AMBIGUOUS else (term, f"{term}s"):
+            yield f"*[{form}]: {meaning.replace('`', '')}"
+
+
+def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, **_: Any) -> str:
     if address := config.extra["repository"]:
-        markdown = markdown.replace(FROM_A_CHECKOUT, f"pip install git+{address}")
+        markdown = with_address(markdown, address)
+    if not page.url.startswith(("glossary", "pt-BR/")):
+        markdown = "\n".join([markdown, "", *abbreviations()])
     marker = r"<!-- docs/hooks\.py: (\w+) -->"
     return re.sub(marker, lambda found: "\n\n".join(PARTS[found[1]]()), markdown)
+
+
+def explain_once(html: str) -> str:
+    """Keep each term's tooltip only where it first stands in plain text."""
+    term, seen = r'<abbr title="([^"]*)">(.*?)</abbr>', set()
+
+    def first(found: re.Match[str]) -> str:
+        if found[1] in seen:
+            return found[2]
+        seen.add(found[1])
+        return found[0]
+
+    elsewhere = r"<(h\d|a|th)\b.*?</\1>"
+    html = re.sub(elsewhere, lambda found: re.sub(term, r"\2", found[0]), html, flags=re.DOTALL)
+    return re.sub(term, first, html)
 
 
 def label_cells(table: re.Match[str]) -> str:
@@ -119,7 +156,7 @@ def on_page_content(html: str, **_: Any) -> str:
     # A member's heading names its class, so that a search for `FakeHost.run` finds it.
     member = r'(<h4 id="curupira_sdk\.(?:\w+\.)*(\w+)\.(\w+)".*?doc-object-name[^>]*>)\3<'
     html = re.sub(member, r"\1\2.\3<", html, flags=re.DOTALL)
-    return re.sub(r"<table>.*?</table>", label_cells, html, flags=re.DOTALL)
+    return re.sub(r"<table>.*?</table>", label_cells, explain_once(html), flags=re.DOTALL)
 
 
 def on_post_page(output: str, page: Page, **_: Any) -> str:

@@ -2,6 +2,8 @@
 // not. A pasted error line or a flag then finds nothing. The theme has no setting for this, so the
 // query is made plain words on its way to the search worker.
 function plainQuery(query) {
+  // The pages call an instance of `Curupira` `app`.
+  query = query.replace(/^@?app\.(?=\w+$)/, "Curupira.");
   // `--hooks` and `FakeHost.run` are one word each, as in the index: see `separator` in mkdocs.yml.
   const found = query.match(/--\w+|\w*[A-Z]\w*\.\w+|[\p{L}\p{N}_]+/gu) ?? [];
   // Their punctuation is escaped twice, because the worker parses a query twice.

@@ -22,8 +22,8 @@ cat - extension.toml > sandbox/.curupira/settings.toml <<END
 [repositories.api]
 remote = "$HOME/acme/api"
 [agents.defaults]
-profile = "stand-in"
-[agents.profiles.stand-in]
+profile = "fake"
+[agents.profiles.fake]
 provider = "opencode"
 END
 uv tool install --quiet curupira==0.4.0
