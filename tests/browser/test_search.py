@@ -6,7 +6,7 @@ import pytest
 from markdown.extensions.toc import slugify
 from playwright.sync_api import expect
 
-from tests.test_troubleshooting import QUOTED
+from tests.docs.test_troubleshooting import QUOTED
 
 # A reader's line has their own names in it.
 THEIRS = {"triage": "nightly-fix", "acme/api": "big-co/web", "acme": "tracker", "items": "bugs"}
@@ -35,6 +35,11 @@ def first_hit(browser, site):
     ("query", "place"),
     [
         ("Curupira.trigger", "reference/api/#curupira_sdk.Curupira.trigger"),
+        ("app.trigger", "reference/api/#curupira_sdk.Curupira.trigger"),
+        ("deploy", "(guides/operating|connectors)/.*"),
+        ("typescript", "javascript/typescript/.*"),
+        ("golang", "guides/other-languages/.*"),
+        ("expired login", "guides/problems/#the-breaker-is-open"),
         ("FakeHost.run", "reference/api/#curupira_sdk.testing.FakeHost.run"),
         ("RetryLater", "reference/api/#curupira_sdk.RetryLater"),
         ("--hooks", "(reference/cli|guides/conformance)/#.*"),

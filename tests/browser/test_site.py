@@ -26,6 +26,7 @@ def test_navigation_and_search(page):
     page.set_viewport_size(PHONE)
     page.goto("/")
     page.locator(".md-header label[for=__drawer]").click()
+    page.locator(".md-nav--primary label.md-nav__link", has_text="Writing an extension").click()
     page.locator(".md-nav--primary").get_by_role("link", name="Tutorial em português").click()
     expect(page.locator("article")).to_contain_text("Crie um projeto")
     expect(page.locator("html")).to_have_attribute("lang", "pt-BR")
@@ -34,16 +35,31 @@ def test_navigation_and_search(page):
 def test_the_first_screen_says_how_to_install(page):
     page.set_viewport_size(PHONE)
     command = page.locator("article pre").first
-    expect(command).to_contain_text("pip install .")
+    expect(command).to_contain_text("git clone")
     expect(command).to_be_in_viewport(ratio=1)
 
 
 def test_a_published_site_installs_from_its_repository(tmp_path):
     env = os.environ | {"SITE_REPOSITORY": "https://git.example/sdk"}
     check(sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path, cwd=ROOT, env=env)
-    home = (tmp_path / "index.html").read_text(encoding="utf-8")
-    assert "git+https://git.example/sdk" in home
-    assert "in a checkout" not in home
+    for address in ("", "tutorial", "pt-BR/tutorial", "javascript", "guides/operating"):
+        html = (tmp_path / address / "index.html").read_text(encoding="utf-8")
+        assert "https://git.example/sdk" in html
+        assert "SDK_URL" not in html
+
+
+def test_a_connectors_page_is_its_readme(page):
+    page.locator("article").get_by_role("link", name="a connector").click()
+    page.locator("article").get_by_role("link", name="Gitea", exact=True).click()
+    expect(page.locator("article")).to_contain_text('trigger_type = "gitea/issues"')
+
+
+def test_a_term_is_explained_where_it_first_appears(page):
+    page.goto("reference/delivery/")
+    term = page.locator("article abbr", has_text="ledger")
+    expect(term).to_have_count(1)
+    term.hover()
+    expect(page.get_by_role("tooltip")).to_contain_text("which keys have run")
 
 
 def test_the_protocol_leads_to_every_schema_and_vector(page):
@@ -82,6 +98,10 @@ def test_the_api_page_has_every_name_with_plain_defaults_and_types(page):
     signatures = " ".join(page.locator(".doc-signature").all_inner_texts())
     for shown in ("batch_size: int = 100", "limit: int", "values: list[Pair] | None"):
         assert shown in signatures
+    widths = page.locator(".doc-signature code").evaluate_all(
+        "boxes => boxes.map(box => box.scrollWidth - box.clientWidth)"
+    )
+    assert max(widths) == 0
 
 
 def test_nothing_is_cut_off_on_a_phone(page):

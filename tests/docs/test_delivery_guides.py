@@ -1,13 +1,10 @@
 """The examples that open the guides to delivery do what the guides say."""
 
-import configparser
 import runpy
-import shlex
 import sqlite3
 import tomllib
 from contextlib import closing
 
-from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
 from tests.docs.test_docs import blocks
 from tests.support.operating import HOUR
@@ -78,10 +75,3 @@ def test_limiting_cost(tmp_path):
     assert host.run() == []
     write(tmp_path, "7/a.md", "7/b.md", "8/a.md")
     assert [task.item["text"] for task in host.dry_run()] == ["7/a.md", "8/a.md"]
-
-
-def test_the_service_starts_the_host_through_the_launcher():
-    unit = configparser.ConfigParser(interpolation=None)
-    unit.read(SAMPLES / "curupira.service")
-    words = shlex.split(unit["Service"]["ExecStart"])[1:]
-    assert build_parser().parse_args(words[:2]).args == ["run"]

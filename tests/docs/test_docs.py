@@ -1,6 +1,5 @@
 """What the docs show is what happens."""
 
-import os
 import re
 import runpy
 import shlex
@@ -10,10 +9,11 @@ import pytest
 
 from curupira_sdk._tools.cli import build_parser
 from curupira_sdk.testing import FakeHost
+from tests.support.newcomer import newcomer, publish
 from tests.support.tools import ROOT, check, cli
-from tests.support.world import BIN, download_settings
 
 PAGES = [*sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+COMMAND = re.compile(r"(?<!/)curupira-sdk (\w.*?)(?: -- .*| > .*)?$", re.MULTILINE)
 SNIPPET = re.compile(r'--8<-- "([^":]+)(:\w+)?"\n')
 
 
@@ -23,27 +23,27 @@ def blocks(page):
     return re.findall(pattern, (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
 
 
+def expanded(text):
+    return SNIPPET.sub(lambda found: (ROOT / found[1]).read_text(), text)
+
+
 @pytest.mark.slow
 def test_the_tutorial_word_for_word(tmp_path):
     steps = blocks("docs/tutorial.md")
     assert steps == blocks("docs/pt-BR/tutorial.md")
     script, shown = ["set -e"], []
     for language, title, text in steps:
-        text = SNIPPET.sub(lambda found: (ROOT / found[1]).read_text(), text)
+        text = expanded(text)
         if title:
             script.append(f"printf %s {shlex.quote(text)} > {title}")
         elif language == "sh":
             script.append(text)
         else:
             shown += text.splitlines()
-    (tmp_path / "bin").mkdir()
-    for program in ("uv", "uvx"):  # all that the reader is told to have
-        (tmp_path / "bin" / program).symlink_to(BIN / program)
-    path = f"{tmp_path}/bin:{os.environ['PATH']}"
-    env = os.environ | download_settings() | {"HOME": str(tmp_path), "PATH": path}
-    printed = check("sh", "-c", "\n".join(script), cwd=ROOT, env=env).splitlines()
+    env = newcomer(home := tmp_path / "you", publish(tmp_path / "sdk"))
+    printed = check("sh", "-c", "\n".join(script), cwd=home, env=env).splitlines()
     assert [line for line in printed if line in shown] == shown
-    prompts = tmp_path / "curupira-tutorial/acme-tasks/sandbox/prompts.txt"
+    prompts = home / "curupira-tutorial/acme-tasks/sandbox/prompts.txt"
     assert prompts.read_text().splitlines() == shown[-2:]
     assert sum("finished" in line for line in printed) == 2
 
@@ -55,15 +55,32 @@ def test_the_readme_shows_the_real_extension_and_the_real_output():
     assert cli(*command.split()[2:], cwd=ROOT).stdout == output
 
 
+def test_the_readmes_figures_are_those_of_the_figures_page():
+    table = (ROOT / "docs/figures/results.txt").read_text(encoding="utf-8")
+    ratios = {row.split(" | ")[0][2:]: re.findall(r"\((\S+)x\)", row) for row in table.splitlines()}
+    _, ours, theirs = ratios["A round of one poll"]
+    expected = [ours, ratios["The same with `key=`"][0], theirs, ratios["Through `uvx`"][0]]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?<![\d.])\d+\.\d\d\b", readme.replace("Python 3.11", "")) == expected
+
+
+def test_every_example_is_among_the_connectors():
+    linked = re.findall(r"\]\(([\w-]+)\.md\)", (ROOT / "docs/connectors/index.md").read_text())
+    examples = [path.parent.name for path in ROOT.glob("examples/*/README.md")]
+    assert sorted(linked) == sorted([*examples, "github"])
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_code_comes_from_a_file_and_commands_exist(page):
     for language, _, text in blocks(page):
         if SNIPPET.fullmatch(text):
             continue
-        assert language in ("sh", "toml", "text", "markdown")
+        assert language in ("sh", "toml", "ini", "text", "markdown")
         if language == "toml":
             tomllib.loads(text)
-        for command in re.findall(r"curupira-sdk (\w.*?)(?: -- .*| > .*)?$", text, re.MULTILINE):
+        for command in re.findall(
+            r"(?<!/)curupira-sdk (\w.*?)(?: -- .*| > .*)?$", text, re.MULTILINE
+        ):
             assert build_parser().parse_args(shlex.split(command)).run
 
 

@@ -1,24 +1,23 @@
 """The pages on JavaScript and TypeScript, word for word, from an empty home folder."""
 
-import os
 import re
 import shlex
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
-from tests.docs.test_docs import SNIPPET, blocks
+from tests.docs.test_docs import blocks, expanded
+from tests.support.newcomer import newcomer, publish
 from tests.support.tools import ROOT, check
-from tests.support.world import BIN, download_settings
+from tests.support.world import download_settings
 
 
 def follow(*pages, folder, env):
     """Do as the pages say, in one shell. What they show must be printed, once and in order."""
     script, shown = ["set -e", "exec 2>&1"], []
     for language, title, text in (block for page in pages for block in blocks(page)):
-        text = SNIPPET.sub(lambda found: (ROOT / found[1]).read_text(), text)
+        text = expanded(text)
         if title:
             script.append(f"printf %s {shlex.quote(text)} > {title}")
         elif language == "sh":
@@ -31,36 +30,11 @@ def follow(*pages, folder, env):
     return printed
 
 
-@pytest.fixture
-def repository(tmp_path):
-    """The address of one that holds the files as they are now, committed or not."""
-    check("git", "init", "--bare", folder := tmp_path / "sdk.git")
-    git = ["git", f"--git-dir={folder}", f"--work-tree={ROOT}"]
-    check(
-        *git,
-        "add",
-        "curupira_sdk",
-        "javascript",
-        "pyproject.toml",
-        "README.md",
-        "LICENSE",
-        cwd=ROOT,
-    )
-    check(*git, "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-m", "all")
-    return folder.as_uri()
-
-
 @pytest.mark.slow
-def test_the_tutorial_and_then_testing_and_publishing(repository, world, tmp_path):
-    (home := tmp_path / "you").mkdir()
-    (programs := tmp_path / "bin").mkdir()
-    for name in ("uv", "uvx"):  # with the system's, all that the reader is told to have
-        (programs / name).symlink_to(BIN / name)
-    system = [one for one in os.environ["PATH"].split(os.pathsep) if Path(one) != BIN]
-    path = [home / ".local/bin", programs, *system]
-    env = download_settings() | {"HOME": str(home), "PATH": os.pathsep.join(map(str, path))}
+def test_the_tutorial_and_then_testing_and_publishing(world, tmp_path):
+    env = newcomer(home := tmp_path / "you", publish(tmp_path / "sdk"))
     pages = ("docs/javascript.md", "docs/javascript/testing.md")
-    printed = follow(*pages, folder=home, env=env | {"SDK_URL": repository})
+    printed = follow(*pages, folder=home, env=env)
     assert re.search("finished.*Write the README|Write the README.*finished", printed)
 
     shutil.rmtree(home / "acme-todo/node_modules")  # the installed copy needs nothing of it
