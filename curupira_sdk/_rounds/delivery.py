@@ -104,8 +104,8 @@ class Delivery:
             self._owed.drop_lapsed_offers(considered)
         if known.polled and known.is_time_for("heirs", now()):
             self._owed.say_stranded()
-        last_sweep = known.done_at.get("sweep", 0)
-        if known.is_time_for("sweep", now()):
+        last_sweep = known.done_at.get("sweep")
+        if known.is_time_for("sweep", now()) and last_sweep:
             from .._agents import logs
             from .._ledger.sweep import sweep
 
