@@ -8,13 +8,17 @@ PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxschedchunk 1
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo monitor test quick matrix verdicts coverage lint site generate bench simulate javascript windows
+.PHONY: demo agents monitor test quick matrix verdicts coverage lint site generate bench simulate javascript windows
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
 
 monitor: $(VENV)/ready
 	@$(BIN)/python -m tests.monitor_demo
+
+# Real agents from npm, against a mock model. For only some: make agents AGENTS="claude codex"
+agents: $(VENV)/ready
+	$(BIN)/python -m tests.real_agents $(AGENTS)
 
 test: $(VENV)/ready
 	$(PYTEST)
