@@ -1,4 +1,4 @@
-"""The small JSON files of `work` and `leftovers`, each with the version of its format."""
+"""The small JSON files of this package, each with the version of its format."""
 
 from __future__ import annotations
 
