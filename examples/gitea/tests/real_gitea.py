@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from base64 import b64decode, b64encode
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -28,6 +29,8 @@ SQLITE_JOURNAL_MODE = WAL
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2_v1
+[migrations]
+ALLOW_LOCALNETWORKS = true
 [cron.update_checker]
 ENABLED = false
 [log]
@@ -49,13 +52,16 @@ class Server:
         self.http = httpx.Client(base_url=f"{site}/api/v1", timeout=60)
         for name in ("owner", "bot", "dev", "stranger"):
             if name != "owner":
-                user = {"username": name, "password": PASSWORD, "email": f"{name}@example.com"}
-                self.call("POST", "/admin/users", user | {"must_change_password": False})
+                self.add_user(name)
             # The bot has just what the README asks for.
             scopes = ["read:user", "write:issue", "write:repository"] if name == "bot" else ["all"]
             body, login = {"name": "test", "scopes": scopes}, (name, PASSWORD)
             made = self.http.post(f"/users/{name}/tokens", json=body, auth=login)
             self.tokens[name] = made.raise_for_status().json()["sha1"]
+
+    def add_user(self, name):
+        user = {"username": name, "password": PASSWORD, "email": f"{name}@example.com"}
+        self.call("POST", "/admin/users", user | {"must_change_password": False})
 
     def call(self, method, path, body=None, by="owner"):
         headers = {"Authorization": f"token {self.tokens[by]}"}
@@ -67,19 +73,23 @@ class Server:
         """Every request so far, from Gitea's own log, which it writes a little later."""
         mark = f"/version?{uuid.uuid4().hex}"
         self.http.get(mark)
-        deadline = time.monotonic() + 60
-        while mark not in (log := self.log.read_text()):
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-        return [line for line in log.splitlines() if "/version?" not in line]
+        wait_until(lambda: mark in self.log.read_text())
+        return [line for line in self.log.read_text().splitlines() if "/version?" not in line]
 
 
 class Repository:
     """A new one, with the label `agent`. Everyone can write to it but `stranger`."""
 
-    def __init__(self, server):
-        self.server, self.name = server, f"owner/api-{uuid.uuid4().hex[:8]}"
-        server.call("POST", "/user/repos", {"name": self.name.split("/")[1], "auto_init": True})
+    def __init__(self, server, owner="owner", *, private=False, migrated_from=None):
+        name = f"api-{uuid.uuid4().hex[:8]}"
+        self.server, self.name = server, f"{owner}/{name}"
+        if migrated_from:
+            source = {"clone_addr": migrated_from.remote, "service": "gitea", "issues": True}
+            source["auth_token"] = server.tokens["bot"]
+            server.call("POST", "/repos/migrate", source | {"repo_name": name})
+        else:
+            new = {"name": name, "auto_init": True, "private": private}
+            server.call("POST", f"/admin/users/{owner}/repos", new)
         for name in ("bot", "dev"):
             self.call("PUT", f"/collaborators/{name}", {"permission": "write"})
         self.label_id = self.call("POST", "/labels", {"name": "agent", "color": "#336699"})["id"]
@@ -89,8 +99,8 @@ class Repository:
     def call(self, method, path, body=None, by="owner"):
         return self.server.call(method, f"/repos/{self.name}{path}", body, by)
 
-    def open(self, title, *, labelled=True, by="dev"):
-        issue = {"title": title, "labels": [self.label_id] if labelled else []}
+    def open(self, title, *, labelled=True, by="dev", **more):
+        issue = {"title": title, "labels": [self.label_id] if labelled else [], **more}
         return self.call("POST", "/issues", issue, by)["number"]
 
     def label(self, number):
@@ -99,16 +109,57 @@ class Repository:
     def comment(self, number, text, by="dev"):
         return self.call("POST", f"/issues/{number}/comments", {"body": text}, by)["id"]
 
-    def told(self, number):
-        """The bot's comments, without their links."""
+    def edit(self, number, by="dev", **fields):
+        self.call("PATCH", f"/issues/{number}", fields, by)
+
+    def review(self, event, text, *lines, by="dev"):
+        comments = [{"path": "work.txt", "new_position": 1, "body": line} for line in lines]
+        review = {"event": event, "body": text, "comments": comments}
+        self.call("POST", f"/pulls/{self.pull()['number']}/reviews", review, by)
+
+    def check(self, state="failure", name="unit"):
+        """On the pull request's head, and in a later second than anything before it."""
+        time.sleep(1)
+        result = {"state": state, "context": name, "description": "3 fail", "target_url": "/run/7"}
+        self.call("POST", f"/statuses/{self.pull()['head']['sha']}", result)
+
+    def merge(self, style, message=""):
+        path = f"/pulls/{self.pull()['number']}/merge"
+
+        def merged():
+            with suppress(AssertionError):  # Gitea first has to check the pull request
+                return not self.call("POST", path, {"Do": style, "MergeMessageField": message})
+
+        wait_until(merged)
+
+    def put(self, file, **where):
+        self.call("POST", f"/contents/{file}", {"content": b64encode(b"mine").decode(), **where})
+
+    def said(self, number):
         comments = self.call("GET", f"/issues/{number}/comments")
-        return [one["body"].split(" at [")[0] for one in comments if one["user"]["login"] == "bot"]
+        return [one["body"] for one in comments if one["user"]["login"] == "bot"]
+
+    def told(self, number):
+        """The bot's comments, as far as their links."""
+        return [text.split(" at [")[0] for text in self.said(number)]
 
     def pulls(self):
-        return {pull["head"]["ref"]: pull["body"] for pull in self.call("GET", "/pulls")}
+        return {pull["head"]["ref"]: pull for pull in self.call("GET", "/pulls?state=open")}
+
+    def pull(self):
+        (pull,) = self.pulls().values()
+        return pull
 
     def read(self, branch, file):
-        return self.server.http.get(f"/repos/{self.name}/raw/{file}", params={"ref": branch}).text
+        found = self.call("GET", f"/contents/{file}?ref={branch}")
+        return b64decode(found["content"]).decode()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def find_program():
