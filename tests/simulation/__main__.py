@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from .plan import TRAITS, choose
-from .safety import REASONS
+from .repeats import REASONS
 from .search import run, shrink
 
 

@@ -1,21 +1,12 @@
-"""The events that are an operator's `tasks` commands, run by the functions behind the CLI."""
+"""The events that are an operator's `tasks` commands."""
 
-import io
-from argparse import ArgumentParser
-from contextlib import redirect_stdout
-from functools import cache
-
-from curupira_sdk._base.faults import LedgerBusy
-from curupira_sdk._tools.cli import tasks
-from curupira_sdk._tools.display.text import UsageError
-
+from . import terminal
 from .history import tick
-from .machine import Process
 from .safety import DAY
 
 
 def retry(world, host, chance):
-    if found := _on_a_task(world, "retry", chance):
+    if found := _on_a_task(world, host, "retry", chance):
         job, record = found
         job.asked, job.skipped = tick(), 0
         ended = max((run.ended_at for run in job.runs if run.record is record), default=0)
@@ -24,49 +15,57 @@ def retry(world, host, chance):
 
 
 def forget(world, host, chance):
-    if found := _on_a_task(world, "forget", chance):
+    if not world.is_upgraded:
+        return  # SDK 0.3.0 fails on a running task that the ledger lacks
+    if found := _on_a_task(world, host, "forget", chance):
         job, job.dropped_in = found
         job.asked = job.dropped = tick()
         job.wanted, job.skipped = False, 0
 
 
 def skip(world, host, chance):
-    if found := _on_a_task(world, "skip", chance):
+    if found := _on_a_task(world, host, "skip", chance):
         job, job.skipped_in = found
         job.skipped = job.dropped = tick()
         job.wanted = False
 
 
+def cancel(world, host, chance):
+    if found := _on_a_task(world, host, "cancel", chance):
+        job, job.skipped_in = found
+        lost = job.dropped  # with its item, or skipped already
+        job.skipped = job.dropped = job.cancelled = tick()
+        job.wanted, last = False, job.runs[-1] if job.runs else None
+        if last and last.record is job.skipped_in and last.began > lost and not last.mixed:
+            recent = (
+                world.machine.now < last.since + 80 * DAY and not world.safety.clock_wrong_until
+            )
+            unheard = job.heard < last.began or last.final is False
+            job.unreported = world.extension.version.on_finished and recent and unheard
+
+
 def resume(world, host, chance):
-    _command(world, "resume", "--all")
+    _command(world, host, "resume", "--all")
 
 
 def reset_cursor(world, host, chance):
-    _command(world, "reset-cursor", "--all")
+    _command(world, host, "reset-cursor", "--all")
 
 
-def _on_a_task(world, action, chance):
+def _on_a_task(world, host, action, chance):
+    running = [run.job for one in world.hosts for run in one.runs]
+    rows = [row for row in world.rows.items() if row[1][0] in running and chance.random() < 0.5]
     if not world.rows:
         return None
-    (scope, key), (job, record) = chance.choice(list(world.rows.items()))
-    if not _command(world, action, "--scope", scope, "--", key, about=f"{job}, in {record}"):
+    (scope, key), (job, record) = chance.choice(rows or list(world.rows.items()))
+    if not _command(world, host, action, "--scope", scope, "--", key, about=f"{job}, in {record}"):
         return None
     job.unreported = False
     return job, record
 
 
-def _command(world, *words, about=""):
-    try:
-        with world.machine.running(Process({})), redirect_stdout(io.StringIO()):
-            tasks.run(_parser().parse_args(words))
-    except (UsageError, LedgerBusy):
-        return False
-    world.machine.say(f"tasks {words[0]} {about}")
-    world.safety.last_command = tick()
-    return True
-
-
-@cache
-def _parser():
-    tasks.configure(parser := ArgumentParser())
-    return parser
+def _command(world, host, action, *words, about=""):
+    if changed := terminal.run(world, host, "tasks", action, "--format", "json", *words):
+        world.machine.say(f"tasks {action} {about}")
+    world.safety.breakers.may_have_closed()
+    return changed

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from . import problems
 from .history import tick
+from .owners import Owners
 from .records import Records
 from .safety import DAY
 
@@ -20,8 +22,9 @@ def ctrl_c(world, host, chance):
     world.machine.say(f"{host.name} gets Ctrl-C")
     for run in list(host.runs):
         if run.working:
-            host.end(run, "interrupted")
-        host.finish(run)
+            host.end(run, "is interrupted")
+        if host.model:
+            host.finish(run)
     host.stop()
 
 
@@ -31,7 +34,19 @@ def break_host(world, host, chance):
 
 
 def wait(world, host, chance):
+    for one in world.hosts if "fair weather" in world.plan else ():
+        while one.admitted:  # no clone takes that long
+            one.start(one.admitted[0])
     world.wait(chance.choice(_WAITS))
+
+
+def busy_spell(world, host, chance):
+    """Several tasks from end to end, which single steps would take too long to get through."""
+    lease = world.plan.lease
+    for _ in range(chance.choice([1, 2, 3])):
+        host.cycle(1, chance.choice(world.endings))
+        world.wait(chance.choice([70, 250, 1000] if host.model else [70, lease + 60, lease + 60]))
+    host.fill()
 
 
 def wrong_clock(world, host, chance):
@@ -63,20 +78,50 @@ def crashing_item(world, host, chance):
 
 
 def edit(world, host, chance):
-    """It takes effect at each host's next start."""
-    name, page = chance.choice(list(world.tables)), chance.choice([None, 20, 50, 100])
-    table = {key: value for key, value in world.tables[name].items() if key != "page"}
-    # With a new prompt too, only its being new shows that a table has replaced another.
-    if len(world.tables) == len(world.hosts) == 1 and not world.edited and chance.random() < 0.4:
-        page, table["prompt"] = 7, "Do it better"
-    elif table["prompt"] == "Do it better":
+    if "sdk 0.2.0" in world.plan and not world.is_upgraded:
+        return  # it would begin a scope where later SDKs go on with the old one
+    names = _some_automations(world, chance)
+    page, rewords = chance.choice([None, 20, 50, 100]), chance.random() < 0.3
+    for name in names:
+        world.edit(name, page=page, **_new_prompt(name) if rewords else {})
+    _may_restart(world, host, chance)
+
+
+def edit_prompt(world, host, chance):
+    for name in _some_automations(world, chance):
+        world.edit(name, **_new_prompt(name))
+    _may_restart(world, host, chance)
+
+
+def edit_policy(world, host, chance):
+    policies = {"task_retries": [None, 1, 2], "task_daily_limit": [None, 1, 3]}
+    if world.is_upgraded:
+        policies |= {"task_daily_cost": [None, 3, 6], "task_must_change": [None, True]}
+    elif "sdk 0.2.0" in world.plan:
         return
-    world.edited = True
-    world.tables = world.tables | {name: table | ({"page": page} if page else {})}
-    world.current = {}
-    world.machine.say(f"the settings of {name} now have page = {page}")
-    if chance.random() < 0.7:
+    policy = chance.choice(list(policies))
+    for name in _some_automations(world, chance):
+        world.edit(name, **{policy: chance.choice(policies[policy])})
+    _may_restart(world, host, chance)
+
+
+def _some_automations(world, chance):
+    return list(world.tables) if chance.random() < 0.3 else [chance.choice(list(world.tables))]
+
+
+def _new_prompt(name):
+    return {"prompt": f"Do it better, {name}"}
+
+
+def _may_restart(world, host, chance):
+    """An edit takes effect at each host's next start."""
+    if "fair weather" not in world.plan and chance.random() < 0.7:
         world.kill(host)
+
+
+def upgrade_sdk(world, host, chance):
+    """In place: the host and its launcher run on, and its next process has the present SDK."""
+    world.upgrade(host)
 
 
 def upgrade(world, host, chance):
@@ -84,6 +129,8 @@ def upgrade(world, host, chance):
     changes = [{"wider": True}, {"page": 70 - old.page}, {"on_started": not old.on_started}]
     changes += [{"on_finished": not old.on_finished}]
     changes += [{"scoped": True}] * ("task_key" not in world.plan)
+    if "sdk 0.2.0" in world.plan and not world.is_upgraded:
+        return
     change = chance.choice(changes)
     world.machine.say(f"the extension is upgraded: {change}")
     world.extension.install(replace(old, **change))
@@ -96,14 +143,21 @@ def dry_run(world, host, chance):
         host.dry_run()
 
 
+def status(world, host, chance):
+    problems.listed(world, host)
+
+
 def lose_ledger(world, host, chance):
+    if not world.is_upgraded:
+        return  # SDK 0.3.0 fails on a running task that the ledger lacks
     world.machine.say("the ledger is lost")
     world.machine.new_ledger()
     world.safety.ledger_lost = tick()
     world.records = Records("scope" in world.plan)
-    world.current, world.rows = {}, {}
+    world.current, world.rows, world.owners = {}, {}, Owners()
+    world.safety.breakers.may_have_closed()
     # A task that is under way writes to its old scope in the new ledger.
-    in_use = [task[1] for one in world.hosts for task in one.admitted]
+    in_use = [task.record for one in world.hosts for task in one.admitted]
     in_use += [run.record for one in world.hosts for run in one.runs]
     world.scopes = {id: record for id, record in world.scopes.items() if record in in_use}
     for job in world.source.jobs.values():

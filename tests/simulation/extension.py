@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from curupira_sdk import Attempt, Cursor, Curupira, RetryLater
-
+from . import hangs, told
 from .history import Job, Violation, tick
+from .sdks import PRESENT
+from .surprises import AuthorsError
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Source:
         self._plan = plan
         self.jobs = {}
         self.readings = 0
+        self.strands = set()  # (project, label), of the jobs that an edit may have stranded
         for _ in range(plan.items):
             self.add()
 
@@ -60,17 +62,32 @@ class Source:
 class Extension:
     """The author's code. `trouble` is the fault that it is to meet next, if any."""
 
-    def __init__(self, plan, machine, source):
-        self._plan, self._machine, self._source = plan, machine, source
+    def __init__(self, plan, machine, source, safety):
+        self._plan, self._machine, self._source, self._safety = plan, machine, source, safety
         self.trouble = self.chance = None
-        self.starting = None  # the task of the latest `onStarted`
-        self.inherited = set()  # tasks of an edited table, whose source is no longer read
+        self.broken = None  # the function that fails every time
+        self.starting = None  # the run of the latest `onStarted`
+        self.skips = False  # and whether `on_started` skipped it
+        self.inherited = set()  # tasks of an edited automation, whose source is no longer read
+        self.feeds = {}  # by their arguments, in this round
         self.read_to_the_end = []  # (project, label), of each such reading
+        self.start_errors = self.source_errors = 0
+        self.has_always_had_its_hook = True
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
     def install(self, version):
-        plan, self.version = self._plan, version
-        self.app = app = Curupira(name="simulated", version="1")
+        self.version, self._apps = version, {}
+        self.has_always_had_its_hook &= version.on_finished
+        self.signature = version.wider, version.page, "task_key" in self._plan  # as a host sees it
+
+    def app(self, sdk):
+        if sdk not in self._apps:
+            self._apps[sdk] = self._write(sdk)
+        return self._apps[sdk]
+
+    def _write(self, sdk):
+        plan, version, public = self._plan, self.version, sdk.public
+        app = public.Curupira(name="simulated", version="1")
         kind = WiderItem if version.wider else Item
         options = {}
         if "task_key" not in plan:
@@ -78,51 +95,65 @@ class Extension:
         options |= {"repeat_after": plan.repeat_after} if plan.repeat_after else {}
         options |= {"lock": "group"} if "lock" in plan else {}
         options |= {"scope": "project"} if version.scoped else {}
+        options |= {"timeout": hangs.TIMEOUT} if "hang" in plan and sdk is PRESENT else {}
 
         if "cursor" in plan:
 
             def items(
                 project: str,
-                cursor: Cursor[int],
+                cursor: public.Cursor[int],
                 label: str = "x",
                 page: int = version.page,
             ) -> Iterator[kind]:
-                return self._read(kind, project, label, cursor)
+                return self._read(kind, (project, label, page), cursor)
         else:
 
             def items(project: str, label: str = "x", page: int = version.page) -> Iterator[kind]:
-                return self._read(kind, project, label, None)
+                return self._read(kind, (project, label, page), None)
 
         def on_started(item: kind, project: str):
             self._started(item, project)
 
-        def on_finished(item: kind, project: str):
-            self._finished(item, project, None)
+        if hasattr(public, "Attempt") and "plain hook" not in plan:
 
-        def on_outcome(item: kind, project: str, attempt: Attempt):
-            self._finished(item, project, attempt)
+            def on_finished(item: kind, project: str, attempt: public.Attempt):
+                self._finished(item, project, attempt)
+        else:
+
+            def on_finished(item: kind, project: str):
+                self._finished(item, project, None)
 
         app.trigger(**options)(items)
         if version.on_started:
             app.on_started(items)(on_started)
         if version.on_finished:
-            app.on_finished(items)(on_outcome if "launcher" in plan else on_finished)
+            app.on_finished(items)(on_finished)
+        return app
+
+    @property
+    def _public(self):
+        return self._machine.process.sdk.public
 
     def _meets(self, *troubles):
-        met = self.trouble in troubles and self.chance.random() < 0.6
+        new = self.trouble in ("hang", "hook skips") and self._machine.process.sdk is not PRESENT
+        met = self.trouble in troubles and not new and self.chance.random() < 0.6
         self.trouble = None if met else self.trouble
         return met
 
     def _later(self):
         """Some authors pass on a rate limit's reset time as if it were a number of seconds."""
         seconds = self.chance.choice([0, 5, 90, 4000, self._machine.now + 30])
+        seconds = min(seconds, 4000) if "sdk 0.2.0" in self._plan else seconds  # it has no bound
         self._machine.say(f"    the author raises RetryLater({seconds:.0f})")
-        return RetryLater(seconds)
+        return self._public.RetryLater(seconds)
 
-    def _read(self, kind, project, label, cursor):
+    def _read(self, kind, arguments, cursor):
         """With a cursor, the source never gives an item twice."""
-        jobs = self._source.search(project, label)
+        jobs, feed = self._source.search(*arguments[:2]), self.feeds.get(arguments)
         style = self._plan.seed % 3
+        if self.broken == "the source":
+            self.source_errors += 1
+            raise self._public.RetryLater(900)
         if cursor:
             jobs = [job for job in jobs if job.changed > (cursor.value or 0)]
             jobs.sort(key=lambda job: job.changed)
@@ -132,15 +163,20 @@ class Extension:
         for job in jobs:
             self._machine.moment("the source's next item")
             if self._meets("rate limit"):
+                self.source_errors += 1
                 raise self._later()
+            if self._meets("hang"):
+                self.source_errors += 1
+                hangs.hang(self._machine)
             if cursor and style:
                 cursor.value = job.changed
+            job.feeds |= {feed} - {None}
             yield kind(job.id, str(job), job.group, (2001 + job.id).to_bytes(8), views)
             if cursor and style == 2:
                 cursor.save()
         self._machine.moment("the source's end")
         if not (cursor and jobs):
-            self.read_to_the_end.append((project, label))
+            self.read_to_the_end.append(arguments[:2])
 
     def _job(self, item, project):
         job = self._source.jobs[item.name]
@@ -149,49 +185,69 @@ class Extension:
         return job
 
     def _started(self, item, project):
-        job = self._job(item, project)
+        job, run = self._job(item, project), self.starting
         self._machine.moment("on_started")
         if self._meets("veto"):
             raise self._later()
+        if self._meets("hook skips"):
+            self.skips = True
+            raise self._skip(job)
         # A hook that refused what no source can give again would be a fault that never stops.
-        has_a_copy = job.open and "cursor" not in self._plan and self.starting not in self.inherited
-        if self.version.wider and item.url is None and has_a_copy:
-            raise AttributeError("the item has no url")
+        has_a_copy = job.open and "cursor" not in self._plan and run.offer.id not in self.inherited
+        lacks_a_field = self.version.wider and item.url is None and has_a_copy
+        if lacks_a_field or self.broken == "on_started":
+            self.start_errors += 1
+            raise AuthorsError("the item has no url")
         if "hiding hooks" in self._plan and job.open:
             self._machine.say(f"    on_started hides {job}")
             job.open, job.hidden = False, tick()
         self._machine.moment("the end of on_started")
+        if self._meets("hang"):
+            self.start_errors += 1
+            hangs.hang(self._machine)
         if self._meets("hook error", "veto"):
-            raise TimeoutError("the source did not answer")
+            self.start_errors += 1
+            raise AuthorsError("the source did not answer")
+
+    def _skip(self, job):
+        self._machine.say(f"    the author skips {job}")
+        job.dropped, job.wanted, job.unreported = tick(), False, False
+        job.dropped_in = job  # no record has lost it
+        return self._public.Skip("it is no longer wanted")
 
     def _finished(self, item, project, attempt):
         job, machine = self._job(item, project), self._machine
-        told = (
-            f": attempt {attempt.number} {attempt.outcome}, final {attempt.final}"
-            if attempt
-            else ""
-        )
-        machine.say(f"    on_finished of {job}{told}")
-        if attempt:
-            _check(job, attempt)
-        owed, job.unreported = job.unreported, False  # a hook that never returns has had its call
-        job.heard = tick()
+        machine.say(f"    on_finished of {job}{told.describe(attempt)}")
+        runs = told.check(job, attempt, machine.process) if attempt else []
+        if not attempt or attempt.outcome not in ("failed", "interrupted"):
+            self._safety.breakers.may_have_closed(unless=runs)
+        job.hook_errors += 1  # unless it returns
+        if machine.now <= self._safety.mixed_until:
+            job.unreported &= job.hook_errors < 3  # a released SDK gives up in silence
+        self._meet_trouble(job)
+        job.hook_errors -= 1
+        poor = any(run.ending == "does poor work" for run in runs)
+        if poor and attempt.outcome in ("succeeded", "unknown") and machine.process.sdk is PRESENT:
+            machine.say("    the author rejects the work")
+            for run in runs:
+                run.rejected, run.final = run.rejected or tick(), None
+            raise self._public.Failed(told.REJECTION)
+        job.unreported, job.heard = False, tick()
+        if self._meets("hook skips"):
+            raise self._skip(job)
+
+    def _meet_trouble(self, job):
+        machine = self._machine
         if job.crashes_hook:
             if machine.process.role == "poll":
                 raise Violation("host stops", f"on_finished of {job} crashed again, in a poll")
             machine.kill("by its own hook")
         machine.moment("the end of on_finished")
+        if self._meets("hang"):
+            hangs.hang(machine)
+        if self.broken == "on_finished":
+            raise AuthorsError("the push is refused")
         if self._meets("hook error", "veto"):
-            job.hook_errors += 1
-            job.unreported = owed and job.hook_errors < 3  # it has six tries, and kills use some up
-            raise self._later() if self.chance.random() < 0.5 else OSError("the source is down")
-
-
-def _check(job, attempt):
-    ended = [run for run in job.runs if run.outcome]
-    if attempt.outcome not in {run.known_outcome for run in ended}:
-        raise Violation("outcome", f"no agent of {job} has ended as {attempt.outcome}")
-    if any(run.record is not job.runs[0].record for run in job.runs):
-        return  # the hook is not told which of them this is
-    if len(ended) == len(job.runs) and job.runs[-1].final is None and not job.runs[-1].told:
-        job.runs[-1].final = attempt.final if len(job.runs) == 1 or job.runs[-2].told else None
+            raise (
+                self._later() if self.chance.random() < 0.5 else AuthorsError("the source is down")
+            )

@@ -1,9 +1,24 @@
 """What has happened to each item, as someone who cannot see the ledger knows it."""
 
+import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count
 
 tick = count(1).__next__  # orders events, which the clock may not
+
+# How an agent may end, and the outcome that its stand-in notes.
+ENDINGS = {
+    "succeeds": "succeeded",
+    "changes nothing": "succeeded",
+    "does poor work": "succeeded",  # which `on_finished` rejects
+    "fails": "failed",
+    "is refused": "failed",
+    "is refused midway": "failed",
+    "is stopped": "failed",
+    "is interrupted": "interrupted",
+}
+PRICE = 4.0  # of an agent that has used tokens
 
 
 class Violation(KeyboardInterrupt):
@@ -26,21 +41,38 @@ class Job:
     changed: int = field(default_factory=tick)  # what a cursor compares
     open: bool = True
     crashes_hook: bool = False
+    kills_host: bool = False
 
     runs: list = field(default_factory=list)
+    feeds: set = field(default_factory=set)  # that it may belong to
     hidden: int = 0  # when `on_started` took it out of the source
     asked: int = 0  # the last `tasks retry` or `tasks forget`
     wanted: bool = False  # a retry has been promised, and has not begun
-    dropped: int = 0  # when the ledger last lost it, by `tasks forget` or with everything else
-    dropped_in: object = None  # the record, or None for all
-    skipped: int = 0  # the last `tasks skip`
+    dropped: int = 0  # when it was last skipped, cancelled, or lost to the ledger
+    dropped_in: object = None  # the record that lost it, or None for all
+    skipped: int = 0  # the last skip or cancel that the ledger is sure to have
     skipped_in: object = None
-    unreported: bool = False  # an agent has ended, and `on_finished` has yet to hear of it
-    heard: int = 0  # when `on_finished` was last called
-    hook_errors: int = 0
+    cancelled: int = 0  # the last `tasks cancel`
+    unreported: bool = False  # it has ended, and `on_finished` has yet to succeed
+    heard: int = 0  # when `on_finished` last succeeded
+    hook_errors: int = 0  # calls of `on_finished` that did not return, or may not have been noted
+    lost_claims: int = 0  # on which no agent started
 
     def __str__(self):
         return f"{self.project}-{self.id}"
+
+    def may_have_died_thrice(self):
+        return self.lost_claims + sum(not run.in_time for run in self.runs) >= 3
+
+
+@dataclass(eq=False)
+class Task:
+    """An offer that a host has admitted."""
+
+    offer: object
+    record: object
+    polled: float
+    inherited: bool  # its automation has another record
 
 
 @dataclass(eq=False)
@@ -48,35 +80,94 @@ class Run:
     """One agent's work on a job."""
 
     job: Job
-    offer: object
-    record: object
-    polled: float  # when its offer was made
+    task: Task
+    host: object
+    launcher: object  # None under the bare host
     since: float  # when its `onStarted` was sent
+    mixed: bool  # a released SDK may have had a hand in it, so the newer rules may not hold
+    forgetful: bool  # so may SDK 0.2.0, which keeps no outcome
     began: int = field(default_factory=tick)
-    watched: str = ""  # by the launcher with this folder
+    worktree: str | None = None
     reasons: tuple = ()
 
     working: bool = True
-    outcome: str | None = None  # stays None if the agent died with its host
+    stopped: bool = False  # its keeper has been asked to end it
+    ending: str | None = None  # stays None if the agent died with its host
     ended_at: float = 0
     ended: int = 0
     told: int = 0  # when `onFinished` was over
+    told_at: float = 0
     recorded: bool = False  # no fault can have kept its end from the ledger
+    in_time: bool = False  # and that was within its lease
+    rejected: int = 0  # when `on_finished` first raised `Failed`
     final: bool | None = None  # what `on_finished` was told
 
     # Of the retries before it. The two differ when several reasons could explain a run.
     fewest_used: int = 0
     most_used: int = 0
 
+    def __post_init__(self):
+        self.offer, self.record, self.polled = self.task.offer, self.task.record, self.task.polled
+        self.table, self.hash = self.offer.automation.table, self.offer.id.rpartition(":")[2]
+        self.retries = self.table.get("task_retries", 0)
+        self.is_read = bool(self.launcher and self.launcher.reads)
+
+    @cached_property
+    def attempt(self):
+        return json.loads(self.offer.values["_task"])["attempt"]
+
     def ends_its_attempt(self):
         """Of two agents on one attempt, the ledger goes by the one that ends first."""
         job = self.job
         twins = [run for run in job.runs if run is not self and not run.is_before(self)]
-        return self.began > max(job.asked, job.dropped) and not any(run.outcome for run in twins)
+        return self.began > max(job.asked, job.dropped) and not any(run.ending for run in twins)
 
     def is_before(self, other):
         return self.recorded and self.told < other.began
 
     @property
-    def known_outcome(self):
-        return self.outcome if self.watched or self.outcome is None else "unknown"
+    def outcome(self):
+        return ENDINGS.get(self.ending)
+
+    @property
+    def summary(self):
+        return f"The agent {self.ending}, {self.began}."
+
+    @property
+    def refused(self):
+        return self.is_read and self.ending in ("is refused", "is refused midway")
+
+    @property
+    def is_free(self):
+        return self.refused and self.tokens == 0
+
+    @property
+    def tokens(self):
+        if self.is_read and self.ending == "is refused":
+            return 0
+        return 900 if self.is_read and self.ending and self.host.reports_cost else None
+
+    @property
+    def cost(self):
+        return PRICE if self.tokens else None
+
+    @property
+    def verdicts(self):
+        """The outcomes that the ledger may have for it."""
+        is_judged = self.final is not None or (self.rejected < self.told and self.in_time)
+        if self.rejected and is_judged and not self.forgetful:
+            return {"failed"}
+        return self.tellings
+
+    @property
+    def tellings(self):
+        """Those that `on_finished` may hear."""
+        if not self.ending:
+            return set()
+        found = {self.outcome if self.launcher else "unknown"}
+        if self.worktree and self.ending == "changes nothing":
+            # After an `onFinished` that was cut short, there is no worktree to look at.
+            found = {"failed"} if self.recorded or not self.told else {"failed", "succeeded"}
+        if self.rejected:
+            found |= {"failed"}
+        return found | {"unknown"} if self.forgetful else found

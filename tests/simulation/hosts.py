@@ -2,40 +2,53 @@
 
 import os
 
-from curupira_sdk._agents import notes
 from curupira_sdk._base import rules
 from curupira_sdk._tools.host.automations import Automation
 from curupira_sdk._tools.host.faults import HostError
 from curupira_sdk._tools.host.host import Host
 
-from .history import Run, Violation, tick
+from . import answers
+from .history import Run, Task, Violation, tick
+from .launcher import Launcher
 from .machine import Process
+from .sdks import PRESENT
 from .wires import Wire
 
 _IN_ANY_PROCESS = ("kill", "outage", "blip", "lost reply", "race")
-_FAULTS = {
-    "poll": (*_IN_ANY_PROCESS, "rate limit", "hook error"),
-    "start": (*_IN_ANY_PROCESS, "veto", "hook error", "failed checkout"),
-    "end": ("failed agent",),
-    "finish": (*_IN_ANY_PROCESS, "hook error"),
+_IN_ANY_HOOK = (*_IN_ANY_PROCESS, "hook error", "hook skips", "hang")
+_ENDINGS = {
+    "failed agent": ["fails"],
+    "refused agent": ["is refused", "is refused midway"],
+    "idle agent": ["changes nothing"],
+    "poor work": ["does poor work"],
 }
+_FAULTS = {
+    "poll": (*_IN_ANY_PROCESS, "rate limit", "hook error", "hang"),
+    "start": (*_IN_ANY_HOOK, "veto", "failed checkout"),
+    "end": _ENDINGS,
+    "finish": _IN_ANY_HOOK,
+}
+_VALIDATED = {}
 
 
 class SteppedHost:
-    def __init__(self, world, name, plan):
-        self.name, self._plan, self._world = name, plan, world
+    def __init__(self, world, name, plan, sdk):
+        self.name, self.plan, self.sdk, self._world = name, plan, sdk, world
         self._machine, self._extension = world.machine, world.extension
-        self._node = "A" if "one machine" in world.plan else name
-        self._home = os.path.join(world.machine.folder, self._node)
-        self.model = None  # while it is not running
+        self.node = "A" if "one machine" in world.plan else name
+        self._home = os.path.join(world.machine.folder, self.node)
+        self.settings = os.path.join(self._home, f"settings-{name}.toml")
+        self.last_poll = 0
+        self.reports_cost = "silent agents" not in world.plan
+        self.model = self.launcher = None  # while it is not running
         self.tables = None  # as they were when it started
-        self._checked = ()
         self.broken = False  # it cannot clone
         self.skew = 0
         self._empty_round = 0, 0
-        self._run = ""  # the launcher's folder
         self.ignores_a_claimed_task = False
-        self.admitted = []  # (offer, record, when)
+        self.offered_since = None  # the first offer since it last started an agent
+        self.has_gone = False  # it was watching under the launcher
+        self.admitted = []
         self.runs = []  # that hold a worker
 
     def work(self, chance, faults=()):
@@ -50,24 +63,29 @@ class SteppedHost:
         action, subject = chance.choice(choices)
         fault = next((name for name in faults if name in _FAULTS[action]), None)
         if action == "end":
-            self.end(subject, "failed" if fault or self._world.agents_fail else "succeeded")
+            self.end(subject, chance.choice(_ENDINGS.get(fault, self._world.endings)))
         elif action == "poll":
             self.poll(chance, fault)
         else:
             getattr(self, action)(subject, chance, fault)
 
-    def cycle(self, seconds):
-        """One round with no fault, and all that follows from it."""
+    def fill(self):
+        """One round with no fault, and an agent on each task that it gives."""
         self.launch()
         if self._room():
             self.poll()
         while self.admitted:
             self.start(self.admitted[0])
-        self._machine.sleep(seconds)
+
+    def cycle(self, seconds, ending="succeeds"):
+        """One round with no fault, and all that follows from it."""
+        self.fill()
+        self._world.wait(seconds)
         for run in list(self.runs):
             if run.working:
-                self.end(run, "succeeded")
-            self.finish(run)
+                self.end(run, ending)
+            if self.model:
+                self.finish(run)
 
     def _idle(self):
         """Whether nothing has happened since its last round, which gave it no task."""
@@ -75,17 +93,20 @@ class SteppedHost:
         return lines == len(self._machine.trace) and self._machine.now < moment + 15
 
     def _room(self):
-        return self._plan.workers - len(self.admitted) - len(self.runs)
+        return self.plan.workers - len(self.admitted) - len(self.runs)
+
+    def variables(self, *, launched=True):
+        run = self.launcher.folder if self.launcher and launched else ""
+        notes = os.path.join(self._home, "notes")
+        return {"XDG_STATE_HOME": self._home, rules.RUN_VARIABLE: run, rules.NOTES_VARIABLE: notes}
 
     def _process(self, chance=None, fault=None, role="other"):
         self._extension.trouble, self._extension.chance = fault, chance
-        variables = {"XDG_STATE_HOME": self._home, rules.RUN_VARIABLE: self._run}
-        variables[rules.NOTES_VARIABLE] = os.path.join(self._home, "notes")
-        process = Process(variables, self._node, self.skew, role=role)
+        process = Process(self.variables(), self.node, self.skew, self.sdk, role=role)
         if fault in _IN_ANY_PROCESS:
             process.fault = fault
             process.strikes_at = chance.randrange(
-                chance.choice([20, 40, 80] if role == "poll" else [15, 30])
+                chance.choice([25, 50, 100] if role == "poll" else [20, 50])
             )
             process.race = lambda: self._world.race(self, chance)
         return self._machine.running(process)
@@ -94,56 +115,68 @@ class SteppedHost:
         if self.model:
             return
         self.tables = self._world.tables
-        self._machine.say(f"{self.name} starts")
-        if "launcher" in self._world.plan:
-            self._run = os.path.join(self._home, f"run-{tick()}")
-            self._machine.live_runs.add(self._run)
-        self.model = self._validated()
-        self.model.seen.clear()
+        self._machine.say(f"{self.name} starts, with {self.sdk.name}")
+        if "launcher" in self._world.plan and self.sdk.runs:
+            reads = self.sdk is PRESENT
+            self.launcher = Launcher(self._machine, self._home, self.settings, reads=reads)
+            if self.plan.watch:
+                with self._process():
+                    self.launcher.mark_as_watching()
+        self.model = self._new_model()
 
-    def _validated(self):
-        """Start-up has no effects, so it is done again only after an edit or an upgrade."""
-        if self._checked[:2] != (self._world.tables, self._extension.app):
-            self._checked = self._world.tables, self._extension.app, self._check()
-        return self._checked[2]
-
-    def _check(self):
-        model = Host(lambda: Wire(self._machine, self._extension.app), batch_size=self._plan.batch)
-        tables = self._world.tables.items()
-        with self._process():
-            model.check(lambda _: [Automation(name, "items", table) for name, table in tables])
+    def _new_model(self):
+        model = Host(lambda: Wire(self._machine, self._extension), batch_size=self.plan.batch)
+        model.automations = [self._validated(model, *one) for one in self._world.tables.items()]
         return model
+
+    def _validated(self, model, name, table):
+        """Start-up has no effects, so all seeds share what it has found."""
+        key = self.sdk, self._extension.signature, name, *table.items()
+        if key not in _VALIDATED:
+            with self._process():
+                (_VALIDATED[key],) = model.check(lambda _: [Automation(name, "items", table)])
+        return _VALIDATED[key]
 
     def stop(self):
         """Returns the agents that were working."""
-        self._machine.live_runs.discard(self._run)
+        if self.launcher:
+            self.launcher.stop()
+            self.has_gone |= self.plan.watch and self.launcher.reads
         working = [run for run in self.runs if run.working]
-        self.model, self.admitted, self.runs = None, [], []
+        self.model, self.launcher, self.admitted, self.runs = None, None, [], []
         return working
+
+    def die(self):
+        for run in self.stop():
+            run.working = False
+            if run.launcher:
+                run.launcher.let_go(run)
 
     def dry_run(self):
         self._machine.say(f"{self.name} does a dry run")
-        model = self._validated()
+        model = self._new_model()
+        self._extension.feeds = {}
         with self._process(role="preview"):
             list(model.poll_round(preview=True))
 
     def poll(self, chance=None, fault=None):
         world, machine, offers = self._world, self._machine, []
         machine.say(f"{self.name} polls")
-        polled = machine.now
-        with self._process(chance, fault, "poll") as process, world.round(self, process) as records:
+        polled = self.last_poll = machine.now
+        with world.round(self, fault) as round, self._process(chance, fault, "poll") as process:
+            round.process = process
             try:
                 offers += self.model.poll_round(preview=False)
             except HostError as error:
                 if not process.dead:
                     raise Violation("host stops", error) from None
                 machine.say(f"{self.name} exits, and takes its agents with it")
-                for run in self.stop():
-                    run.working = False
-                return
+                return self.die()
+        if round.is_whole and not offers and self.sdk is PRESENT:
+            self.offered_since = None
         new = self.model.admit(iter(offers), self._room())
         for offer in offers:
-            record = world.offered(offer, records[offer.automation.name])
+            record = world.offered(offer, round)
             taken = any(offer is one for one in new)
             fate = "admitted" if taken else "ignored" if offer.id in self.model.seen else "surplus"
             machine.say(f"    {fate}: {_describe(offer)}")
@@ -151,54 +184,76 @@ class SteppedHost:
             self.ignores_a_claimed_task |= (
                 fate == "ignored" and offer.id in world.sent and not working
             )
-            self.admitted += [(offer, record, polled)] * taken
-            if record is not records[offer.automation.name]:
+            if inherited := record is not round.records[offer.automation.name]:
                 self._extension.inherited.add(offer.id)
+            self.admitted += [Task(offer, record, polled, inherited)] * taken
+            self.offered_since = self.offered_since or polled
+        answers.check(world, self, round, offers)
         if not new:
             self._empty_round = machine.now, len(machine.trace)
-        if not (self._plan.watch or self.admitted or self.runs):
+        if not (self.plan.watch or self.admitted or self.runs):
             self.stop()
 
     def start(self, task, chance=None, fault=None):
         self.admitted.remove(task)
-        (offer, record, polled), machine = task, self._machine
+        world, offer, machine = self._world, task.offer, self._machine
         if self.broken or fault == "failed checkout":
             return machine.say(f"{self.name} fails to check out {_describe(offer)}")
-        job = self._world.source.jobs[offer.values["name"]]
-        run = Run(job, offer, record, polled, machine.now)
-        run.watched = self._run
-        self._world.sent.add(offer.id)
-        self._extension.starting = offer.id
+        if (
+            "slow checkout" in world.plan
+            and chance
+            and not machine.is_busy
+            and chance.random() < 0.3
+        ):
+            machine.say(f"{self.name} is slow to check out {_describe(offer)}")
+            world.go_on_without(self, chance)
+        job = world.source.jobs[offer.values["name"]]
+        mixed = task.polled <= world.safety.mixed_until
+        forgetful = mixed and "sdk 0.2.0" in world.plan
+        run = Run(job, task, self, self.launcher, machine.now, mixed, forgetful)
+        world.sent.add(offer.id)
+        self._extension.starting, self._extension.skips = run, False
         machine.say(f"{self.name} sends onStarted for {_describe(offer)}")
-        with self._world.safety.starting(run) as agent_starts:
-            with self._process(chance, fault):
+        with world.safety.starting(run) as agent_starts:
+            with self._process(chance, fault) as process:
                 refusal = self.model.start_task(offer)
             if refusal:
+                job.lost_claims += process.harmed or fault == "lost reply"
+                sure = not (process.harmed or mixed) and all(one.recorded for one in job.runs)
+                if self._extension.skips and sure:
+                    job.skipped, job.skipped_in = tick(), run.record
                 return machine.say(f"    no agent: {refusal.detail}")
-            machine.say(f"    AN AGENT STARTS on {job}, in {record}")
+            machine.say(f"    AN AGENT STARTS on {job}, attempt {run.attempt}, in {run.record}")
             agent_starts()
         self.runs.append(run)
+        self.offered_since = None
+        if run.launcher:
+            run.launcher.begin(run, self.skew)
 
-    def end(self, run, outcome):
-        machine = self._machine
-        machine.say(f"{self.name}'s agent on {run.job} ends: {outcome}")
-        run.working, run.outcome, run.ended_at = False, outcome, machine.now
-        run.ended = tick()
-        if run.watched:
-            code = {"succeeded": 0, "failed": 1, "interrupted": -2}[outcome]
-            note = notes.Note(outcome, code, run.since + self.skew, machine.now + self.skew)
-            with self._process():
-                assert notes.leave(run.offer.id.rpartition(":")[2], note, run=run.watched)
+    def end(self, run, ending):
+        if run.job.kills_host and run in self.runs and not run.stopped:
+            self._machine.say(f"the agent on {run.job} takes {self.name} down")
+            return self.die()
+        run.working, run.ending = False, "is stopped" if run.stopped else ending
+        run.ended, run.ended_at = tick(), self._machine.now
+        self._machine.say(f"{self.name}'s agent on {run.job} {run.ending}")
+        if run.launcher:
+            run.launcher.end(run, self.skew)
 
     def finish(self, run, chance=None, fault=None):
         self.runs.remove(run)
-        self._machine.say(f"{self.name} sends onFinished for {run.job}")
+        machine, safety = self._machine, self._world.safety
+        machine.say(f"{self.name} sends onFinished for {run.job}")
         if self._extension.version.on_finished and run.job.heard < run.ended:
             run.job.unreported |= run.ends_its_attempt()
         with self._process(chance, fault) as process:
             self.model.finish_task(run.offer)
-        run.told, run.recorded = tick(), not process.harmed
-        self._world.safety.finished(run)
+        run.told, run.told_at, run.recorded = tick(), machine.now, not process.harmed
+        run.in_time = run.recorded and safety.within_lease(run)
+        run.job.hook_errors += process.harmed
+        if run.launcher:
+            run.launcher.remove_worktree(run)
+        safety.breakers.finished(run)
 
 
 def _describe(offer):

@@ -3,7 +3,6 @@
 A *moment* is a statement on the ledger, a line of the author's code, or a reply.
 """
 
-import io
 import os
 import shutil
 import tempfile
@@ -13,14 +12,15 @@ from functools import lru_cache
 from types import SimpleNamespace
 from unittest import mock
 
-from curupira_sdk._agents import runs
-from curupira_sdk._base import clock, rules
-from curupira_sdk._base.faults import LedgerBusy, LedgerError
+from curupira_sdk._base import rules
 from curupira_sdk._ledger.sqlite import SQLite
+from curupira_sdk._ledger.store import Store
 from curupira_sdk._tools.host import session
 
-from .connections import kept_connections
+from . import hangs, surprises
+from .connections import emptied_ledger, kept_connections, scratch
 from .history import Violation
+from .sdks import PRESENT, Sdk
 
 EPOCH = 1_800_000_000.0
 _BLIP_SECONDS = 3
@@ -37,6 +37,7 @@ class Process:
     variables: dict[str, str]
     machine: str = "A"
     skew: float = 0  # how wrong its machine's clock is
+    sdk: Sdk = PRESENT
     fault: str | None = None
     strikes_at: int = 0
     race: object = None  # a step of another host
@@ -46,7 +47,8 @@ class Process:
     harmed: bool = False  # it may not have done all that it was asked to
     in_transaction: bool = False
     databases: list = field(default_factory=list)
-    said: io.StringIO = field(default_factory=io.StringIO)
+    deadlines: list = field(default_factory=list)
+    said: surprises.Stderr = field(default_factory=surprises.Stderr)
 
 
 class Machine:
@@ -57,9 +59,16 @@ class Machine:
         self.trace = []
         self.process = Process({})
         self.away_until = 0  # of the ledger
-        self.live_runs = set()
+        self.locked = (
+            set()
+        )  # a process does not see its own locks, and all the hosts are in this one
         self._postgres = postgres
         self._cleanup = ExitStack()
+
+    @property
+    def is_busy(self):
+        """Whether a process is under way, as in a race."""
+        return bool(self.process.variables)
 
     def say(self, text):
         self.trace.append((self.now, text))
@@ -74,28 +83,31 @@ class Machine:
         self.now += seconds
 
     @contextmanager
-    def installed(self):
+    def installed(self, sdks, *, new_ledger):
         with self._cleanup as cleanup:
-            memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-            self.folder = tempfile.mkdtemp(prefix="curupira-simulation-", dir=memory)
+            self.folder = tempfile.mkdtemp(dir=scratch())
             cleanup.callback(shutil.rmtree, self.folder)
             names = ("XDG_STATE_HOME", rules.CLOCK_VARIABLE, rules.STATE_VARIABLE)
             for name in (*names, rules.NOTES_VARIABLE, rules.RUN_VARIABLE):
                 cleanup.callback(_restore, name, os.environ.pop(name, None))
-            cleanup.enter_context(mock.patch.object(clock, "time", self))
-            cleanup.enter_context(mock.patch.object(runs, "is_locked", self._is_locked))
             cleanup.enter_context(mock.patch.object(session, "read_response", _read_response))
             cleanup.enter_context(mock.patch.object(os, "uname", self._uname))
             cleanup.enter_context(kept_connections())
-            kind = SQLite
-            if self._postgres:
-                from curupira_sdk._ledger.postgres import Postgres as kind
-            for name in ("execute", "execute_many"):
-                cleanup.enter_context(
-                    mock.patch.object(kind, name, self._guard(getattr(kind, name)))
-                )
-            self.new_ledger()
+            if new_ledger or self._postgres:
+                self.new_ledger()
+            else:
+                os.environ[rules.STATE_VARIABLE] = emptied_ledger(_make_ledger)
+            for patch in (*hangs.patches(self), *(p for sdk in sdks for p in self._patches(sdk))):
+                cleanup.enter_context(patch)
             yield self
+
+    def _patches(self, sdk):
+        yield mock.patch.object(sdk.clock, "time", self)
+        if sdk.runs:
+            yield mock.patch.object(sdk.runs, "is_locked", self.locked.__contains__)
+        kind = sdk.database(self._postgres)
+        for name in vars(kind).keys() & {"execute", "execute_many"}:
+            yield mock.patch.object(kind, name, self._guard(getattr(kind, name), sdk))
 
     def new_ledger(self):
         state = tempfile.mkdtemp(dir=self.folder)
@@ -111,10 +123,6 @@ class Machine:
     def _uname(self):
         return SimpleNamespace(nodename=self.process.machine)
 
-    def _is_locked(self, path):
-        """A process does not see its own locks, and all the hosts are in this one."""
-        return os.path.dirname(path) in self.live_runs
-
     @contextmanager
     def running(self, process):
         outer, self.process = self.process, process
@@ -124,7 +132,7 @@ class Machine:
                 yield process
         finally:
             for database in process.databases:  # as the system does for one that was killed
-                with suppress(LedgerError):
+                with suppress(process.sdk.faults.LedgerError):
                     database.close()
             for line in process.said.getvalue().splitlines():
                 if not line.startswith((" ", "Traceback")):
@@ -158,32 +166,46 @@ class Machine:
         self.process.dead = self.process.harmed = True
         raise Killed
 
-    def _guard(self, execute):
+    def never_returns(self):
+        raise Violation("hang", "`timeout=` did not end the author's code")
+
+    def _guard(self, execute, sdk):
+        busy = sdk.faults.LedgerBusy
+
         def guarded(database, sql, *values):
-            process = vars(database).setdefault("_simulated_process", self.process)
+            if not (process := getattr(database, "_simulated_process", None)):
+                process = database._simulated_process = self.process
+                process.databases.append(database)
             if process.dead:
                 raise Killed
-            if database not in process.databases:
-                process.databases.append(database)
             if sql != "ROLLBACK":
                 self.moment(sql)
                 if self.now < self.away_until:
                     process.harmed |= self.away_until - self.now > _BLIP_SECONDS
-                    raise LedgerBusy("The ledger is away.")
+                    raise busy("The ledger is away.")
             commits = sql.startswith(("INSERT", "UPDATE", "DELETE", "CREATE", "COMMIT"))
             if commits and process.role == "preview":
                 raise Violation("dry run", f"it wrote to the ledger: {sql[:60]}")
-            result = execute(database, sql, *values)
+            try:
+                result = execute(database, sql, *values)
+            except Exception as error:
+                if sql != "ROLLBACK":  # there may be nothing to roll back
+                    surprises.check(error)
+                raise
             if sql.startswith(("BEGIN", "COMMIT", "ROLLBACK")):
                 process.in_transaction = sql.startswith("BEGIN")
             armed = process.fault == "lost reply" and process.moments > process.strikes_at // 2
             if armed and commits and not process.in_transaction:
                 self.say(f"    the ledger's reply is lost, after {sql[:60]}")
                 process.fault = None
-                raise LedgerBusy("The connection was lost.")
+                raise busy("The connection was lost.")
             return result
 
         return guarded
+
+
+def _make_ledger(folder):
+    Store(SQLite(folder, create=True)).close()
 
 
 def _restore(name, value):

@@ -13,6 +13,8 @@ FEATURES = {
     "task_retries": 0.4,
     "cursor": 0.25,
     "task_daily_limit": 0.2,
+    "task_daily_cost": 0.12,
+    "task_must_change": 0.08,
     "task_backlog": 0.12,
     "lock": 0.25,
     "scope": 0.3,
@@ -25,7 +27,21 @@ FEATURES = {
     "changing order": 0.25,
     "binary keys": 0.05,
     "one machine": 0.15,
-    "expired login": 0.1,
+    "new ledger": 0.1,
+    "tasks why": 0.15,
+    "slow checkout": 0.15,
+    "plain hook": 0.15,
+    "silent agents": 0.1,
+    "sdk 0.2.0": 0.06,
+    "sdk 0.3.0": 0.1,
+    "fair weather": 0.05,
+    # Each of these lasts until the faults stop.
+    "expired login": 0.06,
+    "usage limit": 0.08,
+    "broken check": 0.03,
+    "idle agents": 0.04,
+    "killer item": 0.05,
+    "siege": 0.08,
 }
 # These strike inside a process.
 FAULTS = {
@@ -38,7 +54,12 @@ FAULTS = {
     "hook error": 0.3,
     "rate limit": 0.25,
     "failed checkout": 0.3,
+    "hang": 0.15,
+    "hook skips": 0.15,
     "failed agent": 0.6,
+    "refused agent": 0.25,
+    "idle agent": 0.4,
+    "poor work": 0.25,
 }
 # These come between processes.
 EVENTS = {
@@ -46,24 +67,41 @@ EVENTS = {
     "ctrl-c": 0.2,
     "break host": 0.25,
     "wait": 0.85,
+    "busy spell": 0.1,
     "wrong clock": 0.12,
     "new item": 0.6,
     "close item": 0.25,
     "crashing item": 0.1,
     "edit": 0.3,
+    "edit prompt": 0.25,
+    "edit policy": 0.2,
     "upgrade": 0.3,
+    "upgrade sdk": 0.7,
     "dry run": 0.15,
     "tasks retry": 0.25,
     "tasks forget": 0.15,
     "tasks skip": 0.1,
+    "tasks cancel": 0.15,
+    "status": 0.3,
     "tasks resume": 0.1,
     "tasks reset-cursor": 0.1,
     "touch item": 0.2,
     "lose ledger": 0.06,
 }
 TRAITS = FEATURES | FAULTS | EVENTS
-_WEIGHTS = {"wait": 6, "new item": 2, "kill host": 2}
+_WEIGHTS = {"wait": 6, "busy spell": 6, "new item": 2, "kill host": 2}
+_WEIGHTS |= {f"tasks {action}": 2 for action in ("retry", "forget", "skip", "cancel")}
 _NEED_THE_AUTHORS_KEY = {"repeat_after", "cursor", "lock", "scope", "binary keys"}
+_EVERY_AGENT_FAILS = {"expired login", "usage limit", "broken check", "idle agents"}
+_RELEASED = {"sdk 0.2.0", "sdk 0.3.0"}
+_SINCE_0_3_0 = {"task_daily_cost", "task_must_change"}
+_SINCE_0_2_0 = {"task_retries", "task_daily_limit", "task_backlog", "task_key", *_SINCE_0_3_0}
+_SINCE_0_2_0 |= {"cursor", "lock", "scope"}
+# It lost or repeated tasks with these, which is why there was a 0.3.0.
+_BEYOND_0_2_0 = {"hiding hooks", "binary keys", "crashing item", "close item", "wrong clock"}
+_TROUBLES = {*FAULTS, *_EVERY_AGENT_FAILS, "killer item", "siege", "silent agents"} - {"race"}
+_TROUBLES |= {"kill host", "ctrl-c", "break host", "wrong clock", "crashing item", "edit"}
+_TROUBLES |= {*_RELEASED, "slow checkout", "lose ledger"}
 
 
 @dataclass(frozen=True)
@@ -93,6 +131,7 @@ class Plan:
     repeat_after: int | None
     retries: int
     daily_limit: int | None
+    daily_cost: int | None
     pace: int  # seconds between rounds, once the faults have stopped
     steps: tuple[Step, ...]
 
@@ -104,6 +143,7 @@ class Plan:
         off = {"repeat_after": None} if trait == "repeat_after" else {}
         off |= {"retries": 0} if trait == "task_retries" else {}
         off |= {"daily_limit": None} if trait == "task_daily_limit" else {}
+        off |= {"daily_cost": None} if trait == "task_daily_cost" else {}
         return replace(self, traits=self.traits - {trait}, **off)
 
     def __str__(self):
@@ -111,7 +151,7 @@ class Plan:
             f"{name} has {host.workers} worker(s), batch {host.batch}{', --watch' * host.watch}"
             for name, host in zip("ABC", self.hosts, strict=False)
         )
-        numbers = ("items", "lease", "repeat_after", "retries", "daily_limit", "pace")
+        numbers = ("items", "lease", "repeat_after", "retries", "daily_limit", "daily_cost", "pace")
         return (
             f"hosts: {hosts}\n"
             f"with: {', '.join(name for name in FEATURES if name in self) or 'nothing optional'}\n"
@@ -119,27 +159,48 @@ class Plan:
         )
 
 
-def choose(seed, without=()):
-    chance = Random(seed)
-    traits = {name for name, share in TRAITS.items() if chance.random() < share} - set(without)
+def _agreeing(traits):
+    """Less those that cannot go together, and with those that others need."""
+    if "fair weather" in traits:
+        traits = traits - _TROUBLES | {"status", "launcher"}
+    if "sdk 0.2.0" in traits:
+        traits -= _SINCE_0_2_0 | _BEYOND_0_2_0
+    elif "sdk 0.3.0" in traits:
+        traits -= _SINCE_0_3_0
+    else:
+        traits -= {"upgrade sdk"}
     if "task_key" in traits:
         traits -= _NEED_THE_AUTHORS_KEY
     if "repeat_after" in traits:  # the host prefers the first automation, whatever it offers
         traits -= {"two projects", "two labels", "cursor"}
-    if "expired login" in traits:  # it takes a while to open the breaker, and to try it
-        traits = traits - {"task_daily_limit", "task_backlog"} | {"launcher", "wait"}
+    if traits & _EVERY_AGENT_FAILS:  # it takes a while to open the breaker, and to try it
+        traits = traits - {"task_backlog"} | {"launcher", "busy spell"}
+    if "broken check" in traits:
+        traits = traits - {"plain hook"} | {"on_finished"}
+    if "killer item" in traits:
+        traits |= {"busy spell"}
+    if "idle agents" in traits and not traits & _RELEASED:
+        traits |= {"task_must_change"}
     if "two projects" in traits:
         traits -= {"two labels"}
+    return traits
+
+
+def choose(seed, without=()):
+    chance = Random(seed)
+    traits = {name for name, share in TRAITS.items() if chance.random() < share} - set(without)
+    traits = _agreeing(traits)
+    workers = [1, 2, 2, 3] if traits & {"lock", "busy spell"} else [1, 1, 2, 3]
     hosts = tuple(
-        HostPlan(chance.choice([1, 1, 2, 3]), chance.choice([1, 2, 3, 6]), chance.random() < 0.7)
-        for _ in range(chance.choice([1, 1, 2, 2, 3]))
+        HostPlan(chance.choice(workers), chance.choice([1, 2, 3, 6]), chance.random() < 0.7)
+        for _ in range(chance.choice([2, 3] if "slow checkout" in traits else [1, 1, 2, 2, 3]))
     )
     faults = [name for name in FAULTS if name in traits]
     events = [name for name in EVENTS if name in traits]
     weights = [_WEIGHTS.get(name, 1) for name in events]
     roughness = chance.choice([0.1, 0.25, 0.6])
 
-    length = 50 if "expired login" in traits else chance.choice([8, 15, 25, 40])
+    length = chance.choice([15, 25] if "busy spell" in traits else [8, 15, 25, 40])
 
     def step():
         host, own = chance.randrange(len(hosts)), chance.getrandbits(32)
@@ -152,11 +213,14 @@ def choose(seed, without=()):
         seed=seed,
         traits=frozenset(traits),
         hosts=hosts,
-        items=5 if "expired login" in traits else chance.choice([1, 1, 2, 2, 3, 4, 7]),
+        items=chance.choice([1, 2, 4, 5])
+        if "busy spell" in traits
+        else chance.choice([1, 1, 2, 2, 3, 4, 7]),
         lease=7200 if "task_key" in traits else chance.choice([300, 1000, 7200]),
         repeat_after=chance.choice([900, 3600]) if "repeat_after" in traits else None,
         retries=chance.choice([1, 2]) if "task_retries" in traits else 0,
         daily_limit=chance.choice([1, 2, 3]) if "task_daily_limit" in traits else None,
+        daily_cost=chance.choice([3, 6]) if "task_daily_cost" in traits else None,
         pace=20 if chance.random() < 0.15 else 660,
         steps=tuple(step() for _ in range(length)),
     )

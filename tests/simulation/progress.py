@@ -1,5 +1,7 @@
 """What is still owed to an agent or a hook, once the faults have stopped."""
 
+from .repeats import is_surely_not_at_fault
+
 ROUND_SECONDS = 600  # rounds closer together than this count as one
 
 
@@ -23,25 +25,31 @@ def _why(world, job):
     if not runs:
         if job.hidden > job.dropped and not job.runs:
             return "on_started hid it"
-        if job.open and not job.runs and _is_offered(world, job):
+        if job.open and not job.runs and is_offered(world, job):
             return "the source offers it"
         if job.open and job.runs and _is_forgotten(world, job):
             return "the source offers it, and the ledger no longer has it"
         return None
     last = runs[-1]
     latest = [run for run in job.runs if run is last or _may_count(run, last)]
-    outcomes = {run.known_outcome for run in latest} - {None}
+    outcomes = {verdict for run in latest for verdict in run.verdicts}
     if not outcomes:
         return "its agent died with the host"
     if outcomes == {"interrupted"}:
         return "its agent was interrupted"
-    planned = all(run.most_used < plan.retries or run.final is False for run in latest)
+    planned = all(map(_is_to_run_again, latest))
     if planned and outcomes <= {"failed", "interrupted"}:
         return "it has a retry left"
     repeats = plan.repeat_after and job.open and last.record is world.record_of(job)
     if repeats and last.since < world.calm_since and "failed" not in outcomes:
         return "repeat_after has passed"
     return None
+
+
+def _is_to_run_again(run):
+    """If it has failed."""
+    promised = run.final is False and not run.forgetful
+    return not run.ending or promised or run.most_used < run.retries or is_surely_not_at_fault(run)
 
 
 def _may_count(run, last):
@@ -59,7 +67,7 @@ def _is_forgotten(world, job):
     return ended and job.dropped_in in (None, world.record_of(job))
 
 
-def _is_offered(world, job):
+def is_offered(world, job):
     if job.skipped:
         return False
     if "cursor" in world.plan and job.asked:

@@ -1,16 +1,19 @@
 """Running a plan, and cutting one that fails down to what makes it fail."""
 
 from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from curupira_sdk._runtime import child
-
+from . import launcher
 from .history import Violation
 from .machine import EPOCH, Machine
 from .plan import FEATURES, Plan
+from .sdks import PRESENT, released
 from .wires import Child
 from .world import World
+
+_CHILD = "_runtime.child"
 
 
 @dataclass
@@ -35,12 +38,17 @@ class Result:
 def run(plan, postgres=None):
     """`postgres` is the URL of a database, in which each ledger gets a schema."""
     violation = None
-    with Machine(postgres).installed() as machine:
-        world = World(plan, machine)
-        start_child = lambda *_, **__: Child(machine, world.extension.app)  # noqa: E731
+    old = [released(version) for version in ("0.2.0", "0.3.0") if f"sdk {version}" in plan]
+    installed = Machine(postgres).installed([PRESENT, *old], new_ledger=old or "new ledger" in plan)
+    with installed as machine, ExitStack() as patches:
+        world = World(plan, machine, old)
+        start_child = lambda *_, **__: Child(machine, world.extension)  # noqa: E731
+        for sdk in (sdk for sdk in (PRESENT, *old) if sdk.runs):
+            patches.enter_context(mock.patch.object(sdk.module(_CHILD), "Child", start_child))
+        for patch in launcher.patches(world):
+            patches.enter_context(patch)
         try:
-            with mock.patch.object(child, "Child", start_child):
-                world.live()
+            world.live()
         except Violation as found:
             violation = found.with_traceback(None)
     return Result(plan, violation, machine.trace, world.safety.used, len(world.safety.runs))

@@ -1,20 +1,18 @@
-"""The simulation of delivery passes, can fail, and allows what the guide says."""
+"""The simulation of delivery passes, can fail, and allows what the manual says."""
 
 import re
 import subprocess
 import sys
-from itertools import count, islice
 
 import pytest
 
-from curupira_sdk._agents import notes
-from curupira_sdk._ledger import history, queue, rows
-from curupira_sdk._rounds import gates, heirs, intake, placing, recovery
-from curupira_sdk._rules import breaker, transitions
-from tests.simulation import progress, safety
+from tests.simulation import problems, progress, repeats
+from tests.simulation.mutations import MUTATIONS
 from tests.simulation.plan import choose
 from tests.simulation.search import run, shrink
 from tests.support.tools import ROOT
+
+QUICK = range(300)
 
 
 def assert_passes(seeds, postgres=None):
@@ -24,7 +22,7 @@ def assert_passes(seeds, postgres=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", range(0, 300, 50))
+@pytest.mark.parametrize("first", QUICK[::50])
 def test_no_seed_loses_starves_or_repeats_a_task(first):
     assert_passes(range(first, first + 50))
 
@@ -40,72 +38,21 @@ def test_a_seed_always_does_the_same():
     assert one.agents and one.trace == other.trace
 
 
-def claim_briefly(*args, claim=transitions.claim, **options):
-    return claim(*args[:-1], args[-1] / 10, **options)
-
-
-def finish_with(more, finish=transitions.finish):
-    return lambda *args, **options: finish(*args[:-1], args[-1] + more, **options)
-
-
-def queue_all_but_one(store, scope, feed, entries, now, add=queue.add):
-    add(store, scope, feed, entries[1:], now)
-
-
-def gives(value):
-    return lambda *_, **__: value
-
-
-# What is broken in the SDK, the traits of the seeds to try, and the rule that must then fail.
-MUTATIONS = {
-    "a short lease": (transitions, "claim", claim_briefly, ["kill host"], "repeat"),
-    "nothing is owed": (
-        rows,
-        "live",
-        gives([]),
-        ["on_started", "hiding hooks", "kill"],
-        "progress",
-    ),
-    "a retry too many": (transitions, "finish", finish_with(1), ["expired login"], "repeat"),
-    "no retries": (transitions, "finish", finish_with(-9), ["expired login"], "progress"),
-    "no breaker": (breaker.Breaker, "waits", gives(False), ["expired login"], "breaker"),
-    "no lock": (gates, "_is_held", gives(False), ["lock"], "lock"),
-    "no daily limit": (history, "starts", gives([]), ["task_daily_limit"], "daily limit"),
-    "a leaking queue": (queue, "add", queue_all_but_one, ["cursor"], "progress"),
-    "no backlog": (intake.Intake, "_skip", gives(None), ["task_backlog"], "backlog"),
-    "silent edits": (placing, "_announce", gives(None), ["edit"], "silence"),
-    "any heir": (heirs, "inherits", gives(True), ["two projects", "kill host"], "automation"),
-    "one try of a hook": (
-        recovery,
-        "_notify_again",
-        gives(None),
-        ["on_finished", "hook error"],
-        "progress",
-    ),
-    "a guessed outcome": (
-        notes,
-        "read",
-        gives(notes.Note("succeeded", 0)),
-        ["expired login", "on_finished"],
-        "outcome",
-    ),
-}
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MUTATIONS)
-def test_it_finds_a_fault_that_is_put_into_the_sdk(name, monkeypatch):
-    owner, member, broken, traits, rule = MUTATIONS[name]
-    monkeypatch.setattr(owner, member, broken)
-    plans = (plan for plan in map(choose, count()) if plan.traits.issuperset(traits))
-    found = (run(plan).violation for plan in islice(plans, 100))
-    assert any(violation and violation.rule == rule for violation in found)
+def test_the_quick_seeds_find_a_fault_that_is_put_into_the_sdk(name, monkeypatch):
+    mutation = MUTATIONS[name]
+    monkeypatch.setattr(mutation.owner, mutation.member, mutation.broken)
+    plans = (plan for plan in map(choose, QUICK) if plan.traits.issuperset(mutation.traits))
+    found = (run(plan).violation for plan in plans)
+    assert any(violation and violation.rule == mutation.rule for violation in found)
 
 
 @pytest.mark.slow
 def test_a_failing_seed_is_cut_down_and_printed():
     program = (
-        "import sys; from curupira_sdk._ledger import history; history.starts = lambda *_: [];"
+        "import sys; from curupira_sdk._ledger import history;"
+        "history.of_the_day = lambda *_: [];"
         "from tests.simulation.__main__ import main; sys.exit(main())"
     )
     argv = [sys.executable, "-c", program, "--seeds", "40", "--jobs", "1"]
@@ -115,9 +62,12 @@ def test_a_failing_seed_is_cut_down_and_printed():
     assert "with: task_daily_limit\n" in done.stdout and "AN AGENT STARTS" in done.stdout
 
 
-def test_the_guide_states_the_limits_that_the_simulation_allows():
-    guide = (ROOT / "docs/guides/delivery.md").read_text(encoding="utf-8")
-    section = guide.partition("## Limits of the guarantee")[2].partition("\n## ")[0]
-    assert re.findall(r"^\| (.+?) \|", section, re.MULTILINE)[1:] == list(safety.REASONS)
-    each, more = map(int, re.search(r"within (\d+)\*n\* \+ (\d+) rounds", section).groups())
+def test_the_manual_states_the_limits_that_the_simulation_allows():
+    pages = (page.read_text(encoding="utf-8") for page in (ROOT / "docs").rglob("*.md"))
+    (rest,) = filter(None, (page.partition("## Limits of the guarantee\n")[2] for page in pages))
+    section = rest.partition("\n## ")[0]
+    assert re.findall(r"^\| (.+?) \|", section, re.MULTILINE)[1:] == list(repeats.REASONS)
+    words = " ".join(section.split())
+    each, more = map(int, re.search(r"within (\d+)\*n\* \+ (\d+) rounds", words).groups())
     assert [progress.most_rounds(keys) for keys in (0, 10)] == [more, 10 * each + more]
+    assert f"becomes a problem within {problems.HOURS_TO_NOTICE} hours" in words

@@ -3,23 +3,24 @@
 import json
 
 from curupira_sdk._base.rules import FAILED
-from curupira_sdk._runtime.child import ChildError
 from curupira_sdk._tools.host.faults import HostError
 from tests.support.tools import request
 
+from . import surprises
 from .machine import Killed, Process
 
 
 class Wire:
     """What the host model takes for a process."""
 
-    def __init__(self, machine, app):
-        self._machine, self._dispatcher = machine, app._dispatcher()
-        self._dispatcher.runner.take_over = NotImplemented  # so it acts as a real process does
+    def __init__(self, machine, extension):
+        sdk = machine.process.sdk
+        self._machine, (dispatcher, self._answer) = machine, sdk.serve(extension.app(sdk))
+        surprises.watch_replies(dispatcher)
 
     def exchange(self, request):
         try:
-            reply = self._dispatcher.answer(request)
+            reply = self._answer(request)
             self._machine.moment("its reply")
         except Killed:
             raise HostError("process/stays-alive", "It was killed.") from None
@@ -35,8 +36,8 @@ class Wire:
 class Child:
     """What a round takes for the process in which it tries `on_finished` again."""
 
-    def __init__(self, machine, app):
-        self._machine, self._app = machine, app
+    def __init__(self, machine, extension):
+        self._machine, self._extension = machine, extension
 
     def __enter__(self):
         return self
@@ -48,11 +49,12 @@ class Child:
         machine = self._machine
         machine.moment("its child")
         parent = machine.process
-        with machine.running(Process(parent.variables, parent.machine, parent.skew)):
+        failure = parent.sdk.module("_runtime.child").ChildError
+        with machine.running(Process(parent.variables, parent.machine, parent.skew, parent.sdk)):
             try:
-                reply = json.loads(Wire(machine, self._app).exchange(request(method, params)))
+                reply = json.loads(Wire(machine, self._extension).exchange(request(method, params)))
             except HostError as error:
-                raise ChildError(FAILED, error.detail) from None
+                raise failure(FAILED, error.detail) from None
         if error := reply.get("error"):
-            raise ChildError(error["code"], error["message"])
+            raise failure(error["code"], error["message"])
         return reply["result"]

@@ -1,156 +1,180 @@
-"""The steps of a plan, and the calm after them."""
+"""The hosts, their settings, and the steps of a plan."""
 
 import json
+import math
+from collections import defaultdict
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from random import Random
 
-from . import commands, events, progress
+from . import calm, commands, events
 from .extension import Extension, Source
-from .history import Violation, tick
+from .history import tick
 from .hosts import SteppedHost
+from .owners import Owners
 from .records import Records
-from .safety import DAY, Safety
+from .safety import Safety
+from .sdks import PRESENT
+
+_ENDINGS = {
+    "expired login": ["fails"],
+    "usage limit": ["is refused", "is refused midway", "is refused midway"],
+    "broken check": ["does poor work"],
+    "idle agents": ["changes nothing"],
+}
+
+
+@dataclass
+class Round:
+    is_whole: bool  # no fault can cut it short
+    records: dict = field(default_factory=dict)  # by the automation's name
+    feeds: dict = field(default_factory=dict)  # likewise
+    process: object = None
 
 
 class World:
-    def __init__(self, plan, machine):
+    def __init__(self, plan, machine, released):
         self.plan, self.machine = plan, machine
         self.source = Source(plan)
-        self.extension = Extension(plan, machine, self.source)
         self.safety = Safety(plan, machine, self.source)
+        self.extension = Extension(plan, machine, self.source, self.safety)
         self.tables = _tables(plan)
-        self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, strict=False)]
-        self.agents_fail = "expired login" in plan
+        sdks = [*released, PRESENT, *released, PRESENT, PRESENT]
+        self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, sdks, strict=False)]
+        self.safety.mixed_until = math.inf if released else 0
+        lasting = [ending for name in _ENDINGS if name in plan for ending in _ENDINGS[name]]
+        self.endings = lasting or ["succeeds"]  # of an agent that meets no other fault
         self.calm_since = 0
         self.sent = set()  # the pairs of every `onStarted`
-        self.records = Records(always_scoped="scope" in plan)
+        self.records, self.owners = Records(always_scoped="scope" in plan), Owners()
         self.current = {}  # the record of each of `tables`, once it has been polled
-        self.edited = False
         self.orphans = []  # (host, run), of agents that outlive their host
         self.scopes = {}  # the record of each id
         self.rows = {}  # what `tasks list` would show: (scope, key) -> (job, record)
+        self.rounds_cut_short = self.rounds_since_edit = 0
+        self.has_had_limits = "task_daily_cost" in plan or "task_must_change" in plan
+        self.last_exit_code = 0  # of an operator's command
+        self._edits = defaultdict(set)  # by automation: the keys that have been edited
+        next(iter(self.source.jobs.values())).kills_host = "killer item" in plan
+
+    @property
+    def is_upgraded(self):
+        return self.safety.mixed_until < math.inf
+
+    @property
+    def is_limited(self):
+        return any("daily" in name for table in self.tables.values() for name in table)
 
     def live(self):
         for step in self.plan.steps:
             host, chance = self.hosts[step.host % len(self.hosts)], Random(step.seed)
             if step.action == "work":
                 if self.orphans and chance.random() < 0.2:
-                    self._end_orphan(chance)
+                    self.end_orphan(chance)
                 host.work(chance, step.faults)
             else:
                 name = step.action.replace(" ", "_").replace("-", "_")
                 module = commands if name.startswith("tasks_") else events
                 getattr(module, name.removeprefix("tasks_"))(self, host, chance)
+                if module is commands and chance.random() < 0.4:  # what follows from it, at once
+                    host.fill()
             self.wait(1)
-        self._calm()
+        calm.live(self)
 
     def wait(self, seconds):
         self.machine.sleep(seconds)
         if any(host.skew for host in self.hosts):
             self.safety.clock_wrong_until = self.machine.now + 1000  # past the end of this step
 
+    def edit(self, name, **changes):
+        self.machine.say(f"automation {name} is edited: {changes}")
+        table = {key: value for key, value in (self.tables[name] | changes).items() if value}
+        self.rounds_since_edit = 0
+        self.tables, self.current = self.tables | {name: table}, {}
+        self.has_had_limits |= "task_daily_cost" in table or "task_must_change" in table
+        (edits := self._edits[name]).update(changes)
+        with_no_heir = "prompt" in edits or "cursor" in self.plan or "sdk 0.2.0" in self.plan
+        if "page" in edits and with_no_heir:
+            self.source.strands.add((table["project"], table.get("label", "x")))
+
+    def upgrade(self, host):
+        if host.sdk is not PRESENT:
+            self.machine.say(f"{host.name} gets {PRESENT.name}")
+            host.sdk = PRESENT
+        if all(one.sdk is PRESENT for one in self.hosts):
+            self.safety.mixed_until = min(self.safety.mixed_until, self.machine.now)
+
     def race(self, host, chance):
         """Some steps of another host, in the middle of one of this host's processes."""
-        inside = self.extension.read_to_the_end
+        extension = self.extension
+        inside = extension.read_to_the_end, extension.feeds, extension.starting
         if others := [other for other in self.hosts if other is not host]:
             other = chance.choice(others)
             for _ in range(chance.choice([1, 2, 4])):
                 other.work(chance)
-        self.extension.read_to_the_end = inside
+        extension.read_to_the_end, extension.feeds, extension.starting = inside
+
+    def go_on_without(self, host, chance):
+        """Minutes pass, in which another host may do the very task that this one has admitted."""
+        self.wait(chance.choice([45, 700]))
+        if others := [other for other in self.hosts if other is not host]:
+            chance.choice(others).cycle(
+                1, chance.choice(["fails", "is interrupted", *self.endings])
+            )
+            self.wait(70)
 
     @contextmanager
-    def round(self, host, process):
-        """Gives the record of each of the host's automations."""
-        extension, records, new = self.extension, {}, []
+    def round(self, host, fault):
+        extension, new = self.extension, []
+        round = Round(not fault and self.machine.now >= self.machine.away_until)
+        self.rounds_cut_short += not round.is_whole
+        self.rounds_since_edit += round.is_whole and host.tables is self.tables
         self.safety.first_round = self.safety.first_round or tick()
-        for automation in host.model.automations:
-            arguments = [automation.polled_with[name] for name in ("project", "label", "page")]
-            record, is_new = self.records.place(
-                automation.table, arguments, extension.version.scoped
-            )
-            records[automation.name] = record
+        automations, extension.feeds, extension.read_to_the_end = host.model.automations, {}, []
+        for automation in automations:
+            name, table = automation.name, automation.table
+            arguments = tuple(automation.polled_with[one] for one in ("project", "label", "page"))
+            record, is_new = self.records.place(table, arguments, extension.version.scoped)
+            round.records[name] = record
+            round.feeds[name] = extension.feeds[arguments] = self.owners.polled(table, arguments)
             new += [record] * is_new
             if host.tables is self.tables:
-                self.current[arguments[0], arguments[1]] = record
-        has_run = self._has_run_keys()
-        shaky = process.fault or self.machine.now < self.machine.away_until
-        automations = host.model.automations
-        extension.read_to_the_end = []
-        yield records
+                self.current[arguments[:2]] = record
+        has_run = any(job.runs and not job.dropped for job in self.source.jobs.values())
+        yield round
         for automation in automations:
-            table, record = automation.table, records[automation.name]
-            if shaky:
+            table, record = automation.table, round.records[automation.name]
+            if not round.is_whole:
                 self.records.cut_short(table)
+                self.owners.cut_short(table)
             elif (table["project"], table.get("label", "x")) in extension.read_to_the_end:
                 record.backlog_read = record.backlog_read or tick()
+        said = "task_scope" in round.process.said.getvalue()
         for record in new:
-            record.silent = has_run and not shaky and "task_scope" not in process.said.getvalue()
-
-    def _has_run_keys(self):
-        return any(job.runs and not job.dropped for job in self.source.jobs.values())
+            record.silent = has_run and round.is_whole and not said
 
     def record_of(self, job):
         return self.current.get((job.project, job.label))
 
-    def offered(self, offer, record):
-        job, table = self.source.jobs[offer.values["name"]], offer.automation.table
-        ours = (job.project, job.label) == (table["project"], table.get("label", "x"))
-        if not (ours or job.dropped):  # else the ledger may not know whose it is
-            raise Violation("automation", f"{job} was offered to {offer.automation.name}")
+    def offered(self, offer, round):
+        job, name = self.source.jobs[offer.values["name"]], offer.automation.name
+        mixed = bool(self.safety.mixed_until)
+        self.owners.offered(job, offer.automation, round.feeds[name], mixed=mixed)
         task = json.loads(offer.values["_task"])
-        # A task that an edited table has inherited stays in the record in which it began.
-        record = self.scopes.setdefault(task["scope"], record)
+        # A task that an edited automation has inherited stays in the record in which it began.
+        record = self.scopes.setdefault(task["scope"], round.records[name])
         self.rows[task["scope"], task["key"]] = job, record
+        self.safety.breakers.offered(job, record)
         return record
-
-    def _calm(self):
-        """The first host is healthy and is not restarted. The others may stay broken for ever."""
-        machine, chance, healthy = self.machine, Random(self.plan.seed), self.hosts[0]
-        machine.say("THE FAULTS STOP")
-        self.agents_fail = healthy.broken = False
-        while self.orphans:
-            self._end_orphan(chance)
-        others = [host for host in self.hosts[1:] if host.model and chance.random() < 0.7]
-        for host in self.hosts:
-            if host.tables is not self.tables or host not in (healthy, *others):
-                self.kill(host)
-            host.skew = 0
-        for job in self.source.jobs.values():
-            job.crashes_hook = False
-        self.wait(DAY + 3600)
-        self.calm_since, healthy.ignores_a_claimed_task = machine.now, False
-        due = self._rounds(healthy, others)
-        if due and healthy.ignores_a_claimed_task:  # for all the SDK can tell, an agent has it
-            self.wait(DAY)
-            due = self._rounds(healthy, others)
-        for job, why in due.items():
-            raise Violation("progress", f"{job} is still due after its rounds: {why}")
-        machine.say("NOTHING IS DUE")
-        for seconds in (0, 2 * DAY):  # so any repeat that has been planned comes to light
-            self.wait(seconds)
-            healthy.cycle(1)
-            self.kill(healthy)
-
-    def _rounds(self, healthy, others):
-        """Returns what is still due after as many rounds as the guide states."""
-        rounds, counted = progress.most_rounds(len(self.source.jobs)), self.machine.now
-        while (due := progress.due(self)) and rounds:
-            for host in others:
-                host.cycle(0)
-            healthy.cycle(DAY + 60 if self.plan.daily_limit else self.plan.pace)
-            if self.machine.now >= counted + progress.ROUND_SECONDS:
-                rounds, counted = rounds - 1, self.machine.now
-        return due
 
     def kill(self, host):
         if host.model:
             self.machine.say(f"{host.name} is killed, with its agents")
-        for run in host.stop():
-            run.working = False
+        host.die()
 
-    def _end_orphan(self, chance):
+    def end_orphan(self, chance):
         host, run = self.orphans.pop(0)
-        host.end(run, "failed" if self.agents_fail or chance.random() < 0.2 else "succeeded")
+        host.end(run, "fails" if chance.random() < 0.2 else chance.choice(self.endings))
 
 
 def _tables(plan):
@@ -164,6 +188,8 @@ def _tables(plan):
         table |= {"task_scope": f"of-{name}"} if "task_scope" in plan else {}
         table |= {"task_retries": plan.retries} if plan.retries else {}
         table |= {"task_daily_limit": plan.daily_limit} if plan.daily_limit else {}
+        table |= {"task_daily_cost": plan.daily_cost} if plan.daily_cost else {}
+        table |= {"task_must_change": True} if "task_must_change" in plan else {}
         table |= {"task_backlog": "skip"} if "task_backlog" in plan else {}
         table |= {"task_key": "id"} if "task_key" in plan else {}
     return tables

@@ -1,0 +1,73 @@
+"""`tasks why` gives the obstacle that the round before it acted on."""
+
+import json
+from collections import Counter
+
+from . import terminal
+from .history import Violation
+
+_RESERVATION = 31  # seconds for which another host's offer may keep a task from this one
+_KEPT = ("started", "vetoed", "retry", "queued")
+
+
+def check(world, host, round, offers):
+    if not ("tasks why" in world.plan and round.is_whole and _hosts_agree(world)):
+        return
+    tasks = [json.loads(offer.values["_task"]) for offer in offers]
+    offered = {(task["scope"], task["key"]) for task in tasks}
+    sizes = Counter(offer.automation.name for offer in offers)
+    had_room = max(sizes.values(), default=0) < host.plan.batch
+    others = [other.last_poll for other in world.hosts if other is not host]
+    is_alone = max(others, default=0) + _RESERVATION < world.machine.now
+    for answer in terminal.run(world, host, "tasks", "why", "--format", "json") or ():
+        one, obstacle = (answer["scope"], answer["key"]), answer["obstacle"]
+        job, record = world.rows.get(one) or _queued(world, *one)
+        if one in offered and obstacle:
+            raise Violation("why", f"the round offered {job}, and it says: {answer['why']}")
+        if not job or one in offered:
+            continue
+        if obstacle and not _may_be_so(world, job, record, obstacle):
+            raise Violation("why", f"{job} has no such obstacle: {answer['why']}")
+        read = (job.project, job.label) in world.extension.read_to_the_end
+        in_view = answer["state"] in _KEPT or (job.open and read)
+        if not obstacle and had_room and is_alone and in_view and record is world.record_of(job):
+            raise Violation("why", f"the round held {job} back, and it says: {answer['why']}")
+
+
+def _queued(world, scope, key):
+    record = world.scopes.get(scope)
+    jobs = (job for job in world.source.jobs.values() if str(job.id) == key)
+    return next((job for job in jobs if record and world.record_of(job) is record), None), record
+
+
+def _hosts_agree(world):
+    """`tasks why` goes by the present rules, one clock, and the last whole round's settings."""
+    same = all(host.tables is world.tables for host in world.hosts if host.model)
+    return (
+        same
+        and world.rounds_since_edit > 1
+        and world.is_upgraded
+        and not world.safety.clock_wrong_until
+    )
+
+
+def _may_be_so(world, job, record, obstacle):
+    jobs = world.source.jobs.values()
+    match obstacle:
+        case "lock":
+            rivals = [
+                one for one in jobs if one.group == job.group and (one is not job or one.runs)
+            ]
+            return "lock" in world.plan and bool(rivals)
+        case "daily_limit" | "daily_cost":
+            return any(f"task_{obstacle}" in table for table in world.tables.values())
+        case "breaker":
+            return world.safety.breakers.may_have_opened(world.safety.runs)
+        case "turn":
+            return (
+                sum(any(not run.in_time for run in one.runs) or one.lost_claims > 0 for one in jobs)
+                > 1
+            )
+        case "stranded":
+            return bool(world.source.strands or world.safety.ledger_lost)
+    return True  # the task's own state

@@ -1,0 +1,141 @@
+"""`status` tells of due work that does not get done, and of nothing else."""
+
+import shlex
+
+from . import progress, terminal
+from .history import Violation
+from .safety import HOUR
+
+HOURS_TO_NOTICE = 2  # with a round every ten minutes. The manual states this.
+
+# The faults that last through a siege, and the problem that each must become.
+_SIEGES = {
+    "clones": "nothing_starts",
+    "on_started": "nothing_starts",
+    "on_finished": "undelivered",
+    "the source": "source",
+    "the model": "breaker",
+    "the host": "host_stopped",
+}
+
+
+def listed(world, host):
+    """Each with its scope. Every one must have a cause."""
+    entries = terminal.run(world, host, "status", "--format", "json")
+    found = [
+        one | {"scope": entry["scope"]} for entry in entries or () for one in entry["problems"]
+    ]
+    if entries is not None and world.last_exit_code != bool(found):
+        raise Violation("status", f"it exits with {world.last_exit_code}, and lists {found}")
+    for problem in found:
+        world.machine.say(f"status: {problem['kind']}: {problem['text']}")
+        is_fair = "fair weather" in world.plan and not world.calm_since  # which stops hosts
+        if is_fair or not _has_a_cause(world, problem):
+            raise Violation("false alarm", f"{problem['kind']}: {problem['text']}")
+    return found
+
+
+def _has_a_cause(world, problem):
+    runs, extension, now = world.safety.runs, world.extension, world.machine.now
+    match problem["kind"]:
+        case "host_stopped":
+            gone = [host for host in world.hosts if host.has_gone and not host.model]
+            return any(host.settings == problem["key"] for host in gone)
+        case "source":
+            return extension.source_errors > 0
+        case "breaker":
+            return world.safety.breakers.may_have_opened(runs)
+        case "nothing_starts":
+            since = min(host.offered_since or now for host in world.hosts)
+            long_ago = since + HOUR <= now or world.safety.clock_wrong_until
+            return long_ago or extension.start_errors >= 3
+        case "undelivered":
+            job, _ = world.rows.get((problem["scope"], problem["key"]), (None, None))
+            return job is None or job.hook_errors + world.rounds_cut_short >= 6
+        case "stranded":
+            return bool(world.source.strands or world.safety.ledger_lost)
+        case "limit_cannot_hold":
+            bare = "launcher" not in world.plan or world.safety.mixed_until
+            return world.has_had_limits and (bare or "silent agents" in world.plan)
+
+
+def siege(world, host, chance):
+    """One fault lasts, and only this host polls."""
+    for one in world.hosts:
+        world.kill(one)
+    world.source.add()
+    broken = chance.choice([name for name in _SIEGES if _can_break(world, host, name)])
+    world.machine.say(f"A FAULT OF {broken} LASTS")
+    host.broken, world.extension.broken = broken == "clones", broken
+    began = world.machine.now
+    while broken != "the host" and world.machine.now <= began + HOURS_TO_NOTICE * HOUR:
+        host.cycle(progress.ROUND_SECONDS, "is refused" if broken == "the model" else "succeeds")
+    if broken == "the host":
+        host.launch()
+        world.kill(host)
+    kinds = {problem["kind"] for problem in listed(world, host)}
+    held_by_design = world.is_limited or "task_backlog" in world.plan
+    if not (_SIEGES[broken] in kinds or held_by_design):
+        raise Violation("no alarm", f"after hours with a fault of {broken}, status lists {kinds}")
+    host.broken, world.extension.broken = False, None
+
+
+def _can_break(world, host, name):
+    if name in ("on_started", "on_finished"):
+        return getattr(world.extension.version, name)
+    if name in ("the model", "the host"):
+        return "launcher" in world.plan and (name == "the model" or host.plan.watch)
+    return True
+
+
+def settle(world, host, due):
+    """What is due, less what the SDK has rightly given up and said so."""
+    if any(job.unreported and job.hook_errors for job in due):
+        _mend(world, host, [one for one in listed(world, host) if one["kind"] == "undelivered"])
+    strands = [job for job in due if (job.project, job.label) in world.source.strands]
+    dead = [job for job in due if job.may_have_died_thrice() and not job.wanted]
+    if strands or dead:
+        keys = {key for (_, key), (job, _) in world.rows.items() if job in due}
+        answers = terminal.run(world, host, "tasks", "why", "--format", "json", "--", *keys)
+        for answer in answers:
+            job, _ = world.rows.get((answer["scope"], answer["key"]), (None, None))
+            if job in dead and answer["state"] == "failed" and _has_heard(world, job):
+                due.pop(job, None)
+            is_stranded = job in strands and answer["obstacle"] == "stranded"
+            if is_stranded and _is_said_aloud(world, host, job, answer["scope"]):
+                due.pop(job, None)
+    return due
+
+
+def _has_heard(world, job):
+    return job.heard > job.runs[-1].began or not world.extension.has_always_had_its_hook
+
+
+def _is_said_aloud(world, host, job, scope):
+    """Unless the source offers it, or it has run under the edited settings."""
+    if len({run.record for run in job.runs}) > 1:
+        return True
+    is_offered = job.open and not job.runs and progress.is_offered(world, job)
+    said = any((one["kind"], one["scope"]) == ("stranded", scope) for one in listed(world, host))
+    return said and not is_offered
+
+
+def check_that_all_can_be_mended(world, host):
+    if not (found := listed(world, host)):
+        return
+    _mend(world, host, found)
+    host.cycle(1)
+    for problem in listed(world, host):
+        if problem["kind"] != "limit_cannot_hold":  # which takes an edit, or the launcher
+            raise Violation("lasting alarm", f"{problem['kind']}: {problem['text']}")
+
+
+def _mend(world, host, found):
+    for problem in found:
+        words = shlex.split(problem["command"] or "")[1:]
+        if problem["kind"] == "host_stopped":  # its command would start that host
+            words = ["tasks", "resume"]
+        if words[:1] == ["tasks"]:
+            world.machine.say(f"tasks {words[1]}, for {problem['kind']}")
+            terminal.run(world, host, *words[:2], "--format", "json", *words[2:])
+            world.safety.breakers.may_have_closed()
