@@ -9,12 +9,13 @@ from functools import partial
 from .._base.clock import now
 from .._base.digest import digest
 from .._base.rules import RUN_VARIABLE, SCOPE_KEY
-from .._ledger.scopes import known_automations
+from .._ledger.scopes import known_automations, save_automation
 from .._rules.automations import Automations, Known
 from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from .._ledger.store import Store
@@ -36,6 +37,7 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
         known = first_sight(process, automation, store, id, arguments)
     if not store.read_only:
         known = process.polled.setdefault(id, known)
+        _keep_removals(store, known, every.values())
 
     alias = str(written.get("trigger_type", "")).rpartition("/")[0]
     launch = digest(alias, sys.argv[1:], depends_on_folder and process.folder)
@@ -53,6 +55,15 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
 
         process.after_round.append(partial(announce, process, automation, store, known))
     return known, Automations((every | {id: known}).values(), now())
+
+
+def _keep_removals(store: Store, known: Known, others: Iterable[Known]) -> None:
+    """What its last round showed would be lost if this round is another host's."""
+    moment = now()
+    for other in others:
+        if known.shows_removal_of(other, moment) and not other.is_known_as_removed(moment):
+            other.removed = known.polled
+            save_automation(store, other)
 
 
 def _learn_prompt(known: Known, written: dict[str, Any]) -> None:

@@ -141,7 +141,8 @@ def _trial(row: Row, now: float, facts: Facts) -> Obstacle | None:
 
 def _turn(row: Row, now: float, facts: Facts) -> Obstacle | None:
     """Tasks whose host died run again one at a time, so that the one at fault can be told from its
-    neighbours. One that the host does not take loses its turn after one offer."""
+    neighbours. One that the host does not take loses its turn after one offer. Two may then be on
+    offer, and the first that is claimed runs."""
     other = facts.turn
     if not (row.unheard and other and other.unheard) or (other.scope, other.key) == (
         row.scope,
@@ -149,7 +150,8 @@ def _turn(row: Row, now: float, facts: Facts) -> Obstacle | None:
     ):
         return None
     is_next = is_on_offer(other, now) and abs(now - facts.turn_since) < OFFER_SECONDS
-    return Obstacle("turn", other=other) if is_next or is_running(other, now) else None
+    must_wait = is_running(other, now) or (is_next and not is_on_offer(row, now))
+    return Obstacle("turn", other=other) if must_wait else None
 
 
 def _lock(row: Row, now: float, facts: Facts) -> Obstacle | None:

@@ -57,6 +57,7 @@ class Known:
     unannounced = False  # it has begun a new scope, and nothing has said so yet
     error = ""  # the last one
     error_at = 0.0
+    removed = 0.0  # a whole round without it, of the host that had last polled it
     condemned = 0.0  # when a sweep found it unused for a year
     done_at: dict[str, float]  # when each hourly message or chore was last due
 
@@ -85,6 +86,13 @@ class Known:
     def is_on_host_of(self, other: Known) -> bool:
         files = {self.settings_file, other.settings_file} - {""}
         return (self.machine, self.site) == (other.machine, other.site) and len(files) < 2
+
+    def shows_removal_of(self, other: Known, now: float) -> bool:
+        """Only until another host polls this one."""
+        return self.is_on_host_of(other) and _latest(now, self.polled) > other.last_seen(now)
+
+    def is_known_as_removed(self, now: float) -> bool:
+        return _latest(now, self.removed) > self.last_seen(now)
 
     def has_another_prompt(self, row: Row) -> bool:
         """Than the one under which a row's item was kept. Queues and older SDKs store none."""
@@ -117,12 +125,14 @@ class Automations:
 
     def was_removed(self, one: Known) -> bool:
         """Whether its host has had a whole round without it, as it does after an edit too."""
-        return self._polled_after(one, 0, filter(one.is_on_host_of, self.all))
+        return one.is_known_as_removed(self._now) or any(
+            other.shows_removal_of(one, self._now) for other in self.all
+        )
 
     def is_gone(self, one: Known) -> bool:
         """The same, or for an hour only other hosts have polled: a container changes its name."""
-        fellows = (other for other in self.all if _may_share_tasks(one, other))
-        return self.was_removed(one) or self._polled_after(one, HOUR, fellows)
+        polled = _latest(self._now, *(x.polled for x in self.all if _may_share_tasks(one, x)))
+        return self.was_removed(one) or polled > one.last_seen(self._now) + HOUR
 
     def heirs(self, row: Row) -> list[Known]:
         """The automations that look after a row's task. A queued item stays in its scope."""
@@ -147,11 +157,19 @@ class Automations:
         return _latest(self._now, *(one.polled for one in self.all if one.family == family)) - HOUR
 
     def later_scopes(self, row: Row, family: str) -> set[str]:
-        """Those that an edit may have begun in place of the row's."""
-        left = max(
-            (one.last_seen(self._now) for one in self._began(row.scope, row.feed)), default=0
-        )
-        return {x.scope for x in self.all if x.family == family and x.created >= left} - {row.scope}
+        """Those that an edit may have begun in place of the row's. Ticket 1 of one project is not
+        ticket 1 of another, so if several were edited, its own settings must be the nearest."""
+        kin = [one for one in self.all if one.family == family and one.scope != row.scope]
+        if not (began := self._began(row.scope, row.feed)):
+            return {one.scope for one in kin}
+        left = began[0].last_seen(self._now)
+        beside = [x for x in kin if x.created < left <= x.last_seen(self._now) and self.is_gone(x)]
+        return {
+            one.scope
+            for one in kin
+            if one.created >= left
+            and all(_edits(began[0], one) < _edits(other, one) for other in beside)
+        }
 
     def _began(self, scope: str, feed: str) -> list[Known]:
         """A row that SDK 0.2.0 wrote has no feed."""
@@ -172,9 +190,10 @@ class Automations:
         counted = [mine, *(one for one in kin if one.is_limited or self.is_gone(one))]
         return {name for one in counted for name in (one.budget, one.feed) if name}
 
-    def _polled_after(self, one: Known, seconds: float, others: Iterable[Known]) -> bool:
-        polled = _latest(self._now, *(other.polled for other in others))
-        return polled > one.last_seen(self._now) + seconds
+
+def _edits(one: Known, other: Known) -> int:
+    names = one.written.keys() | other.written.keys()
+    return sum(one.written.get(name) != other.written.get(name) for name in names)
 
 
 def _tells_the_same(one: Known, other: Known) -> bool:

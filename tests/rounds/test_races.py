@@ -1,6 +1,7 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
 import time
+from functools import partial
 
 import pytest
 
@@ -11,7 +12,17 @@ from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk.testing import FakeHost
-from tests.support.operating import DAY, HOUR, beside, ids, offered, operate, process, states
+from tests.support.operating import (
+    DAY,
+    HOUR,
+    beside,
+    ids,
+    offered,
+    operate,
+    process,
+    report,
+    states,
+)
 
 
 def host_of(app, source, outcomes=False, **options):
@@ -211,3 +222,54 @@ class TestEdits:
         self.configure(host, page=2)
         host.dry_run()
         assert "task_scope = " in capsys.readouterr().err
+
+
+def test_a_task_that_was_offered_after_a_death_is_not_refused_for_the_next_in_turn(app):
+    host, tables = host_of(app, [{"id": 1}]), [{"task_scope": "a"}, {"task_scope": "b"}]
+
+    def both():
+        return [item for table in tables for item in offered(host, table)]
+
+    for item in both():
+        send(host, "Started", item)
+    host.advance(3 * HOUR)
+    assert len(both()) == 1
+    host.advance(11 * 60)
+    first, second = both()
+    assert send(host, "Started", first) is None
+    assert "whose host died" in send(host, "Started", second)
+
+
+def test_a_stranded_task_is_not_hidden_by_another_projects_key(app):
+    tickets = {"api": [], "web": [{"id": 1}]}
+
+    @app.trigger(key="id")
+    def items(project: str, page: int = 20):
+        return list(tickets[project])
+
+    host = FakeHost(app)
+    for project in tickets:
+        host.automation(project, "items", project=project, prompt=f"Do it for {project}")
+    host.run(kill_at=1)
+    tickets.update(api=[{"id": 1}], web=[])
+    for project in tickets:
+        host.automation(project, "items", project=project, prompt=f"Mind {project}", page=50)
+    host.advance(3 * HOUR)
+    assert ids(host.run()) == ["1"]
+    kinds = [one["kind"] for scope in report(host, "status") for one in scope["problems"]]
+    assert kinds == ["stranded"]
+
+
+def test_an_edited_automation_stays_out_of_use_when_another_host_polls(app, monkeypatch):
+    @app.trigger(key="id")
+    def items(page: int):
+        return []
+
+    host = FakeHost(app)
+    for machine, page in ("one", 1), ("one", 2), ("other", 2):
+        monkeypatch.setattr("curupira_sdk._rounds.process.host_name", partial(str, machine))
+        with process(host) as served:
+            served.round({"trigger_type": "ext/items", "repository": "api", "page": page})
+            served.call("shutdown", None)
+    in_use = {scope["settings"]["page"]: scope["in_use"] for scope in report(host, "status")}
+    assert in_use == {1: False, 2: True}
