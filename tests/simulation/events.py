@@ -45,7 +45,9 @@ def busy_spell(world, host, chance):
     lease = world.plan.lease
     for _ in range(chance.choice([1, 2, 3])):
         host.cycle(1, chance.choice(world.endings))
-        world.wait(chance.choice([70, 250, 1000] if host.model else [70, lease + 60, lease + 60]))
+        world.wait(
+            chance.choice([70, 1000, 1000, 4000] if host.model else [70, lease + 60, lease + 60])
+        )
     host.fill()
 
 
@@ -81,7 +83,10 @@ def edit(world, host, chance):
     if "sdk 0.2.0" in world.plan and not world.is_upgraded:
         return  # it would begin a scope where later SDKs go on with the old one
     names = _some_automations(world, chance)
-    page, rewords = chance.choice([None, 20, 50, 100]), chance.random() < 0.3
+    rewords = chance.random() < 0.45
+    page = chance.choice([50, 100] if rewords else [None, 20, 50, 100])
+    if chance.random() < 0.6:
+        host.fill()  # so that the edit finds tasks under way
     for name in names:
         world.edit(name, page=page, **_new_prompt(name) if rewords else {})
     _may_restart(world, host, chance)

@@ -12,6 +12,7 @@ class Owners:
     def __init__(self):
         self._feeds = Records(always_scoped=False)
         self._prompts = defaultdict(set)  # by feed: those that it has been polled with
+        self._owners = defaultdict(set)  # by job and record
 
     def polled(self, table, arguments):
         settings = {name: value for name, value in table.items() if name != "task_scope"}
@@ -22,13 +23,15 @@ class Owners:
     def cut_short(self, table):
         self._feeds.cut_short(table)
 
-    def offered(self, job, automation, feed, *, mixed):
-        """A job belongs to the feeds whose source has given it, and passes to an equal prompt."""
-        table = automation.table
-        passed = any(table["prompt"] in self._prompts[one] for one in job.feeds)
+    def offered(self, job, record, automation, feed, *, inherited, mixed):
+        """A task belongs to the feeds that have offered it, and within a scope to those whose
+        source has given it. From them it passes only to an equal prompt."""
+        table, owners = automation.table, self._owners[job, record]
+        owners = owners if inherited and record.certain else owners | job.feeds
+        passed = any(table["prompt"] in self._prompts[one] for one in owners)
         ours = (job.project, job.label) == (table["project"], table.get("label", "x"))
         # SDK 0.3.0 also passed a task to whichever automation seemed to have replaced its own.
         unsure = ours and (mixed or not feed.certain)
-        if not (feed in job.feeds or passed or unsure or job.dropped):
+        if not (feed in owners or passed or unsure or job.dropped):
             raise Violation("prompt", f"{job} was offered under {table['prompt']!r}")
-        job.feeds.add(feed)
+        self._owners[job, record].add(feed)

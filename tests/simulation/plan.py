@@ -89,7 +89,7 @@ EVENTS = {
     "lose ledger": 0.06,
 }
 TRAITS = FEATURES | FAULTS | EVENTS
-_WEIGHTS = {"wait": 6, "busy spell": 6, "new item": 2, "kill host": 2}
+_WEIGHTS = {"wait": 6, "busy spell": 6, "new item": 2, "edit": 2, "kill host": 2}
 _WEIGHTS |= {f"tasks {action}": 2 for action in ("retry", "forget", "skip", "cancel")}
 _NEED_THE_AUTHORS_KEY = {"repeat_after", "cursor", "lock", "scope", "binary keys"}
 _EVERY_AGENT_FAILS = {"expired login", "usage limit", "broken check", "idle agents"}

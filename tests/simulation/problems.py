@@ -121,13 +121,25 @@ def _is_said_aloud(world, host, job, scope):
 
 
 def check_that_all_can_be_mended(world, host):
-    if not (found := listed(world, host)):
+    found = listed(world, host)
+    _check_stranded(world, host, {one["scope"] for one in found if one["kind"] == "stranded"})
+    if not found:
         return
     _mend(world, host, found)
     host.cycle(1)
     for problem in listed(world, host):
         if problem["kind"] != "limit_cannot_hold":  # which takes an edit, or the launcher
             raise Violation("lasting alarm", f"{problem['kind']}: {problem['text']}")
+
+
+def _check_stranded(world, host, scopes):
+    """What `tasks why` calls stranded is a problem, unless it has run in another scope."""
+    asked = world.source.strands and terminal.run(world, host, "tasks", "why", "--format", "json")
+    for answer in asked or ():
+        job, record = world.rows.get((answer["scope"], answer["key"]), (None, None))
+        unsaid = job and answer["obstacle"] == "stranded" and answer["scope"] not in scopes
+        if unsaid and all(run.record is record for run in job.runs):
+            raise Violation("no alarm", f"{job} is stranded, and status does not say so")
 
 
 def _mend(world, host, found):

@@ -18,7 +18,7 @@ from .sdks import PRESENT
 
 _ENDINGS = {
     "expired login": ["fails"],
-    "usage limit": ["is refused", "is refused midway", "is refused midway"],
+    "usage limit": ["is refused", *["is refused midway"] * 3],
     "broken check": ["does poor work"],
     "idle agents": ["changes nothing"],
 }
@@ -158,12 +158,12 @@ class World:
 
     def offered(self, offer, round):
         job, name = self.source.jobs[offer.values["name"]], offer.automation.name
-        mixed = bool(self.safety.mixed_until)
-        self.owners.offered(job, offer.automation, round.feeds[name], mixed=mixed)
         task = json.loads(offer.values["_task"])
         # A task that an edited automation has inherited stays in the record in which it began.
         record = self.scopes.setdefault(task["scope"], round.records[name])
         self.rows[task["scope"], task["key"]] = job, record
+        how = {"inherited": record is not round.records[name], "mixed": self.safety.mixed_until > 0}
+        self.owners.offered(job, record, offer.automation, round.feeds[name], **how)
         self.safety.breakers.offered(job, record)
         return record
 
