@@ -48,7 +48,8 @@ def busy_spell(world, host, chance):
         world.wait(
             chance.choice([70, 1000, 1000, 4000] if host.model else [70, lease + 60, lease + 60])
         )
-    host.fill()
+    for one in host, chance.choice(world.hosts):  # the second meets the agents of the first
+        one.fill()
 
 
 def wrong_clock(world, host, chance):

@@ -121,9 +121,7 @@ MUTATIONS = {
     "no word of undelivered work": Mutation(
         problems, "_undelivered", gives([]), "no alarm", ("siege",)
     ),
-    "no word of a stranded task": Mutation(
-        problems, "_stranded", gives([]), "progress", ("edit",)
-    ),
+    "no word of a stranded task": Mutation(problems, "_stranded", gives([]), "progress", ("edit",)),
     "a false alarm": Mutation(
         problems, "_source", always_failing, "false alarm", ("fair weather",)
     ),

@@ -43,7 +43,7 @@ class Sdk:
     def serve(self, app):
         """A new process of the app: what makes its error replies, and what answers a request."""
         dispatcher = app._dispatcher()
-        dispatcher.runner.take_over = NotImplemented  # so it acts as a real process does
+        dispatcher.runner.take_over = _cannot_take_over  # so it acts as a real process does
         return dispatcher, dispatcher.answer
 
 
@@ -66,6 +66,10 @@ class FirstSdk(Sdk):
     def serve(self, app):
         server = app._server()
         return server, server._answer
+
+
+def _cannot_take_over(reply):
+    raise NotImplementedError("no simulated hang needs another thread")
 
 
 PRESENT = Sdk("the present SDK", import_module("curupira_sdk").__name__)
