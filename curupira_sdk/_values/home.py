@@ -17,13 +17,20 @@ def expand_text(text: str) -> str:
     """As a shell does it: `~name` stays if there is no such user, and `./~` is no home."""
     if not text.startswith("~") and str(Path(text)).startswith("~"):
         return os.path.join(os.getcwd(), text)  # a Path would drop the "./"
-    return os.path.expanduser(text)
+    return _expanded(text)
+
+
+def _expanded(text: str) -> str:
+    """Windows makes up a home for any `~name`, so another user's must exist."""
+    first = text.replace(os.sep, "/").partition("/")[0]
+    is_home = first == "~" or (first.startswith("~") and os.path.isdir(os.path.expanduser(first)))
+    return os.path.expanduser(text) if is_home else text
 
 
 def expand_all(value: Any, inside: tuple[int, ...] = ()) -> Any:
     """`value` itself, or a copy of it if it holds a Path to expand."""
     if isinstance(value, Path):
-        expanded = os.path.expanduser(value)
+        expanded = _expanded(str(value))
         return value if expanded == str(value) else type(value)(expanded)
     if id(value) in inside:  # __post_init__ may have linked a child to its parent
         return value
