@@ -25,9 +25,9 @@ if [ ! -f "$python/ready" ]; then
 fi
 "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --target "$python/Lib/site-packages" \
     --python-platform x86_64-pc-windows-msvc --python-version "$version" \
-    --reinstall-package curupira-sdk '.[monitor,postgres]' --group test tzdata
-# `curupira-sdk new` reads where the SDK came from, and to Windows that is on drive Z.
-sed -i 's|file:///|file:///Z:/|' "$python"/Lib/site-packages/curupira_sdk-*.dist-info/direct_url.json
+    --reinstall-package curupira-sdk --editable '.[monitor,postgres]' --group test tzdata
+# The install names the checkout twice, and to Windows that is on drive Z.
+sed -i 's|^/|Z:/|; s|file:///|&Z:/|' "$python"/Lib/site-packages/{*curupira_sdk*.pth,curupira_sdk-*/direct_url.json}
 
 # A new Windows for each run, outside the checkout, since it holds a link to the root folder.
 scratch=$(mktemp -d)
