@@ -24,8 +24,22 @@ from curupira_sdk.conformance._cases import all_cases
 ROOT = Path(__file__).parent.parent
 PROTOCOL = ROOT / "protocol"
 GLOSSARY = ROOT / "docs/glossary.md"
-# These also have an everyday meaning here, as in a TOML key, so a tooltip would often be wrong.
-AMBIGUOUS = {"key", "offer"}
+# Terms that have another meaning, as a TOML key or a token's scopes do, on pages that begin so.
+AMBIGUOUS = {
+    "key": ("",),
+    "offer": ("",),
+    "hook": ("guides/publishing",),
+    "launcher": (
+        "guides/publishing",
+        "reference/manifest",
+        "reference/protocol",
+        "reference/rules",
+    ),
+    "refusal": ("reference/postgresql",),
+    "round": ("reference/javascript",),
+    "scope": ("connectors/",),
+    "source": ("guides/cost", "guides/publishing", "reference/protocol"),
+}
 
 
 def as_text(prose: str) -> str:
@@ -113,19 +127,18 @@ def with_address(markdown: str, address: str) -> str:
     return markdown.replace('"$SDK_URL"', shlex.quote(address))
 
 
-def abbreviations() -> Iterator[str]:
-    for term, meaning in re.findall(
-        r"^\| ([a-z].*?) \| (.*) \|$", GLOSSARY.read_text("utf-8"), re.M
-    ):
-        for form in () if term in AMBIGUOUS else (term, f"{term}s"):
-            yield f"*[{form}]: {meaning.replace('`', '')}"
+def abbreviations(url: str) -> Iterator[str]:
+    rows = re.findall(r"^\| ([a-z].*?) \| (.*) \|$", GLOSSARY.read_text("utf-8"), re.MULTILINE)
+    for term, meaning in rows:
+        if not url.startswith(AMBIGUOUS.get(term, ())):
+            yield from (f"*[{term}{ending}]: {meaning.replace('`', '')}" for ending in ("", "s"))
 
 
 def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, **_: Any) -> str:
     if address := config.extra["repository"]:
         markdown = with_address(markdown, address)
     if not page.url.startswith(("glossary", "pt-BR/")):
-        markdown = "\n".join([markdown, "", *abbreviations()])
+        markdown = "\n".join([markdown, "", *abbreviations(page.url)])
     marker = r"<!-- docs/hooks\.py: (\w+) -->"
     return re.sub(marker, lambda found: "\n\n".join(PARTS[found[1]]()), markdown)
 
