@@ -39,7 +39,7 @@ def first_hit(browser, site):
         ("deploy", "(guides/operating|connectors)/.*"),
         ("typescript", "javascript/typescript/.*"),
         ("golang", "guides/other-languages/.*"),
-        ("expired login", "guides/problems/#the-breaker-is-open"),
+        ("expired login", "guides/problems/#an-expired-login-or-an-open-breaker"),
         ("FakeHost.run", "reference/api/#curupira_sdk.testing.FakeHost.run"),
         ("RetryLater", "reference/api/#curupira_sdk.RetryLater"),
         ("--hooks", "(reference/cli|guides/conformance)/#.*"),

@@ -20,7 +20,7 @@ HEADINGS = {
     "host_stopped": "The host has stopped",
     "no_round": "There has been no round",
     "source": "The source waits, or its round failed",
-    "breaker": "The breaker is open",
+    "breaker": "An expired login, or an open breaker",
     "nothing_starts": "Nothing starts",
     "undelivered": "Work is undelivered",
     "stranded": "A task is stranded",

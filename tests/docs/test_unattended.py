@@ -140,8 +140,7 @@ def test_the_page_word_for_word(services, alerts, tmp_path):
         text = re.sub("|".join(theirs), lambda found: theirs[found[0]], expanded(text))
         assert "example.com" not in text
         if title:
-            (file := home / title.removeprefix("~/")).parent.mkdir(exist_ok=True)
-            file.write_text(text)
+            (home / title.removeprefix("~/")).write_text(text)
         for line in text.splitlines() if language == "sh" else ():
             before.pop(line, lambda: None)()
             if line.startswith("systemctl --user "):
