@@ -81,23 +81,33 @@ class Worktree:
             try:
                 try:  # with its time, by which git knows which files it need not read
                     shutil.copy2(os.path.join(self.private, "index"), index)
-                    links = self._links()
-                except OSError:  # a crash has left it missing or cut short
-                    with suppress(FileNotFoundError):
-                        os.remove(index)
-                    self.git("read-tree", self.head() or "--empty")
-                    links = self._links()
-                self._open_nested(links)
-                self.git("add", "--all")
+                    self.git("add", "--all")
+                    is_whole = not self._links()
+                except OSError:  # as for a nested repository that has no commit
+                    self._mend(index)
+                    is_whole = False
+                if not is_whole:
+                    self._open_nested()
+                    self.git("add", "--all")
                 yield self.git("write-tree")
             finally:
                 del self._env["GIT_INDEX_FILE"]
 
-    def _open_nested(self, links: set[str]) -> None:
+    def _mend(self, index: str) -> None:
+        """A crash may have left the worktree's own missing or cut short."""
+        with suppress(GitError):
+            if os.path.exists(index):
+                self.git("ls-files")
+                return
+        with suppress(FileNotFoundError):
+            os.remove(index)
+        self.git("read-tree", self.head() or "--empty")
+
+    def _open_nested(self) -> None:
         """Git adds a folder that is a repository as a mere link to a commit, which would vanish
         with the worktree. It goes into any folder that the index has a file in, so each gets a
         made-up one, which `git add` drops again."""
-        nested = links | self._untracked_repositories()
+        nested = self._links() | self._untracked_repositories()
         done = self._submodules() if nested else set()
         while nested := nested - done:
             blob = self.git("hash-object", "--stdin")
@@ -107,10 +117,11 @@ class Worktree:
             nested = self._untracked_repositories()
 
     def _links(self) -> set[str]:
-        """The folders with files in them that the index takes for links to commits."""
+        """The folders with files in them that the index has as links, submodules aside."""
         after = ("\0" + self.git("ls-files", "-z", "--stage")).split("\0" + _LINK)[1:]
         links = (text.partition("\0")[0].partition("\t")[2] for text in after)
-        return set(filter(self._has_files, links))
+        found = set(filter(self._has_files, links))
+        return found and found - self._submodules()
 
     def _has_files(self, folder: str) -> bool:
         path = os.path.join(self.path, folder)
