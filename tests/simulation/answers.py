@@ -64,10 +64,7 @@ def _may_be_so(world, job, record, obstacle):
         case "breaker":
             return world.safety.breakers.may_have_opened(world.safety.runs)
         case "turn":
-            return (
-                sum(any(not run.in_time for run in one.runs) or one.lost_claims > 0 for one in jobs)
-                > 1
-            )
+            return sum(one.unheard for one in jobs) > 1
         case "stranded":
             return bool(world.source.strands or world.safety.ledger_lost)
     return True  # the task's own state

@@ -61,8 +61,13 @@ class Job:
     def __str__(self):
         return f"{self.project}-{self.id}"
 
+    @property
+    def unheard(self):
+        """The most claims whose lease the ledger may have seen run out."""
+        return self.lost_claims + sum(not run.in_time for run in self.runs)
+
     def may_have_died_thrice(self):
-        return self.lost_claims + sum(not run.in_time for run in self.runs) >= 3
+        return self.unheard >= 3
 
 
 @dataclass(eq=False)

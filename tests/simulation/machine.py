@@ -108,6 +108,9 @@ class Machine:
         kind = sdk.database(self._postgres)
         for name in vars(kind).keys() & {"execute", "execute_many"}:
             yield mock.patch.object(kind, name, self._guard(getattr(kind, name), sdk))
+        if self._postgres and (begin := getattr(kind, "begin", None)):  # it bypasses `execute`
+            guarded = self._guard(lambda database, _: begin(database), sdk)
+            yield mock.patch.object(kind, "begin", lambda database: guarded(database, "BEGIN"))
 
     def new_ledger(self):
         state = tempfile.mkdtemp(dir=self.folder)

@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from itertools import count, islice
 
 import pytest
 
@@ -13,6 +14,13 @@ from tests.simulation.search import run, shrink
 from tests.support.tools import ROOT
 
 QUICK = range(300)
+ON_POSTGRESQL = [
+    {"usage limit", "task_daily_cost", "tasks why"},
+    {"broken check", "lock", "tasks cancel"},
+    {"idle agents", "hook skips", "cursor"},
+    {"killer item", "siege"},
+    {"sdk 0.2.0", "sdk 0.3.0", "upgrade sdk"},
+]
 
 
 def assert_passes(seeds, postgres=None):
@@ -29,8 +37,15 @@ def test_no_seed_loses_starves_or_repeats_a_task(first):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("state", ["postgres"], indirect=True)
-def test_nor_on_postgresql(state):
-    assert_passes(range(300, 304), state)
+@pytest.mark.parametrize(
+    ("traits", "seeds"),
+    [(traits, 1) for traits in ON_POSTGRESQL[:2]]
+    + [pytest.param(traits, 10, marks=pytest.mark.matrix) for traits in ON_POSTGRESQL],
+)
+def test_nor_on_postgresql(state, traits, seeds):
+    """Each seed costs many connections there, so these are seeds that have the most to store."""
+    found = (seed for seed in count(len(QUICK)) if choose(seed).traits >= traits)
+    assert_passes(islice(found, seeds), state)
 
 
 def test_a_seed_always_does_the_same():

@@ -162,7 +162,8 @@ class World:
         # A task that an edited automation has inherited stays in the record in which it began.
         record = self.scopes.setdefault(task["scope"], round.records[name])
         self.rows[task["scope"], task["key"]] = job, record
-        how = {"inherited": record is not round.records[name], "mixed": self.safety.mixed_until > 0}
+        inherited = record is not round.records[name] and not self.safety.ledger_lost
+        how = {"inherited": inherited, "mixed": self.safety.mixed_until > 0}
         self.owners.offered(job, record, offer.automation, round.feeds[name], **how)
         self.safety.breakers.offered(job, record)
         return record
