@@ -1,5 +1,6 @@
 """python -m tests.simulation [--seeds N] [--seed S] [--jobs J]"""
 
+import gc
 import os
 import sys
 import time
@@ -35,6 +36,7 @@ def main():
     if args.seed is not None:
         return show(args.seed, args.without)
 
+    gc.freeze()  # or each full collection would walk all that has been imported
     began, failed, reasons, agents = time.monotonic(), [], Counter(), 0
     seeds = range(args.first, args.first + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:

@@ -5,13 +5,16 @@ import shutil
 import sqlite3
 import tempfile
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache
+from itertools import chain
 from multiprocessing.util import Finalize
 from unittest import mock
 
+from curupira_sdk._ledger.sqlite import SQLite
+from curupira_sdk._ledger.store import Store
+
 _FILE = "ledger.sqlite3"
-_idle = defaultdict(list)  # by path
 
 
 @cache
@@ -23,33 +26,38 @@ def scratch():
     return folder
 
 
-def emptied_ledger(make):
-    """The state folder of earlier seeds, with no row and no other file. `make` makes a ledger."""
-    folder = os.path.join(scratch(), "state")
-    if not os.path.exists(folder):
-        make(folder)
+@cache
+def _in_memory():
+    """A state folder with a new ledger, and a copy of that which stands in for it."""
+    Store(SQLite(folder := os.path.join(scratch(), "state"), create=True)).close()
+    db = sqlite3.Connection(":memory:", isolation_level=None, cached_statements=1000)
+    with closing(sqlite3.Connection(os.path.join(folder, _FILE))) as file:
+        file.backup(db)
+    return folder, db
+
+
+def emptied_ledger():
+    """The state folder of earlier seeds, with no row and no other file. All processes share one
+    connection to it, since none is interrupted by another inside a transaction."""
+    folder, db = _in_memory()
     for entry in os.scandir(folder):
         if entry.is_dir():
             shutil.rmtree(entry)
-    db = sqlite3.connect(os.path.join(folder, _FILE), isolation_level=None, check_same_thread=False)
     tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    db.execute("BEGIN")
     for (name,) in set(tables) - {("curupira_additions",)}:
         db.execute(f"DELETE FROM {name}")
-    db.execute("COMMIT")
-    db.close()
     return folder
 
 
 class _Lent:
-    def __init__(self, path, db):
-        self._path, self._db = path, db
+    def __init__(self, db, idle):
+        self._db, self._idle = db, idle
         self.execute, self.executemany = db.execute, db.executemany
 
     def close(self):
         if self._db:
             self._db.rollback()
-            _idle[self._path].append(self._db)
+            self._idle.append(self._db)
         self._db, self.execute, self.executemany = None, _closed, _closed
 
 
@@ -60,19 +68,20 @@ def _closed(*_):
 @contextmanager
 def kept_connections():
     """A connection that the SDK closes is rolled back, and kept for its next process."""
-    connect = sqlite3.connect
+    connect, idle, (folder, shared) = sqlite3.connect, defaultdict(list), _in_memory()
 
     def lend(path, **options):
         if not path.endswith(_FILE):
             return connect(path, **options)
-        idle = _idle[path]
-        return _Lent(path, idle.pop() if idle else connect(path, **options | {"timeout": 0}))
+        if path.startswith(folder):
+            return _Lent(shared, [])
+        kept = idle[path]
+        return _Lent(kept.pop() if kept else connect(path, **options | {"timeout": 0}), kept)
 
     try:
         # SDK 0.2.0 uses the package, and later ones the module inside it.
         with mock.patch("sqlite3.connect", lend), mock.patch("_sqlite3.connect", lend):
             yield
     finally:
-        for path in _idle.keys() - {os.path.join(scratch(), "state", _FILE)}:
-            for db in _idle.pop(path):
-                db.close()
+        for db in chain(*idle.values()):
+            db.close()

@@ -13,8 +13,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 from curupira_sdk._base import rules
-from curupira_sdk._ledger.sqlite import SQLite
-from curupira_sdk._ledger.store import Store
 from curupira_sdk._tools.host import session
 
 from . import hangs, surprises
@@ -26,6 +24,15 @@ EPOCH = 1_800_000_000.0
 _BLIP_SECONDS = 3
 _MOST_MOMENTS = 5000
 _read_response = lru_cache(500)(session.read_response)  # most replies are the same few
+_results = {}
+
+
+def _read_as(model, data, rule, says, body, read=session.read_as):
+    if len(body) > 200:  # an item
+        return read(model, data, rule, says, body)
+    if (model, body) not in _results:
+        _results[model, body] = read(model, data, rule, says, body)
+    return _results[model, body]
 
 
 class Killed(KeyboardInterrupt):
@@ -91,12 +98,13 @@ class Machine:
             for name in (*names, rules.NOTES_VARIABLE, rules.RUN_VARIABLE):
                 cleanup.callback(_restore, name, os.environ.pop(name, None))
             cleanup.enter_context(mock.patch.object(session, "read_response", _read_response))
+            cleanup.enter_context(mock.patch.object(session, "read_as", _read_as))
             cleanup.enter_context(mock.patch.object(os, "uname", self._uname))
             cleanup.enter_context(kept_connections())
             if new_ledger or self._postgres:
                 self.new_ledger()
             else:
-                os.environ[rules.STATE_VARIABLE] = emptied_ledger(_make_ledger)
+                os.environ[rules.STATE_VARIABLE] = emptied_ledger()
             for patch in (*hangs.patches(self), *(p for sdk in sdks for p in self._patches(sdk))):
                 cleanup.enter_context(patch)
             yield self
@@ -129,7 +137,7 @@ class Machine:
     @contextmanager
     def running(self, process):
         outer, self.process = self.process, process
-        os.environ.update(process.variables)
+        _set(process.variables)
         try:
             with redirect_stderr(process.said):
                 yield process
@@ -141,7 +149,7 @@ class Machine:
                 if not line.startswith((" ", "Traceback")):
                     self.say(f"    stderr: {line}")
             self.process = outer
-            os.environ.update(outer.variables)
+            _set(outer.variables)
 
     def moment(self, what):
         process = self.process
@@ -207,8 +215,10 @@ class Machine:
         return guarded
 
 
-def _make_ledger(folder):
-    Store(SQLite(folder, create=True)).close()
+def _set(variables):
+    for name, value in variables.items():
+        if os.environ.get(name) != value:  # setting one costs much more
+            os.environ[name] = value
 
 
 def _restore(name, value):

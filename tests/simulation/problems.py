@@ -61,21 +61,24 @@ def _has_a_cause(world, problem):
 
 def siege(world, host, chance):
     """One fault lasts, and only this host polls."""
+    if world.is_limited or "task_backlog" in world.plan:
+        return  # then work may wait with no fault
     for one in world.hosts:
         world.kill(one)
     world.source.add()
     broken = chance.choice([name for name in _SIEGES if _can_break(world, host, name)])
     world.machine.say(f"A FAULT OF {broken} LASTS")
     host.broken, world.extension.broken = broken == "clones", broken
-    began = world.machine.now
-    while broken != "the host" and world.machine.now <= began + HOURS_TO_NOTICE * HOUR:
-        host.cycle(progress.ROUND_SECONDS, "is refused" if broken == "the model" else "succeeds")
-    if broken == "the host":
-        host.launch()
-        world.kill(host)
-    kinds = {problem["kind"] for problem in listed(world, host)}
-    held_by_design = world.is_limited or "task_backlog" in world.plan
-    if not (_SIEGES[broken] in kinds or held_by_design):
+    ending, rounds = "is refused" if broken == "the model" else "succeeds", 3
+    for _ in range(HOURS_TO_NOTICE * HOUR // (rounds * progress.ROUND_SECONDS)):
+        for _ in range(rounds):
+            host.cycle(progress.ROUND_SECONDS, ending)
+        if broken == "the host":
+            host.launch()
+            world.kill(host)
+        if _SIEGES[broken] in (kinds := {problem["kind"] for problem in listed(world, host)}):
+            break
+    else:
         raise Violation("no alarm", f"after hours with a fault of {broken}, status lists {kinds}")
     host.broken, world.extension.broken = False, None
 
