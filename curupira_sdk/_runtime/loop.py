@@ -55,9 +55,10 @@ class Loop:
             self._cancel([task])
 
     def wake(self) -> None:
-        """From any thread: make it run some Python, which is when a signal's handler runs."""
-        with suppress(RuntimeError):  # it has just been closed
-            self._loop.call_soon_threadsafe(lambda: None)
+        """From any thread: let it see a signal. Windows' default loop does so by itself."""
+        if isinstance(self._loop, asyncio.SelectorEventLoop):
+            with suppress(RuntimeError):  # it has just been closed
+                self._loop.call_soon_threadsafe(lambda: None)
 
     def close(self) -> None:
         try:

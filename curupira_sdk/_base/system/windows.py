@@ -24,6 +24,7 @@ _CREATE_SUSPENDED = 0x4
 _EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 9, 0x2000
 _SNAP_PROCESSES, _QUERY_PROCESS = 0x2, 0x1000
 _PIPE_IS_CLOSED = (109, 233)  # ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED
+_ONE_AT_A_TIME = 0x20  # WT_EXECUTEINTIMERTHREAD
 _AND_WAIT = c_void_p(-1)
 # Windows has six signals. An author has no use for this one, and `abort()` ends a process anyway.
 _SIGNAL = signal.SIGABRT
@@ -148,7 +149,9 @@ def start_ticks(handler: Callable[..., None], seconds: float) -> None:
     signal.signal(_SIGNAL, handler)
     if not _timer and sys.maxsize > 2**32:
         trip, every = ctypes.pythonapi.PyErr_SetInterruptEx, round(seconds * 1000)
-        _kernel.CreateTimerQueueTimer(byref(_timer), None, trip, c_void_p(_SIGNAL), every, every, 0)
+        _kernel.CreateTimerQueueTimer(
+            byref(_timer), None, trip, c_void_p(_SIGNAL), every, every, _ONE_AT_A_TIME
+        )
 
 
 def stop_ticks() -> None:
@@ -159,7 +162,8 @@ def stop_ticks() -> None:
 
 def wake(main_thread: int) -> bool:
     """False, since no wait ends but `time.sleep`, which also waits for the event of Ctrl-C."""
-    _thread.interrupt_main(_SIGNAL)
+    if not _timer:  # two senders would race for the socket by which a signal wakes an event loop
+        _thread.interrupt_main(_SIGNAL)
     if event := getattr(ctypes.pythonapi, "_PyOS_SigintEvent", None):
         event.restype = _Handle
         _kernel.SetEvent(event())
