@@ -19,6 +19,7 @@ SKIPPED = {
         "test_a_large_frame_an_empty_one_and_one_cut_short_pass_whole",
         "test_secrets_inside_lists_and_tables_are_masked_one_by_one",
         "test_nothing_but_replies_reaches_the_wire",
+        "test_typescript_is_run_only_by_a_node_that_can*",
     ],
     "it needs POSIX signals or processes": [
         "test_everything_is_cleaned_up_however_it_ends?ctrl-c?",
@@ -28,7 +29,10 @@ SKIPPED = {
         "test_a_forked_child_has_neither_the_wire_nor_the_clean_up",
         "test_ps_and_proc_agree_on_a_child",
     ],
-    "it needs a POSIX terminal": ["test_at_a_terminal_it_introduces_itself"],
+    "it needs a POSIX terminal": [
+        "test_at_a_terminal_it_introduces_itself",
+        "test_a_command_for_programs_does_not_wait_at_a_terminal*",
+    ],
     "it needs POSIX file modes": [
         "test_a_token_is_kept_privately_until_it_is_about_to_expire",
         "test_only_its_owner_can_read_it*",

@@ -25,7 +25,7 @@ if [ ! -f "$python/ready" ]; then
 fi
 "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --target "$python/Lib/site-packages" \
     --python-platform x86_64-pc-windows-msvc --python-version "$version" \
-    --reinstall-package curupira-sdk --editable '.[monitor,postgres]' --group test tzdata
+    --reinstall-package curupira-sdk --editable '.[mcp,monitor,postgres]' --group test tzdata
 # The install names the checkout twice, and to Windows that is on drive Z.
 sed -i 's|^/|Z:/|; s|file:///|&Z:/|' "$python"/Lib/site-packages/{*curupira_sdk*.pth,curupira_sdk-*/direct_url.json}
 
@@ -39,7 +39,7 @@ export WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml,winemenubuilder.exe=" LC_
 unset DISPLAY WAYLAND_DISPLAY PYTHONDONTWRITEBYTECODE PYTHONPATH
 
 mkdir "$WINEPREFIX"
-{ wineserver --persistent && timeout 300 wine wineboot --init && timeout 300 wine winecfg -v win10; } \
+{ wineserver --persistent=60 && timeout 300 wine wineboot --init && timeout 300 wine winecfg -v win10; } \
     </dev/null >"$scratch/log" 2>&1 || { cat "$scratch/log" >&2; exit 1; }
 
 # Rust programs (the host, uv, pydantic) take random bytes from a library that wine 8 lacks.
