@@ -72,12 +72,13 @@ class Extension:
         self.feeds = {}  # by their arguments, in this round
         self.read_to_the_end = []  # (project, label), of each such reading
         self.start_errors = self.source_errors = 0
-        self.has_always_had_its_hook = True
+        self.has_always_had_its_hook, self.default_has_moved = True, False
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
     def install(self, version):
         self.version, self._apps = version, {}
         self.has_always_had_its_hook &= version.on_finished
+        self.default_has_moved |= version.page != Version.page
         self.signature = version.wider, version.page, "task_key" in self._plan  # as a host sees it
 
     def app(self, sdk):
@@ -211,8 +212,8 @@ class Extension:
 
     def _skip(self, job):
         self._machine.say(f"    the author skips {job}")
-        job.dropped, job.wanted, job.unreported = tick(), False, False
-        job.dropped_in = job  # no record has lost it
+        job.dropped = job.unwanted = tick()
+        job.wanted = job.unreported = False
         return self._public.Skip("it is no longer wanted")
 
     def _finished(self, item, project, attempt):

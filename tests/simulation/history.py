@@ -52,6 +52,7 @@ class Job:
     dropped_in: object = None  # the record that lost it, or None for all
     skipped: int = 0  # the last skip or cancel that the ledger is sure to have
     skipped_in: object = None
+    unwanted: int = 0  # when a hook last raised `Skip`
     cancelled: int = 0  # the last `tasks cancel`
     unreported: bool = False  # it has ended, and `on_finished` has yet to succeed
     heard: int = 0  # when `on_finished` last succeeded
@@ -60,6 +61,9 @@ class Job:
 
     def __str__(self):
         return f"{self.project}-{self.id}"
+
+    def may_be_skipped(self):
+        return bool(self.skipped) or 0 < self.unwanted == self.dropped
 
     @property
     def unheard(self):

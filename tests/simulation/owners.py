@@ -23,15 +23,14 @@ class Owners:
     def cut_short(self, table):
         self._feeds.cut_short(table)
 
-    def offered(self, job, record, automation, feed, *, inherited, mixed):
+    def offered(self, job, record, automation, feed, *, inherited, in_doubt):
         """A task belongs to the feeds that have offered it, and within a scope to those whose
         source has given it. From them it passes only to an equal prompt."""
         table, owners = automation.table, self._owners[job, record]
         owners = owners if inherited and record.certain else owners | job.feeds
         passed = any(table["prompt"] in self._prompts[one] for one in owners)
         ours = (job.project, job.label) == (table["project"], table.get("label", "x"))
-        # SDK 0.3.0 also passed a task to whichever automation seemed to have replaced its own.
-        unsure = ours and (mixed or not feed.certain)
+        unsure = ours and (in_doubt or not feed.certain)
         if not (feed in owners or passed or unsure or job.dropped):
             raise Violation("prompt", f"{job} was offered under {table['prompt']!r}")
         self._owners[job, record].add(feed)

@@ -61,14 +61,14 @@ def _may_count(run, last):
 
 def _is_forgotten(world, job):
     """An agent that ends after its key was forgotten puts the key back."""
-    if job.skipped or "cursor" in world.plan or "task_backlog" in world.plan:
+    if job.may_be_skipped() or "cursor" in world.plan or "task_backlog" in world.plan:
         return False
     ended = all(run.recorded and run.told < job.dropped for run in job.runs)
     return ended and job.dropped_in in (None, world.record_of(job))
 
 
 def is_offered(world, job):
-    if job.skipped:
+    if job.may_be_skipped():
         return False
     if "cursor" in world.plan and job.asked:
         return False  # it was forgotten, and the source does not give it twice

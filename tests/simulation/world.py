@@ -163,7 +163,10 @@ class World:
         record = self.scopes.setdefault(task["scope"], round.records[name])
         self.rows[task["scope"], task["key"]] = job, record
         inherited = record is not round.records[name] and not self.safety.ledger_lost
-        how = {"inherited": inherited, "mixed": self.safety.mixed_until > 0}
+        # SDK 0.3.0 passed a task to whichever automation seemed to have replaced its own, and a new
+        # default may make two automations' arguments equal.
+        in_doubt = self.safety.mixed_until or self.extension.default_has_moved
+        how = {"inherited": inherited, "in_doubt": in_doubt}
         self.owners.offered(job, record, offer.automation, round.feeds[name], **how)
         self.safety.breakers.offered(job, record)
         return record
