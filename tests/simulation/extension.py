@@ -142,8 +142,8 @@ class Extension:
         return met
 
     def _later(self):
-        """Some authors pass on a rate limit's reset time as if it were a number of seconds."""
-        seconds = self.chance.choice([0, 5, 90, 4000, self._machine.now + 30])
+        """Some authors pass on milliseconds as if they were seconds."""
+        seconds = self.chance.choice([0, 5, 90, 4000, 3_600_000])
         seconds = min(seconds, 4000) if "sdk 0.2.0" in self._plan else seconds  # it has no bound
         self._machine.say(f"    the author raises RetryLater({seconds:.0f})")
         return self._public.RetryLater(seconds)

@@ -61,6 +61,8 @@ class Safety:
 
     def _skip(self, run):
         job = run.job
+        if self._plan.repeat_after and "sdk 0.2.0" in self._plan:
+            return  # which takes a skipped task for a finished one
         if 0 < job.skipped < run.began and job.skipped_in is run.record:
             raise Violation("skip", f"{job} reached an agent after it was skipped or cancelled")
 
@@ -90,6 +92,8 @@ class Safety:
         plan, job = self._plan, run.job
         if "lock" not in plan or "changing order" in plan or "task_backlog" in plan or job.runs:
             return
+        if self._source.strands:
+            return  # a stranded task holds no lock
         for other in self._source.jobs.values():
             rivals = (other.project, other.label, other.group) == (
                 job.project,
@@ -135,7 +139,7 @@ class Safety:
     def _deaths(self, run):
         if not (deaths := self._deaths_before(run)):
             return
-        if deaths >= 3 and not self._plan.repeat_after:
+        if deaths >= 3:
             raise Violation("deaths", f"{run.job} began again after its host died three times")
         for other in run.host.runs:
             suspect = other.record is run.record and self._deaths_before(other)
@@ -149,6 +153,8 @@ class Safety:
         for one in reversed(earlier):
             if not (_died(one) and one.record is run.record and self.undisturbed(one)) or one.mixed:
                 break
+            if self._plan.repeat_after and one.attempt != run.attempt:
+                break  # it may have rested as failed
             deaths += 1
         settled = all(_died(one) or one.is_before(earlier[-deaths]) for one in earlier)
         return deaths if deaths and settled else 0

@@ -166,7 +166,7 @@ class World:
         # SDK 0.3.0 passed a task to whichever automation seemed to have replaced its own, and a new
         # default may make two automations' arguments equal.
         in_doubt = self.safety.mixed_until or self.extension.default_has_moved
-        how = {"inherited": inherited, "in_doubt": in_doubt}
+        how = {"inherited": inherited, "in_doubt": in_doubt, "judged": round.process.sdk is PRESENT}
         self.owners.offered(job, record, offer.automation, round.feeds[name], **how)
         self.safety.breakers.offered(job, record)
         return record
