@@ -42,8 +42,9 @@ def around(store: Store, automations: Automations, row: Row, base: Facts, machin
     """Those of `base`, and those of one row on one machine."""
     facts = Facts()
     vars(facts).update(vars(base))
-    if facts.scope not in (None, row.scope) and not facts.breaker:  # it is inherited
-        _add_breaker(store, facts, row.scope)
+    is_inherited = facts.scope not in (None, row.scope)
+    if is_inherited and not (facts.breaker and facts.breaker.waits(now())):
+        _add_breaker(store, facts, row.scope)  # the one that will hear how it ends
     if row.lock:
         facts.holders = _holders(store, automations, row)
     if row.unheard and (turn := store.record(machine, "turn")):
@@ -52,7 +53,7 @@ def around(store: Store, automations: Automations, row: Row, base: Facts, machin
 
 
 def _add_breaker(store: Store, facts: Facts, scope: str) -> None:
-    facts.scope = scope
+    facts.scope, facts.breaker, facts.trial = scope, None, None
     if (found := breaker(store, scope)) and found.wait:
         facts.breaker = found
         facts.trial = rows.get(store, scope, found.trial) if found.trial else None

@@ -273,3 +273,20 @@ def test_an_edited_automation_stays_out_of_use_when_another_host_polls(app, monk
             served.call("shutdown", None)
     in_use = {scope["settings"]["page"]: scope["in_use"] for scope in report(host, "status")}
     assert in_use == {1: False, 2: True}
+
+
+def test_an_inherited_task_that_is_refused_waits_although_its_heirs_breaker_is_open(app):
+    @app.trigger(key="id")
+    def items(number: int):
+        return [{"id": number}]
+
+    def refused(task):
+        task.refused = True
+
+    host = FakeHost(app, outcomes=True)
+    for number in 1, 2:
+        host.automation("a", "items", number=number)
+        host.run(agent=refused, size=1)
+    operate(host, "tasks", "skip", "2")
+    host.advance(2 * HOUR)
+    assert ids(host.run(agent=refused, size=5)) == ["1"]

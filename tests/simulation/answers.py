@@ -17,6 +17,8 @@ def check(world, host, round, offers):
     offered = {(task["scope"], task["key"]) for task in tasks}
     sizes = Counter(offer.automation.name for offer in offers)
     had_room = max(sizes.values(), default=0) < host.plan.batch
+    if any(offer.id in world.extension.inherited for offer in offers):
+        had_room &= not _may_be_so(world, None, None, "breaker")  # which lets one offer out a round
     others = [other.last_poll for other in world.hosts if other is not host]
     is_alone = max(others, default=0) + _RESERVATION < world.machine.now
     for answer in terminal.run(world, host, "tasks", "why", "--format", "json") or ():
