@@ -135,8 +135,10 @@ def upgrade(world, host, chance):
     changes = [{"wider": True}, {"page": 70 - old.page}, {"on_started": not old.on_started}]
     changes += [{"on_finished": not old.on_finished}]
     changes += [{"scoped": True}] * ("task_key" not in world.plan)
-    if "sdk 0.2.0" in world.plan and not world.is_upgraded:
-        return
+    if "sdk 0.2.0" in world.plan:  # whose scopes depend on the defaults
+        changes = [one for one in changes if "page" not in one]
+        if not world.is_upgraded:
+            return
     change = chance.choice(changes)
     world.machine.say(f"the extension is upgraded: {change}")
     world.extension.install(replace(old, **change))

@@ -192,7 +192,8 @@ class Machine:
             if sql != "ROLLBACK":
                 self.moment(sql)
                 if self.now < self.away_until:
-                    process.harmed |= self.away_until - self.now > _BLIP_SECONDS
+                    is_long = self.away_until - self.now > _BLIP_SECONDS
+                    process.harmed |= is_long or not sdk.is_patient
                     raise busy("The ledger is away.")
             commits = sql.startswith(("INSERT", "UPDATE", "DELETE", "CREATE", "COMMIT"))
             if commits and process.role == "preview":
@@ -208,7 +209,7 @@ class Machine:
             armed = process.fault == "lost reply" and process.moments > process.strikes_at // 2
             if armed and commits and not process.in_transaction:
                 self.say(f"    the ledger's reply is lost, after {sql[:60]}")
-                process.fault = None
+                process.fault, process.harmed = None, process.harmed or not sdk.is_patient
                 raise busy("The connection was lost.")
             return result
 

@@ -15,6 +15,7 @@ from .connections import scratch
 class Sdk:
     name: str
     package: str
+    is_patient = True  # a hook's process tries a busy ledger again
 
     def module(self, path=""):
         return import_module(f"{self.package}.{path}".rstrip("."))
@@ -50,7 +51,7 @@ class Sdk:
 class FirstSdk(Sdk):
     """0.2.0, which knows no launcher, cursor, lock or policy."""
 
-    runs = None
+    runs, is_patient = None, False
 
     @property
     def clock(self):
