@@ -31,7 +31,9 @@ def check(world, host, round, offers):
         if obstacle and not _may_be_so(world, job, record, obstacle):
             raise Violation("why", f"{job} has no such obstacle: {answer['why']}")
         read = (job.project, job.label) in world.extension.read_to_the_end
-        in_view = answer["state"] in _KEPT or (job.open and read)
+        # This very round may be the one that shows another host's automation to be gone.
+        is_its_own = not (others and world.has_new_settings)
+        in_view = (answer["state"] in _KEPT and is_its_own) or (job.open and read)
         if not obstacle and had_room and is_alone and in_view and record is world.record_of(job):
             raise Violation("why", f"the round held {job} back, and it says: {answer['why']}")
 

@@ -62,6 +62,10 @@ class World:
         return self.safety.mixed_until < math.inf
 
     @property
+    def has_new_settings(self):
+        return any("page" in edits for edits in self._edits.values())
+
+    @property
     def is_limited(self):
         return any("daily" in name for table in self.tables.values() for name in table)
 
