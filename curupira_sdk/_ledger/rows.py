@@ -164,6 +164,13 @@ def live(store: Store, scope: str, states: Sequence[State] = LIVE) -> list[Row]:
     return sorted(found, key=lambda row: (row.since, row.key))
 
 
+def any_under_way(store: Store, scope: str) -> bool:
+    """Whether any task is owed or finishing. Mostly none is, and this spares several queries."""
+    states = "state IN ('started', 'vetoed', 'retry', 'finishing') AND pairs IS NOT NULL"
+    sql = f"SELECT 1 FROM curupira_tasks WHERE scope = ? AND {states} LIMIT 1"
+    return bool(store.read(sql, [scope]))
+
+
 def waiting(store: Store, scope: str, due_by: float) -> Iterator[Row]:
     """The vetoed and retried tasks that are due, in that order. There may be a great many."""
     where = f"t.scope = ? AND {WAITING} AND t.until <= ? AND (t.until, t.key) > (?, ?)"

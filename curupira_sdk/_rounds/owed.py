@@ -37,6 +37,7 @@ class Owed:
             for scope in scopes_of_trigger(store, automation.family)
             if scope.id == mine.scope or all.has_lost_one(scope.id)
         ]
+        self._owing = [one.id for one in self._scopes if rows.any_under_way(store, one.id)]
         self._awaiting_a_copy: list[Row] = []
 
     def settle(self, *, with_hooks: bool) -> None:
@@ -108,8 +109,8 @@ class Owed:
                 )
 
     def _my_scopes(self) -> list[str]:
-        feeds = self._automations.feeds_of(self._mine)
-        return sorted({self._mine.scope, *(scope for scope, _ in feeds)})
+        mine = {scope for scope, _ in self._automations.feeds_of(self._mine)}
+        return sorted(mine.intersection(self._owing))
 
     def _waiting(self, scope: str) -> Iterator[Row]:
         for row in rows.waiting_too_long(self._store, scope, now()):
@@ -117,7 +118,7 @@ class Owed:
         return rows.waiting(self._store, scope, now())
 
     def _live(self, *states: State) -> list[Row]:
-        found = (row for scope in self._scopes for row in rows.live(self._store, scope.id, states))
+        found = (row for scope in self._owing for row in rows.live(self._store, scope, states))
         return [with_true_timers(self._store, row) for row in found]
 
     def _is_mine(self, row: Row) -> bool:
