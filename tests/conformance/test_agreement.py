@@ -168,6 +168,7 @@ def test_a_compiled_extension_passes_and_runs(world, tmp_path):
     assert world.prompts() == ["Do from C"]
 
 
+@pytest.mark.matrix
 def test_a_node_extension_passes_and_runs_through_the_real_npx(tmp_path):
     world, inbox = World(tmp_path / "world", shim=False), tmp_path / "inbox"
     inbox.mkdir()

@@ -17,6 +17,7 @@ import pytest
 from curupira_sdk import Secret
 from curupira_sdk._ledger.location import open_database
 from curupira_sdk.testing import FakeHost, HostError
+from tests.support.releases import postgres_in_the_matrix
 from tests.support.tools import HEADER, ROOT, cli
 
 
@@ -140,6 +141,7 @@ def worker(*args):
 
 
 @pytest.mark.slow
+@postgres_in_the_matrix
 def test_a_kill_at_any_moment_loses_no_task(state):
     chance, ran = random.Random(1), []
     for _ in range(5):
@@ -196,6 +198,7 @@ def test_postgres_out_of_reach_locked_or_misnamed(app, postgres, tmp_path, capsy
 
 
 @pytest.mark.slow
+@postgres_in_the_matrix
 def test_the_tasks_command(host):
     def listed(*filters):
         tasks = json.loads(cli("tasks", "list", *filters, "--format", "json").stdout)

@@ -239,7 +239,9 @@ def test_its_pauses_are_honoured(released, state):
     assert site.run() == ["1"]
 
 
-@pytest.mark.parametrize("table", ["", "page = 50\ntask_scope = 'mine'"])
+@pytest.mark.parametrize(
+    "table", ["", pytest.param("page = 50\ntask_scope = 'mine'", marks=pytest.mark.matrix)]
+)
 def test_its_recordings_replay_as_passes(table, released, world):
     script = write_extension(world.root, TICKETS)
     (world.root / "open").mkdir()

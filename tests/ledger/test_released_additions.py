@@ -112,6 +112,7 @@ def continue_every_state(clock=0):
     assert taken("reported") == ["failed 3 succeeded True"]
 
 
+@postgres_in_the_matrix
 def test_its_ledger_is_continued_in_every_state(old, state):
     leave_every_state(old)
     continue_every_state()

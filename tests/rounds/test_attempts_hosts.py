@@ -96,6 +96,7 @@ def hosts(tmp_path, state):
             world.kill(host)
 
 
+@pytest.mark.matrix
 def test_each_outcome_reaches_the_hook_once(hosts):
     hosts.configure(titles(8), agent="case $1 in t2|t5) exit 3;; esac", max_active_tasks=2)
     printed = hosts.run()
@@ -104,6 +105,7 @@ def test_each_outcome_reaches_the_hook_once(hosts):
     assert (printed.count("ok\t"), printed.count("fail\t")) == (6, 2)
 
 
+@pytest.mark.matrix
 def test_retries_are_counted_across_hosts_though_the_source_hides_the_item(hosts):
     source = """
 @app.trigger(key="title")
@@ -133,6 +135,7 @@ def take(item: dict):
     ]
 
 
+@pytest.mark.matrix
 def test_an_expired_login_stops_both_hosts_after_a_few_tasks(hosts):
     hosts.configure(titles(10), agent="exit 1")
     hosts.run()
@@ -143,6 +146,7 @@ def test_an_expired_login_stops_both_hosts_after_a_few_tasks(hosts):
     assert sorted(hosts.lines("good")) == [f"t{n}" for n in range(10)]
 
 
+@pytest.mark.matrix
 def test_a_task_that_ctrl_c_stopped_runs_at_once_on_the_other_host(hosts):
     hosts.configure(titles(1), agent="exec sleep 60")
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # not ignored, if it was
@@ -156,7 +160,9 @@ def test_a_task_that_ctrl_c_stopped_runs_at_once_on_the_other_host(hosts):
     assert hosts.lines("seen") == ["t0 1 interrupted -2 False", "t0 2 succeeded 0 True"]
 
 
-@pytest.mark.parametrize("outcomes", [True, False], ids=["launcher", "bare"])
+@pytest.mark.parametrize(
+    "outcomes", [True, pytest.param(False, marks=pytest.mark.matrix)], ids=["launcher", "bare"]
+)
 def test_a_later_run_settles_the_task_of_a_killed_host(hosts, outcomes):
     hosts.configure(titles(1), agent="echo $PPID > pid; until [ -e go ]; do sleep 0.05; done")
     world = hosts.worlds[0]
@@ -178,6 +184,7 @@ def test_a_later_run_settles_the_task_of_a_killed_host(hosts, outcomes):
     assert (hosts.lines("ran"), hosts.states()) == (["t0"], ["finished"])
 
 
+@pytest.mark.matrix
 def test_a_cursor_loses_nothing_and_repeats_nothing(hosts):
     """It moves before any item is given, and the source never gives an item twice."""
     source = """
@@ -242,6 +249,7 @@ def items():
     assert all(world.prompts() and not world.lines("stderr") for world in hosts.worlds)
 
 
+@pytest.mark.matrix
 def test_neither_host_runs_the_backlog(hosts):
     source = """
 @app.trigger(key="title")
