@@ -73,6 +73,8 @@ def serve(dispatcher: Dispatcher) -> None:
         return
     session = _Session(dispatcher, reader, writer)
     if _wire is not None:
+        if gc.get_threshold()[0] == 700:  # with this default, collecting is a thirtieth of a round
+            gc.set_threshold(2000)  # the default from Python 3.13 on
         dispatcher.runner.take_over = session.take_over
         _thread.start_new_thread(session.end_if_orphaned, ())
         if hasattr(os, "register_at_fork"):
