@@ -80,7 +80,7 @@ def json_outputs(app, folder):
         cursor.value = 1
         cursor.save()
         yield {"id": 1}
-        raise curupira_sdk.RetryLater
+        raise curupira_sdk.RetryLater(3600)
 
     host = FakeHost(app, state=folder / "state")
     host.automation("a", items, task_daily_limit=5)
