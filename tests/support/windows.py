@@ -14,6 +14,7 @@ SKIPPED = {
         "tools/test_stand_in.py::*",
     ],
     "it needs a POSIX shell, and git": ["world"],
+    "it needs git, for the released SDKs": ["test_a_seed_always_does_the_same"],
     "it needs a POSIX shell": [
         "test_no_byte_is_changed_and_what_cannot_be_masked_is_not_saved",
         "test_a_large_frame_an_empty_one_and_one_cut_short_pass_whole",
