@@ -65,8 +65,9 @@ def last_use(store: Store, scope: str) -> float:
 
 
 def has_begun_a_task(store: Store, scope: str) -> bool:
-    begun = "scope = ? AND (state <> 'offered' OR attempt > 1)"
-    return bool(store.read(f"SELECT 1 FROM curupira_tasks WHERE {begun} LIMIT 1", [scope]))
+    """A host may be about to claim one that is on offer."""
+    begun = "scope = ? AND (state <> 'offered' OR attempt > 1 OR until > ?)"
+    return bool(store.read(f"SELECT 1 FROM curupira_tasks WHERE {begun} LIMIT 1", [scope, now()]))
 
 
 def save_automation(store: Store, known: Known) -> None:

@@ -217,6 +217,13 @@ class TestTheNoticeOfANewScope:
         host.dry_run()
         assert f'task_scope = "{scope}"' in capsys.readouterr().err
 
+    def test_it_is_said_of_a_task_that_another_host_has_only_been_offered(self, host, capsys):
+        other = FakeHost(host._app)
+        offered(other, {"label": "old"})
+        other.automation("b", "items", label="new")
+        other.dry_run()
+        assert "task_scope = " in capsys.readouterr().err
+
     def test_it_says_that_a_backlog_will_be_skipped(self, host, capsys):
         host.automation("b", "items", label="new", task_backlog="skip")
         host.dry_run()
