@@ -20,7 +20,9 @@ def forget(world, host, chance):
     if found := _on_a_task(world, host, "forget", chance):
         job, job.dropped_in = found
         job.asked = job.dropped = tick()
-        job.wanted, job.skipped = False, 0
+        job.wanted = False
+        if job.skipped_in is job.dropped_in:  # a skip in another scope stands
+            job.skipped = 0
 
 
 def skip(world, host, chance):

@@ -51,7 +51,8 @@ def _has_a_cause(world, problem):
             return long_ago or extension.start_errors >= 3
         case "undelivered":
             job, _ = world.rows.get((problem["scope"], problem["key"]), (None, None))
-            return job is None or job.hook_errors + world.rounds_cut_short >= 6
+            # A try that succeeded while the ledger was away has been used up too.
+            return job is None or job.hook_errors + world.rounds_cut_short + bool(job.heard) >= 6
         case "stranded":
             return bool(world.source.strands or world.safety.ledger_lost)
         case "limit_cannot_hold":
