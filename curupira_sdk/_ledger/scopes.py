@@ -72,3 +72,14 @@ def has_begun_a_task(store: Store, scope: str) -> bool:
 
 def save_automation(store: Store, known: Known) -> None:
     store.keep(known.family, "table", known.id, vars(known))
+
+
+def amend_automation(store: Store, known: Known, **members: Any) -> None:
+    """For all but its own round, which may have saved it since `known` was read."""
+
+    def amend() -> None:
+        if stored := store.record(known.family, "table", known.id):
+            store.keep(known.family, "table", known.id, stored | members)
+
+    vars(known).update(members)
+    store.atomically(amend)

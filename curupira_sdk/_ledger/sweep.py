@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._base.clock import DAY
 from . import rows
-from .scopes import known_automations, save_automation
+from .scopes import amend_automation, known_automations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def _retire(store: Store, known: Known, now: float) -> None:
         if store.record(known.family, "table", known.id) != vars(known):
             return  # it has just been polled
         if not known.condemned:
-            known.condemned = now
-            save_automation(store, known)
+            amend_automation(store, known, condemned=now)
         elif known.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, known):
             store.drop(known.family, "table", known.id)
             store.drop(known.machine, "unstarted", known.id)

@@ -9,7 +9,7 @@ from functools import partial
 from .._base.clock import now
 from .._base.digest import digest
 from .._base.rules import RUN_VARIABLE, SCOPE_KEY
-from .._ledger.scopes import known_automations, save_automation
+from .._ledger.scopes import amend_automation, known_automations
 from .._rules.automations import Automations, Known
 from ..framing import log
 
@@ -62,8 +62,7 @@ def _keep_removals(store: Store, known: Known, others: Iterable[Known]) -> None:
     moment = now()
     for other in others:
         if known.shows_removal_of(other, moment) and not other.is_known_as_removed(moment):
-            other.removed = known.polled
-            save_automation(store, other)
+            amend_automation(store, other, removed=known.polled)
 
 
 def _learn_prompt(known: Known, written: dict[str, Any]) -> None:

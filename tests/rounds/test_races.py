@@ -11,6 +11,7 @@ from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
 from curupira_sdk._ledger.sqlite import SQLite
+from curupira_sdk._tools.operating import changes
 from curupira_sdk.testing import FakeHost
 from tests.support.operating import (
     DAY,
@@ -290,3 +291,23 @@ def test_an_inherited_task_that_is_refused_waits_although_its_heirs_breaker_is_o
     operate(host, "tasks", "skip", "2")
     host.advance(2 * HOUR)
     assert ids(host.run(agent=refused, size=5)) == ["1"]
+
+
+def test_an_operator_does_not_undo_a_round_that_ends_during_the_command(app, monkeypatch):
+    host = host_of(app, [])
+    host.run()
+    survey = changes.survey
+
+    def survey_before_a_round(*arguments):
+        found = list(survey(*arguments))
+        host.advance(HOUR)
+        host.run()
+        seen.extend(report(host, "status"))
+        return found
+
+    seen = []
+    monkeypatch.setattr(changes, "survey", survey_before_a_round)
+    (before,) = report(host, "status")
+    assert operate(host, "tasks", "resume", "--scope", before["scope"]).returncode == 0
+    (after,) = report(host, "status")
+    assert before["last_good_round"] < seen[0]["last_good_round"] == after["last_good_round"]

@@ -8,7 +8,7 @@ from functools import partial
 from ..._agents import watchers
 from ..._base.clock import now
 from ..._ledger import queue, rows
-from ..._ledger.scopes import Scope, automations, save_automation
+from ..._ledger.scopes import Scope, amend_automation, automations
 from ..._ledger.store import Store
 from ..._rounds import pauses
 from ..._rules import transitions
@@ -162,8 +162,7 @@ def _lift_waits(store: Store, health: Health) -> int:
     store.drop(health.scope.id, "breaker")
     for known in health.known:  # so that an automation which was removed can be put to rest
         if known.failing:
-            known.failing = False
-            save_automation(store, known)
+            amend_automation(store, known, failing=False)
     return len(health.pauses) + bool(health.facts.breaker)
 
 
@@ -176,8 +175,7 @@ def _clear_alarms(store: Store, health: Health, *, retire: bool) -> int:
         if any(known.id == record["automation"] for known in health.known):
             store.drop(record["machine"], "unstarted", record["automation"])
     for known in health.known if retire else ():
-        known.retired = True
-        save_automation(store, known)
+        amend_automation(store, known, retired=True)
     return len(stopped) + any(problem.kind == "nothing_starts" for problem in health.problems)
 
 
