@@ -140,7 +140,7 @@ class Steps:
         if new.wait > before.wait:
             log(
                 f"No task of scope {scope} starts for {new.wait:.0f} s, since {new}: "
-                f"{endings.reason_of(ending)}. See `curupira-sdk status`."
+                f"{str(endings.reason_of(ending)).rstrip('.')}. See `curupira-sdk status`."
             )
 
     def _change(self, rule: Callable[..., Row | None], *more: Any, **named: Any) -> Row | None:

@@ -150,7 +150,7 @@ class Lifecycle:
         if self._in_ledger:
             again = row is None or row.state == "finishing"
             outlook = " It will be tried again." if again else " It will not be tried again."
-        log(f"{self._label}: on_finished failed: {reason}.{outlook}")
+        log(f"{self._label}: on_finished failed: {reason.rstrip('.')}.{outlook}")
         return error if isinstance(error, RpcError) else RpcError(FAILED, reason)
 
     def _after_hook(self, rule: Callable[..., Row | None], *arguments: Any) -> Row | None:

@@ -34,7 +34,8 @@ def begin(automation: Automation, error: BaseException, scope: str) -> bool:
     if (seconds := _seconds(automation, error)) is None:
         return False
     reason = summarize(error)
-    log(f"{automation.label}: {reason}. Asking the source again in {seconds:g} s. {LIFT_A_WAIT}")
+    outlook = f"Asking the source again in {seconds:g} s. {LIFT_A_WAIT}"
+    log(f"{automation.label}: {reason.rstrip('.')}. {outlook}")
     about = vars(automation.own_scope) | {"id": scope or automation.own_scope.id}
     pauses.Pause(_path(automation), now() + seconds, reason, about).save()
     return True

@@ -117,7 +117,7 @@ class Front:
         except (ChildError, RetryLater) as error:
             if params.get("preview") or not (self._inner.timeout or isinstance(error, RetryLater)):
                 raise
-            log(f"{self._inner.name}/{name}: {error}. This round ends here.")
+            log(f"{self._inner.name}/{name}: {str(error).rstrip('.')}. This round ends here.")
             return {"values": None}
         wrapped = table[WRAPPED_KEY]
         self.dispatcher.name = wrapped["extension"]

@@ -233,3 +233,17 @@ def test_a_compound_key_is_found_by_any_of_its_parts(app, state):
     assert host.run() == []
     assert "name a --scope" in said(host, "tasks", "reset-cursor")
     assert "no matching scope has a cursor" in said(host, "tasks", "reset-cursor", "--all")
+
+
+def test_a_reason_that_is_a_sentence_gets_no_second_full_stop(app, host, faults, capfd):
+    @app.on_finished("items")
+    def finished(item):
+        raise ValueError("It is shut.")
+
+    host.run(1, agent=lambda task: vars(task).update(refused=True, reason="The key is bad."))
+    assert operate(host, "tasks", "resume").returncode == 0
+    faults.append(RetryLater(60, reason="It is down."))
+    host.run()
+    text = said(host, "tasks", "why", "z") + capfd.readouterr().err
+    for words in ("bad. See", "shut. It will", "down. Asking", "down. To ask"):
+        assert words in text

@@ -202,8 +202,8 @@ def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> _Reason 
     if found := admission.obstacle(row, now(), around):
         return replace(_explain(found, row, around, health), obstacle=found.kind)
     for wait in () if is_kept else health.pauses:
-        text = f"The source is left alone until {when(wait.until)}: {wait.reason}. To ask now:"
-        return _Reason(text, wait.until, "resume")
+        text = f"The source is left alone until {when(wait.until)}: {wait.reason.rstrip('.')}."
+        return _Reason(f"{text} To ask now:", wait.until, "resume")
     for problem in health.problems:  # no rule is in its way, but no host gets to it
         is_of_a_wait = problem.kind == "source" and health.pauses
         if problem.kind in ("host_stopped", "nothing_starts", "source") and not is_of_a_wait:
