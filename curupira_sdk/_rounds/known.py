@@ -44,8 +44,7 @@ def recognize(process: Process, automation: Automation, store: Store) -> tuple[K
     _say_doubts(process, automation, known, arguments, launch)
     known.arguments, known.launch = arguments, launch
     _learn_prompt(known, written)
-    _learn_host(process, known, is_preview=store.read_only)
-    known.site = digest(alias, os.path.expanduser("~"), process.folder)
+    _learn_host(process, known, alias, is_preview=store.read_only)
     known.budget, known.daily_limit = automation.budget, policy.daily_limit
     known.daily_cost, known.must_change = policy.daily_cost, policy.must_change
     known.repeat_after, known.condemned = automation.trigger.repeat_after, 0
@@ -77,13 +76,17 @@ def _learn_prompt(known: Known, written: dict[str, Any]) -> None:
             known.reads = fields_read(text)
 
 
-def _learn_host(process: Process, known: Known, *, is_preview: bool) -> None:
+def _learn_host(process: Process, known: Known, alias: str, *, is_preview: bool) -> None:
+    before = known.machine, known.site, known.settings_file
     known.machine, known.retired = digest(process.host), False
+    known.site = digest(alias, os.path.expanduser("~"), process.folder)
     known.launched = bool(os.environ.get(RUN_VARIABLE))
     if known.launched:
         from .._agents import runs
 
         known.settings_file = runs.settings_file()
+    if before != (known.machine, known.site, known.settings_file):
+        known.moved = now()
     if known.settings_file and not is_preview:
         from .._agents import watchers
 

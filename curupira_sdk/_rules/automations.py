@@ -40,6 +40,7 @@ class Known:
     machine = ""  # a digest of the host's machine and home
     site = ""  # a digest of the host's home and folder, and the plugin's alias
     settings_file = ""  # as it last was under the launcher
+    moved = 0.0  # when one of those three last changed
     launched = True  # False under the bare host
     launch = ""  # a digest of what else may choose the source: alias, command line, folder
     budget = ""  # names the automations that count their starts together
@@ -88,8 +89,9 @@ class Known:
         return (self.machine, self.site) == (other.machine, other.site) and len(files) < 2
 
     def shows_removal_of(self, other: Known, now: float) -> bool:
-        """Only until another host polls this one."""
-        return self.is_on_host_of(other) and _latest(now, self.polled) > other.last_seen(now)
+        """Only until another host polls this one. A round from before its move was not theirs."""
+        polled, moved = _latest(now, self.polled), _latest(now, self.moved)
+        return self.is_on_host_of(other) and polled >= moved and polled > other.last_seen(now)
 
     def is_known_as_removed(self, now: float) -> bool:
         return _latest(now, self.removed) > self.last_seen(now)

@@ -276,6 +276,24 @@ def test_an_edited_automation_stays_out_of_use_when_another_host_polls(app, monk
     assert in_use == {1: False, 2: True}
 
 
+def test_another_hosts_round_does_not_show_that_an_automation_was_removed(app, monkeypatch):
+    @app.trigger(key="id")
+    def items(page: int):
+        return []
+
+    host = FakeHost(app)
+    rounds = ("one", [1, 2], True), ("other", [1], True), ("one", [1], False)
+    for machine, pages, is_whole in rounds:
+        monkeypatch.setattr("curupira_sdk._rounds.process.host_name", partial(str, machine))
+        with process(host) as served:
+            for page in pages:
+                served.round({"trigger_type": "ext/items", "repository": "api", "page": page})
+            if is_whole:
+                served.call("shutdown", None)
+    in_use = {scope["settings"]["page"]: scope["in_use"] for scope in report(host, "status")}
+    assert in_use == {1: True, 2: True}
+
+
 def test_an_inherited_task_that_is_refused_waits_although_its_heirs_breaker_is_open(app):
     @app.trigger(key="id")
     def items(number: int):
