@@ -5,8 +5,8 @@ import json
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 
@@ -22,14 +22,14 @@ postgres_in_the_matrix = pytest.mark.parametrize(
 
 def unpack(version, folder):
     commit = COMMITS[version]
-    done = subprocess.run(["git", "archive", commit, "curupira_sdk"], cwd=ROOT, capture_output=True)
+    command = ["git", "archive", "--format=zip", commit, "curupira_sdk"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True)
     if done.returncode:
         pytest.fail(
             f"These tests need commit {commit}, which this checkout lacks. Use a git clone, and "
             f"run `git fetch --unshallow` if it is shallow. git said: {done.stderr.decode()}"
         )
-    with tarfile.open(fileobj=io.BytesIO(done.stdout)) as archive:
-        archive.extractall(folder, filter="data")
+    ZipFile(io.BytesIO(done.stdout)).extractall(folder)
     return folder
 
 
