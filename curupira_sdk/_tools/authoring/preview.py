@@ -104,10 +104,11 @@ def shortened(found: list[Preview], most: int) -> list[Preview]:
     for entry in found:
         items, entry["items"] = entry["items"], []
         room = most // len(found) - len(json.dumps(entry))
+        shown = iter(items)
         if items and len(json.dumps(items[0])) > room:
             entry["warnings"].append(f"Each text is cut to {_BRIEF} characters, to fit this reply.")
-            items = [_brief(item) for item in items]
-        for item in items:
+            shown = map(_brief, items)
+        for item in shown:
             if (room := room - len(json.dumps(item))) < 0:
                 left = count(len(items) - len(entry["items"]), "more item")
                 entry["warnings"].append(f"{left} did not fit. `curupira-sdk try` shows them all.")
