@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 
 import httpx
@@ -12,6 +13,7 @@ from curupira_sdk import Curupira, RetryLater, Secret
 app = Curupira(name="example-linear", version="1.0.0")
 
 MOST_CHARACTERS = 25_000  # even at four bytes each, a prompt stays under the host's limit
+tls = cache(httpx.create_ssl_context)  # or every request would load the certificates again
 LIMITS = ("Requests", "Complexity", "Endpoint-Requests")
 PASSING = (
     "ratelimited",
@@ -46,6 +48,7 @@ def query(api_url: str, api_key: Secret, document: str, variables: dict[str, Any
         headers={"Authorization": api_key.get_secret_value()},  # an API key takes no "Bearer"
         json={"query": document, "variables": variables},
         timeout=20,
+        verify=tls(),
     )
     wait = response.headers.get("Retry-After") or seconds_until_reset(response)
     if response.status_code in (408, 429) or response.is_server_error:
