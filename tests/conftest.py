@@ -16,6 +16,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from curupira_sdk import Curupira
+from curupira_sdk._base import redaction
 from tests.support.releases import COMMITS, unpack
 from tests.support.tools import ROOT, Child, check, wait_until, write_extension
 from tests.support.verdicts import Verdicts
@@ -52,7 +53,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):
-    """No test sees the user's ledger, or a Python that behaves unlike the default."""
+    """No test sees the user's ledger, another test's secrets, or an unusual Python."""
+    monkeypatch.setattr(redaction, "_seen", set())
     monkeypatch.setenv("CURUPIRA_SDK_STATE", str(tmp_path / "state"))
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)

@@ -18,7 +18,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curupira_sdk._base import redaction
 from curupira_sdk._base.faults import LedgerBusy, LedgerError
 from curupira_sdk._base.rules import state_folder
 from curupira_sdk._ledger.location import open_database
@@ -29,8 +28,7 @@ TEXTS = ["plain", "ação", "☃ 漢字 😀", "€", "¥", "\\", "a\0b", "%s ? 
 
 
 @pytest.fixture(autouse=True)
-def no_secret_is_known(tmp_path, monkeypatch):
-    monkeypatch.setattr(redaction, "_seen", set())
+def scratch_state_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
 
