@@ -11,6 +11,7 @@ FAULTS_VARIABLE = "SDK_TESTS_FAULTS"  # the file to which the guard adds
 COVERAGE_VARIABLE = "SDK_TESTS_COVERAGE"  # the folder in which each process leaves what it ran
 ROOT = os.path.realpath(os.path.join(__file__, *[os.pardir] * 4))
 PACKAGE = os.path.join(ROOT, "curupira_sdk", "")
+_real_folders = {}
 
 
 def start():
@@ -22,5 +23,13 @@ def start():
         tracing.start(os.environ[COVERAGE_VARIABLE])
 
 
+def real_path(filename):
+    """Only a folder may be a link, and following links is dear."""
+    folder, name = os.path.split(os.path.abspath(filename))
+    if folder not in _real_folders:
+        _real_folders[folder] = os.path.realpath(folder)
+    return os.path.join(_real_folders[folder], name)
+
+
 def is_the_sdks(filename):
-    return os.path.realpath(filename).startswith(PACKAGE)
+    return real_path(filename).startswith(PACKAGE)

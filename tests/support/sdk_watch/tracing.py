@@ -13,7 +13,7 @@ import sys
 from _frozen_importlib import module_from_spec
 from _frozen_importlib_external import PathFinder
 
-from . import is_the_sdks
+from . import is_the_sdks, real_path
 from .imports import after_import, around_import
 
 # Tracing makes an import half as slow again, and none of these runs any of the SDK's code.
@@ -24,6 +24,18 @@ _HEAVY = (
 
 
 def start(folder):
+    """Many processes run another SDK, or none, and those are not traced."""
+
+    def trace_from_now_on(execute, module):
+        if is_the_sdks(module.__file__):
+            around_import("curupira_sdk", lambda execute, module: execute(module))
+            _trace(folder)
+        execute(module)
+
+    around_import("curupira_sdk", trace_from_now_on)
+
+
+def _trace(folder):
     package = PathFinder.find_spec("coverage").submodule_search_locations
     native = module_from_spec(spec := PathFinder.find_spec("coverage.tracer", package))
     spec.loader.exec_module(native)
@@ -32,7 +44,7 @@ def start(folder):
     def decide(filename, frame):
         decision = native.CFileDisposition()
         decision.trace = is_the_sdks(filename)
-        decision.source_filename = os.path.realpath(filename)
+        decision.source_filename = real_path(filename)
         decision.file_tracer, decision.has_dynamic_filename = None, False
         return decision
 
