@@ -50,8 +50,7 @@ javascript:
 windows: $(VENV)/ready
 	VENV=$(VENV) tests/windows/wine.sh python -m pytest --quiet -m "not slow and not matrix" tests
 
-site: $(VENV)/ready
-	@$(INSTALL) --group docs --group browser
+site: $(VENV)/site
 	$(BIN)/mkdocs build --strict
 	$(BIN)/pytest --quiet tests/browser
 
@@ -64,6 +63,10 @@ simulate: $(VENV)/ready
 bench: $(VENV)/ready
 	@$(INSTALL) --group bench
 	$(BIN)/python benchmarks/run.py
+
+$(VENV)/site: $(VENV)/ready
+	$(INSTALL) --group docs --group browser
+	@touch $@
 
 $(VENV)/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
