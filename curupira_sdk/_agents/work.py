@@ -6,7 +6,7 @@ All of this is stored in the checkout's git folder. In version 1:
         tree                            all the files that it was given
         left                            those that `on_started` left uncommitted: path, mode and id
     refs/curupira-sdk/1/TIME-TASK       a kept commit
-    curupira-sdk-swept                  `at`: when old refs were last looked for
+    curupira-sdk-refs.swept             when old refs were last looked for: see `sweeping`
 
 Nothing here raises. A failure costs the facts that it concerns, and logs one line.
 """
