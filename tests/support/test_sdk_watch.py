@@ -131,3 +131,11 @@ def test_the_quick_tracer_finds_the_arcs_that_coverage_py_finds(tmp_path):
     stdio = os.path.join(PACKAGE, "_runtime", "stdio.py")
     assert ours.pop(stdio) >= theirs.pop(stdio)  # `coverage run` stops before the exit handlers
     assert ours == theirs and len(ours) > 10
+
+
+@pytest.mark.slow
+def test_the_tracer_sees_the_sdk_that_pytest_imports_as_its_plugin(tmp_path):
+    (tmp_path / "test_inner.py").write_text("def test_nothing(): pass")
+    env = os.environ | {COVERAGE_VARIABLE: str(tmp_path)}
+    check(sys.executable, "-m", "pytest", "--collect-only", cwd=tmp_path, env=env)
+    assert merge(tmp_path).arcs(os.path.join(PACKAGE, "app.py"))

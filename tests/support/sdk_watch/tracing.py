@@ -25,14 +25,18 @@ _HEAVY = (
 
 def start(folder):
     """Many processes run another SDK, or none, and those are not traced."""
+    # pytest imports its plugins with a finder of its own, so the SDK's import is not seen there.
+    names = ("curupira_sdk", "pytest")
 
     def trace_from_now_on(execute, module):
-        if is_the_sdks(module.__file__):
-            around_import("curupira_sdk", lambda execute, module: execute(module))
+        if module.__name__ == "pytest" or is_the_sdks(module.__file__):
+            for name in names:
+                around_import(name, lambda execute, module: execute(module))
             _trace(folder)
         execute(module)
 
-    around_import("curupira_sdk", trace_from_now_on)
+    for name in names:
+        around_import(name, trace_from_now_on)
 
 
 def _trace(folder):
