@@ -23,6 +23,15 @@ ON_POSTGRESQL = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def untraced():
+    """Measuring coverage doubles the cost of a seed, and the other tests must reach 90% alone."""
+    tracer = sys.gettrace()
+    sys.settrace(None)
+    yield
+    sys.settrace(tracer)
+
+
 def assert_passes(seeds, postgres=None):
     for seed in seeds:
         if (result := run(choose(seed), postgres)).violation:
