@@ -169,6 +169,7 @@ def test_the_keys_that_it_stored_still_match(released):
     assert site.run() == []
 
 
+@postgres_in_the_matrix
 def test_both_sdks_share_the_keys_of_one_extension(released, state):
     old, new = installation("old", released), installation("new", ROOT)
     offer(*"12345")
@@ -183,7 +184,6 @@ def test_both_sdks_share_the_keys_of_one_extension(released, state):
     assert old.tasks("list") == new.tasks("list") == dict.fromkeys("12345", "finished")
 
 
-@postgres_in_the_matrix
 def test_all_three_sdks_share_the_keys_of_one_extension(releases, state):
     sites = [installation(f"site{n}", sdk) for n, sdk in enumerate([ROOT, *releases.values()])]
     offer(*"123")

@@ -212,6 +212,7 @@ def items(cursor: Cursor[int]):
     assert hosts.lines("asked")[-1] == "12"
 
 
+@pytest.mark.matrix
 def test_the_daily_limit_is_one_for_both_hosts(hosts):
     source = """
 import random
