@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
+from .._base.system import WINDOWS
 from .database import FORMAT, SCHEMA, WAIT_SECONDS
 
 
@@ -19,15 +20,19 @@ def create_file(path: str) -> None:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
             steps = ["BEGIN", *SCHEMA, f"PRAGMA user_version = {FORMAT}", "COMMIT"]
             db.executescript(";".join([*steps, "PRAGMA journal_mode = WAL"]))
-        try:
-            os.link(draft, path)
-        except FileExistsError:
-            pass  # another process was quicker
-        except OSError:  # FAT, exFAT and some shared folders have no hard links
+        # On Windows, removing a file's second name locks out whoever opens it by the first.
+        if WINDOWS or not _link(draft, path):
             _rename_unless_taken(draft, path)
     finally:
         if os.path.exists(draft):
             os.remove(draft)
+
+
+def _link(draft: str, path: str) -> bool:
+    """Whether there is a ledger now. FAT, exFAT and some shared folders have no hard links."""
+    with suppress(OSError):
+        os.link(draft, path)
+    return os.path.exists(path)
 
 
 def _rename_unless_taken(draft: str, path: str) -> None:
@@ -35,4 +40,5 @@ def _rename_unless_taken(draft: str, path: str) -> None:
     with closing(sqlite3.connect(f"{path}-lock", timeout=WAIT_SECONDS)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         if not os.path.exists(path):
-            os.rename(draft, path)
+            with suppress(FileExistsError):  # on Windows, from an older SDK that takes no turn
+                os.rename(draft, path)
