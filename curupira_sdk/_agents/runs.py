@@ -14,15 +14,14 @@ import os
 import sys
 from contextlib import suppress
 
-from .._base.codec import decode, spaced
 from .._base.rules import RUN_VARIABLE
+from . import stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-_FORMAT = 1
 ALIVE, COMPLETE, STARTS = "alive", "complete", "starts"
 
 
@@ -36,9 +35,8 @@ def describe(
 ) -> None:
     """`roots` are the `<checkout>.worktrees` folders. `unwatched` are the paths at which an
     agent could be installed later, and then run with no stand-in."""
-    facts = {"settings": settings, "roots": [*roots], "unwatched": [*unwatched]}
-    with open(os.path.join(run, "run.json"), "w", encoding="ascii") as file:
-        file.write(spaced({"version": _FORMAT, **facts}))
+    path = os.path.join(run, "run.json")
+    stored.write(path, settings=settings, roots=[*roots], unwatched=[*unwatched])
     if complete:
         open(os.path.join(run, COMPLETE), "w").close()
 
@@ -110,11 +108,4 @@ def names_in(folder: str) -> list[str]:
 
 
 def _facts() -> dict[str, Any]:
-    if not current():
-        return {}
-    try:
-        with open(os.path.join(current(), "run.json"), encoding="ascii") as file:
-            facts: dict[str, Any] = decode(file.read())
-    except (OSError, ValueError):
-        return {}
-    return facts if facts.get("version") == _FORMAT else {}
+    return stored.read(os.path.join(current(), "run.json")) if current() else {}
