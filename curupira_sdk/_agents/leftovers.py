@@ -17,7 +17,7 @@ from contextlib import suppress
 from .._base.digest import digest
 from .._base.rules import state_folder
 from ..framing import log
-from . import runs, stored, work
+from . import notes, runs, stored, work
 from .worktree import Worktree
 
 
@@ -61,10 +61,8 @@ def _remove(worktree: str, found: object) -> None:
         place = Worktree(worktree)
         if work.has_begun(place) or _describe(place) != found:
             return
-        automation, name = os.path.split(place.path)
-        branch = f"refs/heads/curupira/{os.path.basename(automation)}/{name}"
         place.git_in_checkout("worktree", "remove", "--force", place.path)
-        place.git_in_checkout("update-ref", "-d", branch)
+        place.git_in_checkout("update-ref", "-d", f"refs/heads/{notes.branch_of(place.path)}")
     except OSError as error:
         log(f"The unused worktree {worktree} or its branch could not be removed: {error}")
 
