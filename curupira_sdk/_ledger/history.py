@@ -130,6 +130,11 @@ def of_key(store: Store, scope: str, key: str) -> list[Claim]:
     return select(store, "h.scope = ? AND h.key = ? ORDER BY h.started", (scope, key))
 
 
+def agents_of(store: Store, row: Row) -> list[Claim]:
+    """The key's claims that were not vetoed, oldest first."""
+    return [one for one in of_key(store, row.scope, row.key) if one.outcome != "vetoed"]
+
+
 def last(store: Store, scope: str, *outcomes: str) -> Claim | None:
     """The scope's latest with one of these outcomes."""
     where = f"h.scope = ? AND h.outcome IN ({', '.join('?' * len(outcomes))})"

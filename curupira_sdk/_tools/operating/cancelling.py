@@ -29,7 +29,7 @@ _TRIES = 10  # a tenth of a second apart, for an agent that the host is just sta
 
 def cancel(store: Store, found: Found) -> tuple[Found, str]:
     for _, row in found:
-        claims = _agents(store, row)
+        claims = history.agents_of(store, row)
         if row.state == "started" and not (claims and claims[-1].machine):
             raise UsageError(
                 f"{row.key} was claimed by an older SDK, which would run it again if its agent "
@@ -37,19 +37,16 @@ def cancel(store: Store, found: Found) -> tuple[Found, str]:
                 "`curupira-sdk tasks skip` keeps the task from running again."
             )
     done = [pair for pair in found if store.atomically(partial(_cancel, store, pair[1]))]
-    working = [one for _, row in done for one in _agents(store, row) if one.may_be_working(now())]
+    agents = (one for _, row in done for one in history.agents_of(store, row))
+    working = [one for one in agents if one.may_be_working(now())]
     stopped = sum(map(_stop, working))
     said = f"Cancelled {count(len(done), 'task')}."
     said += f" Stopping {count(stopped, 'agent')}." if stopped else ""
     return done, said + (" What has ended cannot be cancelled." if found and not done else "")
 
 
-def _agents(store: Store, row: Row) -> list[Claim]:
-    return [one for one in history.of_key(store, row.scope, row.key) if one.outcome != "vetoed"]
-
-
 def _cancel(store: Store, seen: Row) -> bool:
-    claims = _agents(store, seen)
+    claims = history.agents_of(store, seen)
     leases = [claim.until or 0 for claim in claims if claim.may_be_working(now())]
 
     def rule(row: Row) -> Row | None:

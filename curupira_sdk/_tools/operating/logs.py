@@ -24,7 +24,7 @@ def show(wanted: Filter, *, raw: bool) -> None:
         raise UsageError("name one KEY.")
     with open_ledger(read_only=True) as store:
         ((_, row),) = named(store, "output", wanted, everything=False)
-        claims = [x for x in history.of_key(store, row.scope, row.key) if x.outcome != "vetoed"]
+        claims = history.agents_of(store, row)
     if not claims:
         raise UsageError(f"no agent has started for {row.key}. See `curupira-sdk tasks why`.")
     if not (path := log_of(claims[-1])):
