@@ -47,10 +47,6 @@ class Health:
         return max((x for x in self.known if x.error), key=lambda x: x.error_at, default=None)
 
 
-def problems(store: Store, wanted: Filter, max_age: float | None = None) -> list[Problem]:
-    return problems_in(survey(store, wanted, max_age))
-
-
 def problems_in(found: Iterable[Health]) -> list[Problem]:
     """Oldest first. A host's problem is in each of its scopes, and is listed once."""
     unique = dict.fromkeys(problem for health in found for problem in health.problems)
