@@ -25,7 +25,7 @@ from ..._base.rules import STATE_VARIABLE, names_a_server, state_folder
 from ..._rules.problems import tasks_command
 from ..display.text import UsageError, count, printable
 from ..operating import output
-from .overview import Overview, name_of
+from .overview import Overview
 
 QUIET_SECONDS = 5  # news is sent once none has followed it for this long, or after a minute
 _MOST_TOLD = 8  # in one message; the rest are counted
@@ -119,7 +119,7 @@ class Channel:
                 current.append(id := digest(one.scope, one.key, one.attempt, one.since))
                 if id not in known:
                     retry = output.command(tasks_command("retry", one.scope, one.key))
-                    name = f"Task {plain(one.key, 100)} has failed, {plain(name_of(scope))}"
+                    name = f"Task {plain(one.key, 100)} has failed, {plain(output.name_of(scope))}"
                     yield ["failed", f"{name}: {plain(one.remark)}{_offer(retry)}"]
         self._memory["failed"] = current
 

@@ -103,10 +103,6 @@ class Overview:
         return max((one.health.good for one in self.scopes), default=0)
 
 
-def name_of(scope: Scope) -> str:
-    return f"{scope.extension}/{scope.trigger} in {scope.repository}"
-
-
 def read(store: Store, max_age: float | None) -> Overview:
     moment, surveyed = now(), [*survey(store, Filter(), max_age)]
     healths = {health.scope.id: health for health in surveyed if health.scope.id}
@@ -139,7 +135,7 @@ def _trouble(problem: Problem, healths: dict[str, Health]) -> Trouble:
     return Trouble(
         *(problem.kind, problem.since, problem.text),
         id=digest(problem.kind, problem.scope, problem.key),
-        where=name_of(health.scope) if health else "",
+        where=output.name_of(health.scope) if health else "",
         scope=problem.scope,
         key=problem.key,
         command=output.command(problem.command) if problem.command else None,

@@ -18,7 +18,7 @@ from ..._rules.row import QUEUED, STATES
 from ..display.text import count, printable
 from ..operating import output
 from . import tasks
-from .overview import OUTCOMES, name_of
+from .overview import OUTCOMES
 
 
 def _as_text(value: object) -> object:
@@ -50,7 +50,7 @@ _TEMPLATES.filters.update(
     dollars=output.dollars,
     lasting=output.length,
     local=output.local,
-    name=name_of,
+    name=output.name_of,
     number="{:,}".format,
     settings=_settings,
     shell=quote_command,

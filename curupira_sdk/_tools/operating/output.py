@@ -62,12 +62,15 @@ def has_a_timer(row: Row) -> bool:
     return waits or row.state in ("started", "vetoed", "finishing")
 
 
+def name_of(scope: Scope) -> str:
+    return f"{scope.extension}/{scope.trigger} in {scope.repository}"
+
+
 def describe(scope: Scope) -> str:
     if not scope.id:
         return "The host"
     settings = "" if scope.settings == "{}" else f", with {as_json(json.loads(scope.settings))}"
-    name = f"{scope.extension}/{scope.trigger}"
-    return printable(f"{name} in {scope.repository}{settings} (scope {scope.id})")
+    return printable(f"{name_of(scope)}{settings} (scope {scope.id})")
 
 
 def as_json(value: object) -> str:

@@ -109,7 +109,7 @@ def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Sco
         shown[problem.kind, problem.scope] += 1
         if shown[problem.kind, problem.scope] <= _MOST_OF_A_KIND:
             scope = scopes.get(problem.scope)
-            where = f"{scope.extension}/{scope.trigger} in {scope.repository}" if scope else "host"
+            where = output.name_of(scope) if scope else "host"
             out.print(printable(f"\n{where}, since {output.when(problem.since)}"), style="bold")
             out.print(Padding(Text(printable(problem.text, 1000)), (0, 0, 0, 2), expand=False))
             if problem.command:
