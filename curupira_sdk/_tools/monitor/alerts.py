@@ -102,7 +102,7 @@ class Channel:
         for one in found.troubles:
             about = "".join(f", {part}" for part in (one.key, one.where) if part)
             name = plain(one.heading + about)
-            if one.id not in known | current:
+            if one.id not in known and one.id not in current:
                 yield ["began", f"{name}. {plain(one.text)}{_offer(one.command)}"]
             current[one.id] = name
         if not found.is_read:  # then nothing is known to have ended
