@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .._base.rules import did_you_mean
-from .._tools.display.text import UsageError
-from .._tools.toml.read import Document, TomlError
+from .._display.text import UsageError
+from .._toml.read import Document, TomlError
 
 _KNOWN_FAILURES_FORMAT = 1
 

@@ -11,9 +11,9 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .._tools.display.text import count
-from .._tools.host.faults import HostError
-from .._tools.host.host import Offer
+from .._display.text import count
+from .._host.faults import HostError
+from .._host.host import Offer
 from .._triggers.task_pair import Stamped
 from ..errors import RpcError
 

@@ -9,7 +9,7 @@ from typing import Any
 from .._base.identity import as_values
 from .._base.rules import CORE_KEYS, DEFAULTS_KEY
 from .._base.schemas import map_strings, replace_secrets
-from .._tools.host.references import linked
+from .._host.references import linked
 from ._recording import Entry
 
 MARKER = re.compile(r"<masked:([^<>]+)>")

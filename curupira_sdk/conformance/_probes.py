@@ -10,10 +10,10 @@ from jsonschema.validators import validator_for
 
 from .. import manifest
 from .._base.rules import MANIFEST_FILE
-from .._tools.host.faults import HostError
-from .._tools.host.process import Process
-from .._tools.host.references import dangling
-from .._tools.host.session import raw_session
+from .._host.faults import HostError
+from .._host.process import Process
+from .._host.references import dangling
+from .._host.session import raw_session
 from ..protocol import Response
 from ._cases import Case
 

@@ -14,8 +14,8 @@ from typing import IO, Any, cast
 
 from .._base.rules import ABOUT, HIDDEN
 from .._base.system import command_line
-from .._tools.display.text import UsageError
-from .._tools.host.process import HEADER_BYTES
+from .._display.text import UsageError
+from .._host.process import HEADER_BYTES
 from ..framing import log, read_frame
 from . import _recording
 from ._masking import Masker

@@ -16,7 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
-from .._tools.display.text import UsageError
+from .._display.text import UsageError
 
 _HEADER = {"format": "curupira-sdk-recording", "version": 1}
 

@@ -14,13 +14,13 @@ from typing import Any
 from .._base.redaction import remember
 from .._base.rules import DEFAULTS_KEY
 from .._base.schemas import map_strings
-from .._tools.display.text import UsageError, printable
-from .._tools.host.automations import on_the_wire, typed_value
-from .._tools.host.faults import HANG, HostError
-from .._tools.host.plugins import Plugin
-from .._tools.host.process import Process
-from .._tools.host.session import raw_session
-from .._tools.toml.read import TOO_DEEP, is_too_deep
+from .._display.text import UsageError, printable
+from .._host.automations import on_the_wire, typed_value
+from .._host.faults import HANG, HostError
+from .._host.plugins import Plugin
+from .._host.process import Process
+from .._host.session import raw_session
+from .._toml.read import TOO_DEEP, is_too_deep
 from ._cases import Case
 from ._masking import MARKER
 from ._recording import read_entries

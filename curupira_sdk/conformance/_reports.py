@@ -13,8 +13,8 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from .._tools.display.terminal import console, quoted
-from .._tools.display.text import UsageError, count, defused, github_annotation, json_text
+from .._display.terminal import console, quoted
+from .._display.text import UsageError, count, defused, github_annotation, json_text
 from ._cases import all_cases
 from ._results import STATUSES, Report, Result
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from .._tools.display.text import count
-from .._tools.host.faults import HostError
+from .._display.text import count
+from .._host.faults import HostError
 from ._cases import Case
 
 # A status that fails the run is "failed" or "fixed": a known failure that now passes.

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 from .._base.rules import DEFAULT_TIMEOUT, STATE_VARIABLE
 from .._base.spelling import never_given
-from .._tools.display.text import count, printable
-from .._tools.host.automations import Automation
-from .._tools.host.faults import HANG, HostError
-from .._tools.host.host import Host, Offer, agent_fault
-from .._tools.host.plugins import Plugin
-from .._tools.host.prompts import length_warning
+from .._display.text import count, printable
+from .._host.automations import Automation
+from .._host.faults import HANG, HostError
+from .._host.host import Host, Offer, agent_fault
+from .._host.plugins import Plugin
+from .._host.prompts import length_warning
 from . import _delivery, _probes
 from ._cases import Case, all_cases
 from ._delivery import Item

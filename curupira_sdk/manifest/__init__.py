@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .._base import toml_text as _write
 from .._base.rules import MANIFEST_FILE
-from .._tools.toml.read import Document, TomlError
+from .._toml.read import Document, TomlError
 from ._checks import Problem, review
 from ._model import Capabilities, ExecutableLaunch, Manifest, NpxLaunch, Package, UvxLaunch
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from .._base import toml_text as write
 from .._base.rules import MANIFEST_FILE, branch_fault, did_you_mean, fits_the_host
 from .._base.words import KeyPath, dotted
-from .._tools.toml.read import Document, Overflow
+from .._toml.read import Document, Overflow
 from ._messages import explain
 from ._model import Manifest, launcher_of, model_of
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from .._base import toml_text as write
 from .._base.rules import did_you_mean
 from .._base.words import KeyPath, kind_of
-from .._tools.toml.read import explain_type
+from .._toml.read import explain_type
 from ._model import LAUNCHES, model_of
 
 _NO_AGENTS = "extensions cannot provide agents, which are built into the host."

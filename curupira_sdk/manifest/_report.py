@@ -6,7 +6,7 @@ import os
 from dataclasses import asdict, dataclass
 
 from .._base.rules import MANIFEST_FILE
-from .._tools.display.text import count, defused, github_annotation, json_text, printable
+from .._display.text import count, defused, github_annotation, json_text, printable
 from . import Problem, check
 
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._tools.host.faults import HostError
+from .._host.faults import HostError
 
 if TYPE_CHECKING:
     from ._fake_host import FakeHost, Task

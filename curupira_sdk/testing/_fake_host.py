@@ -27,11 +27,11 @@ from .._base.rules import (
     TASK_PAIR,
     to_seconds,
 )
-from .._tools.host.automations import Automation
-from .._tools.host.faults import HostError
-from .._tools.host.host import DEFAULT_BATCH, Host, Offer
-from .._tools.host.process import launcher
-from .._tools.host.targets import find_plugins, only
+from .._host.automations import Automation
+from .._host.faults import HostError
+from .._host.host import DEFAULT_BATCH, Host, Offer
+from .._host.process import launcher
+from .._host.targets import find_plugins, only
 from .._values.dumping import fields_of, plain
 from ..app import Curupira
 from ._in_process import InProcess, registry_of, shut_down, typed_item

@@ -9,9 +9,9 @@ from unittest import mock
 from .._agents import notes
 from .._base.identity import task_id
 from .._base.rules import RUN_VARIABLE
-from .._tools.host.faults import HostError
-from .._tools.host.host import Host, Offer
-from .._tools.host.session import Transport
+from .._host.faults import HostError
+from .._host.host import Host, Offer
+from .._host.session import Transport
 from ._workspace import Workspace, shares_checkout
 
 

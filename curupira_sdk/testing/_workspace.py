@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from .._base.identity import task_id, worktree_suffix
-from .._tools.host.host import Offer
+from .._host.host import Offer
 
 # A commit and a push must work whatever the user's own git configuration says.
 _CONFIGURATION = (

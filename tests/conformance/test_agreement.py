@@ -10,8 +10,8 @@ import sys
 
 import pytest
 
-from curupira_sdk._tools.host import prompts
-from curupira_sdk._tools.host.faults import HostError
+from curupira_sdk._host import prompts
+from curupira_sdk._host.faults import HostError
 from curupira_sdk.conformance._cases import all_cases
 from tests.support.prompts import Generator, Sample, by_the_harness, by_the_host
 from tests.support.tools import ROOT, ZOO, check, cli, cli_in_process

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from curupira_sdk import Curupira, RegistrationError, manifest
-from curupira_sdk._tools.toml.read import Document
+from curupira_sdk._toml.read import Document
 from tests.support.tools import ROOT, check, cli, write_extension
 
 CORPUS = json.loads((ROOT / "tests/data/manifests.json").read_bytes())

@@ -125,10 +125,10 @@ SERVING = [
 ]
 LAYERS = [
     *SERVING,
-    ["_tools", "protocol", "manifest"],
-    ["_tools.host"],
+    ["_display", "_toml", "protocol"],
+    ["_host", "manifest", "connectors"],
     ["conformance", "testing"],
-    ["_tools.authoring", "_tools.operating", "_tools.launcher"],
+    ["_tools", "_tools.authoring", "_tools.operating", "_tools.launcher"],
     ["_tools.monitor"],
     ["_tools.cli", "__main__", "conformance.__main__"],
 ]
@@ -177,7 +177,7 @@ def test_who_may_import_whom(module):
         if top == "curupira_sdk":
             assert layer(module_of(name)) <= layer(module), name
             # They judge through pipes alone, on which the `_task` pair travels.
-            if local.startswith(("_tools.host.", "conformance.")) and ".task_pair." not in name:
+            if local.startswith(("_host.", "conformance.")) and ".task_pair." not in name:
                 assert inner.split(".")[0] not in ("app", "server", "_triggers", "testing"), name
         elif layer(module) < len(SERVING):
             assert top in {*sys.stdlib_module_names, "annotationlib", THIRD_PARTY.get(local)}

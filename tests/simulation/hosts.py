@@ -3,9 +3,9 @@
 import os
 
 from curupira_sdk._base import rules
-from curupira_sdk._tools.host.automations import Automation
-from curupira_sdk._tools.host.faults import HostError
-from curupira_sdk._tools.host.host import Host
+from curupira_sdk._host.automations import Automation
+from curupira_sdk._host.faults import HostError
+from curupira_sdk._host.host import Host
 
 from . import answers
 from .history import Run, Task, Violation, tick

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 from curupira_sdk._base import rules
-from curupira_sdk._tools.host import session
+from curupira_sdk._host import session
 
 from . import hangs, surprises
 from .connections import emptied_ledger, kept_connections, scratch

@@ -7,8 +7,8 @@ from contextlib import redirect_stdout
 from functools import cache
 
 from curupira_sdk._base.faults import LedgerBusy
+from curupira_sdk._display.text import UsageError
 from curupira_sdk._tools.cli import status, tasks
-from curupira_sdk._tools.display.text import UsageError
 
 from . import surprises
 from .machine import Process

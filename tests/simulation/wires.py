@@ -3,7 +3,7 @@
 import json
 
 from curupira_sdk._base.rules import FAILED
-from curupira_sdk._tools.host.faults import HostError
+from curupira_sdk._host.faults import HostError
 from tests.support.tools import request
 
 from . import surprises

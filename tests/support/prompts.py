@@ -12,8 +12,8 @@ import tempfile
 from collections import Counter
 from dataclasses import dataclass
 
-from curupira_sdk._tools.host import prompts
-from curupira_sdk._tools.host.faults import HostError
+from curupira_sdk._host import prompts
+from curupira_sdk._host.faults import HostError
 from tests.support.tools import ZOO
 from tests.support.world import World
 

@@ -11,10 +11,10 @@ import pytest
 from mcp import Client, StdioServerParameters
 from mcp.types import Implementation
 
+from curupira_sdk._display.text import UsageError
+from curupira_sdk._host.targets import find_plugins
 from curupira_sdk._tools.authoring import preview, scaffold
 from curupira_sdk._tools.authoring.assistant import caller
-from curupira_sdk._tools.display.text import UsageError
-from curupira_sdk._tools.host.targets import find_plugins
 from tests.support.tools import ROOT, ZOO, cli, is_running, request, wait_until, write_extension
 
 TICKETS = '''

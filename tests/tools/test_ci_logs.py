@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from curupira_sdk._tools.display.terminal import console, table
-from curupira_sdk._tools.display.text import defused, json_text
-from curupira_sdk._tools.host.faults import HostError
+from curupira_sdk._display.terminal import console, table
+from curupira_sdk._display.text import defused, json_text
+from curupira_sdk._host.faults import HostError
 from curupira_sdk.conformance import _reports
 from curupira_sdk.conformance._cases import all_cases
 from curupira_sdk.conformance._results import Report, Result

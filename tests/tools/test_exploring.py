@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from curupira_sdk._host.plugins import Plugin
 from curupira_sdk._tools.authoring import registry, starting, views
-from curupira_sdk._tools.host.plugins import Plugin
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, ZOO, cli, write_extension
 

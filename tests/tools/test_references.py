@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from curupira_sdk._base.schemas import replace_secrets
-from curupira_sdk._tools.host.references import linked
+from curupira_sdk._host.references import linked
 from curupira_sdk.conformance._masking import Masker
 from curupira_sdk.conformance._probes import check_schema
 from tests.support.tools import cli, request, write_extension

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from curupira_sdk._base.system import quote_command
-from curupira_sdk._tools.host.targets import find_plugins
+from curupira_sdk._host.targets import find_plugins
 from curupira_sdk.programs import command_line
 from curupira_sdk.testing import FakeHost
 from tests.support.tools import ROOT, Child, check, write_extension

@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
-from curupira_sdk._tools.display.text import UsageError
-from curupira_sdk._tools.host import jinja, prompts
+from curupira_sdk._display.text import UsageError
+from curupira_sdk._host import jinja, prompts
 from tests.support.tools import ROOT, cli, write_extension
 
 

@@ -18,11 +18,11 @@ from ... import __version__
 from ..._base.redaction import redact
 from ..._base.rules import MANIFEST_FILE
 from ..._base.schemas import map_strings
+from ..._display.text import UsageError
+from ..._host.plugins import Plugin
+from ..._host.process import in_background
 from ...framing import log
 from ...manifest._report import verdict
-from ..display.text import UsageError
-from ..host.plugins import Plugin
-from ..host.process import in_background
 from . import preview, registry
 
 _Table = dict[str, Any]

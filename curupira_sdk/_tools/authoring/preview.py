@@ -9,13 +9,13 @@ from typing import Any, TypedDict
 
 from ..._base.rules import HOST_FIELDS, TASK_PAIR
 from ..._base.spelling import never_given
-from ..display.text import count, printable
-from ..host.automations import Automation
-from ..host.faults import HostError
-from ..host.host import Offer, agent_fault
-from ..host.plugins import Plugin, find_trigger
-from ..host.prompts import length_warning, placeholders
-from ..host.session import Session
+from ..._display.text import count, printable
+from ..._host.automations import Automation
+from ..._host.faults import HostError
+from ..._host.host import Offer, agent_fault
+from ..._host.plugins import Plugin, find_trigger
+from ..._host.prompts import length_warning, placeholders
+from ..._host.session import Session
 from . import registry
 from .questions import ask_hidden
 

@@ -12,10 +12,10 @@ from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict  # pydantic takes no other before Python 3.12
 
 from ..._base.rules import ABOUT, HIDDEN, KEY_KEY, SCOPE_KEY
-from ..host.automations import Automation
-from ..host.faults import HostError
-from ..host.plugins import Plugin
-from ..host.session import Session, host_session
+from ..._host.automations import Automation
+from ..._host.faults import HostError
+from ..._host.plugins import Plugin
+from ..._host.session import Session, host_session
 
 _T = TypeVar("_T")
 _PATIENCE = 2.0  # seconds; the answer needs no work

@@ -6,11 +6,11 @@ import re
 from typing import Any, TypedDict
 
 from ..._base.schemas import replace_secrets, schemas_at
+from ..._display.text import UsageError, printable
+from ..._host.faults import HANG, HostError
+from ..._host.plugins import Plugin, find_trigger
+from ..._host.references import linked
 from ...protocol import SchemaResult
-from ..display.text import UsageError, printable
-from ..host.faults import HANG, HostError
-from ..host.plugins import Plugin, find_trigger
-from ..host.references import linked
 from . import starting
 from .questions import About, ask_about
 

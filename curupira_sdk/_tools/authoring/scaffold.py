@@ -16,7 +16,7 @@ from ... import __version__
 from ..._base import toml_text as write
 from ..._base.rules import MANIFEST_FILE
 from ..._base.system import quote_command
-from ..display.text import UsageError
+from ..._display.text import UsageError
 
 _FILES = {
     "pyproject.toml": "pyproject.toml",

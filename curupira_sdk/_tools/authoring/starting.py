@@ -8,10 +8,10 @@ from contextlib import suppress
 from itertools import pairwise
 
 from ..._base.system import quote_command
-from ..host.faults import HostError
-from ..host.plugins import Plugin
-from ..host.process import Process
-from ..host.session import host_session
+from ..._host.faults import HostError
+from ..._host.plugins import Plugin
+from ..._host.process import Process
+from ..._host.session import host_session
 
 _OFFLINE = {"uvx": {"UV_OFFLINE": "1"}, "npx": {"npm_config_offline": "true"}}
 _SLOW = 0.25  # seconds. A faster start is left alone.

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from ..._base.clock import DAY, HOUR, MINUTE
 from ..._base.rules import KEY_KEY
-from ..display.terminal import console, quoted, table
-from ..display.text import count, printable
+from ..._display.terminal import console, quoted, table
+from ..._display.text import count, printable
 from .preview import Preview
 from .questions import About
 from .registry import Extension, Setting, Trigger

@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from ..display.text import UsageError, defused, printable
-from ..host.plugins import Plugin
+from ..._display.text import UsageError, defused, printable
+from ..._host.plugins import Plugin
 
 _CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".toml", "package.json")
 _NOT_SOURCE = ("node_modules", "__pycache__", "venv", "site-packages")

@@ -12,7 +12,7 @@ from importlib import import_module
 
 from ... import __version__
 from ..._base.faults import LedgerError
-from ..display.text import UsageError, defused, printable
+from ..._display.text import UsageError, defused, printable
 
 # In the order of the help. Each is the module of that name here, but for `try`.
 _COMMANDS = (

@@ -6,11 +6,11 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from ..._base.rules import DEFAULT_TIMEOUT
-from ..display.text import UsageError
+from ..._display.text import UsageError
 
 TYPE_CHECKING = False  # `wrap` starts for every round, and would pay for `typing`
 if TYPE_CHECKING:
-    from ..host.plugins import Plugin
+    from ..._host.plugins import Plugin
     from ..operating.selection import Filter
 
 
@@ -96,7 +96,7 @@ def age(text: str) -> float:
 def plugins(args: Namespace) -> list[Plugin]:
     from pathlib import Path
 
-    from ..host.targets import find_plugins
+    from ..._host.targets import find_plugins
 
     # When something else names the extension, a lone positional is the TRIGGER.
     is_lone = "trigger_is_positional" in args and args.target and args.trigger is None

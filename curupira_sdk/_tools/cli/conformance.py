@@ -6,7 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from ..display.text import UsageError
+from ..._display.text import UsageError
 from . import _options
 
 
@@ -30,9 +30,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from ..._host.automations import parse_assignments
+    from ..._host.targets import only
     from ...conformance import _cases, _replay, _reports, _runner
-    from ..host.automations import parse_assignments
-    from ..host.targets import only
 
     options = _runner.Options(
         trigger=args.trigger,

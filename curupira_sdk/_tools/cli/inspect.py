@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..display.text import json_text
+from ..._display.text import json_text
 from . import _options
 
 

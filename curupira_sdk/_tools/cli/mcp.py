@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..display.text import UsageError
+from ..._display.text import UsageError
 from . import _options
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from ..display.text import UsageError
+from ..._display.text import UsageError
 from . import _options
 
 _NOTIFY_VARIABLE = "CURUPIRA_SDK_NOTIFY"

@@ -26,6 +26,6 @@ def run(args: Namespace) -> int:
     _options.refuse_terminal("Put it in the args of [plugins.x], and run the host.")
     if args.command and not args.target:  # as it is, and without the imports
         return record(args.command, args.output)
-    from ..host.targets import find_plugins, only
+    from ..._host.targets import find_plugins, only
 
     return record(only(find_plugins(args.target, args.command)).argv, args.output)

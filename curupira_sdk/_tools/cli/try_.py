@@ -15,8 +15,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
+    from ..._host.automations import parse_assignments
     from ..authoring import preview, views, watching
-    from ..host.automations import parse_assignments
 
     typed = parse_assignments(args.set)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 from argparse import ArgumentParser, Namespace
 
-from ..display.text import UsageError
+from ..._display.text import UsageError
 from . import _options
 
 

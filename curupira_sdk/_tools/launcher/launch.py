@@ -13,7 +13,7 @@ from typing import NoReturn
 from ..._agents import notes, runs, watchers
 from ..._agents.readers import WRITE_KEYS
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
-from ..display.text import UsageError, printable
+from ..._display.text import UsageError, printable
 from . import programs, stand_in
 from .settings import Settings
 

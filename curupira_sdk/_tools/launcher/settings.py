@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from ..toml.read import Document, TomlError
+from ..._toml.read import Document, TomlError
 
 _TAKE_A_VALUE = ("--config", "--log-level")
 

@@ -22,8 +22,8 @@ from ..._base.clock import DAY, MINUTE, now
 from ..._base.digest import digest
 from ..._base.redaction import remember
 from ..._base.rules import STATE_VARIABLE, names_a_server, state_folder
+from ..._display.text import UsageError, count, printable
 from ..._rules.problems import tasks_command
-from ..display.text import UsageError, count, printable
 from ..operating import output
 from .overview import Overview
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
+from ..._display.text import printable
 from ..._rules.row import QUEUED, STATES
-from ..display.text import printable
 from .overview import HEADINGS, OUTCOMES, Overview
 
 _SCOPE = ("scope", "extension", "trigger", "repository")

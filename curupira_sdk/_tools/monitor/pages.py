@@ -12,10 +12,10 @@ from markupsafe import Markup
 from ... import __version__
 from ..._base.clock import now
 from ..._base.system import quote_command
+from ..._display.text import count, printable
 from ..._ledger.scopes import Scope
 from ..._rules.problems import tasks_command
 from ..._rules.row import QUEUED, STATES
-from ..display.text import count, printable
 from ..operating import output
 from . import tasks
 from .overview import OUTCOMES

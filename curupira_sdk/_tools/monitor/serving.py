@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import uvicorn
 
-from ..display.text import UsageError
+from ..._display.text import UsageError
 from ..operating import output
 from . import alerts, web
 from .watching import Watch

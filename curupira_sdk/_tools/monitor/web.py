@@ -17,8 +17,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..._base.faults import LedgerError
+from ..._display.text import printable
 from ..._ledger import reports
-from ..display.text import printable
 from ..operating.output import utc
 from . import metrics, pages, tasks
 from .watching import Watch

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 from ..._agents import notes
 from ..._base.clock import MINUTE, now
 from ..._base.digest import digest
+from ..._display.text import UsageError, count
 from ..._ledger import history, queue, rows
 from ..._ledger.history import Claim
 from ..._ledger.store import Store
@@ -16,7 +17,6 @@ from ..._rounds.process import host_name
 from ..._rules import endings, transitions
 from ..._rules.row import ENDED, WAITING, Row
 from ..._triggers.task_pair import Stamped
-from ..display.text import UsageError, count
 from . import output
 from .naming import Found
 

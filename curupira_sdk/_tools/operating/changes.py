@@ -7,6 +7,7 @@ from functools import partial
 
 from ..._agents import watchers
 from ..._base.clock import now
+from ..._display.text import UsageError, count
 from ..._ledger import queue, rows
 from ..._ledger.scopes import Scope, amend_automation, automations
 from ..._ledger.store import Store
@@ -15,7 +16,6 @@ from ..._rules import transitions
 from ..._rules.automations import Automations
 from ..._rules.problems import stranding
 from ..._rules.row import QUEUED, Row
-from ..display.text import UsageError, count
 from . import output
 from .cancelling import cancel
 from .health import Health, survey

@@ -6,12 +6,12 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from ..._display.terminal import console, table
+from ..._display.text import printable
 from ..._ledger import history, rows
 from ..._ledger.history import Claim
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
-from ..display.terminal import console, table
-from ..display.text import printable
 from . import output
 from .output import MOST_ROWS, ScopeEntry
 from .selection import Filter, open_ledger, state_of

@@ -6,9 +6,9 @@ import shutil
 import sys
 
 from ..._agents import notes
+from ..._display.text import UsageError, defused
 from ..._ledger import history
 from ..._ledger.history import Claim
-from ..display.text import UsageError, defused
 from .naming import named
 from .selection import Filter, open_ledger
 from .transcript import readable

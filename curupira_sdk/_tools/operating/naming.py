@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..._display.text import UsageError, printable
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rules.row import Row
-from ..display.text import UsageError, printable
 from . import output
 from .selection import Filter
 

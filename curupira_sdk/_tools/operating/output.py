@@ -10,9 +10,9 @@ from typing import Any, TypedDict
 
 from ..._base.clock import DAY, HOUR, MINUTE, now
 from ..._base.system import quote_command
+from ..._display.text import defused, json_text, printable
 from ..._ledger.scopes import Scope
 from ..._rules.row import Row
-from ..display.text import defused, json_text, printable
 from .selection import state_of
 
 MOST_ROWS = 500  # of one scope, in a terminal

@@ -12,14 +12,14 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from ..._base.clock import now
+from ..._display.terminal import console
+from ..._display.text import count, printable
 from ..._ledger import history, queue, rows
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rules import admission
 from ..._rules.problems import Problem
 from ..._rules.row import QUEUED, STATES
-from ..display.terminal import console
-from ..display.text import count, printable
 from . import output
 from .health import Health, problems_in, survey
 from .output import ScopeEntry

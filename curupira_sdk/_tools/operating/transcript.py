@@ -10,7 +10,7 @@ from itertools import groupby
 from ..._agents.readers.agents import FORMATS, Format
 from ..._agents.readers.facts import Called, Denied, Erred, Fact, Said, Used, text
 from ..._agents.readers.lines import event_in
-from ..display.text import printable
+from ..._display.text import printable
 
 _ARGUMENTS, _OTHER_LINE = 200, 2000  # characters shown
 

@@ -7,14 +7,14 @@ from itertools import islice
 from typing import TypedDict
 
 from ..._base.clock import now
+from ..._display.terminal import console
+from ..._display.text import printable
 from ..._ledger import facts, queue
 from ..._ledger.store import Store
 from ..._rules import admission, endings, transitions
 from ..._rules.admission import Facts, Obstacle
 from ..._rules.problems import stranding, tasks_command
 from ..._rules.row import ENDED, Row
-from ..display.terminal import console
-from ..display.text import printable
 from . import output
 from .health import Health, survey
 from .output import MOST_ROWS, ScopeEntry, when

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...display.text import UsageError
+from ..._display.text import UsageError
 from .values import UNDEFINED_NAME
 
 # The engine recurses once for each of these, and a full stack ends the whole process.

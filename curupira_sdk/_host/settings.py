@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ..._base.rules import NAME_CHARACTERS, did_you_mean
-from ..._base.words import KeyPath, dotted
-from ..display.text import UsageError
-from ..toml.read import Document, TomlError, explain_type
+from .._base.rules import NAME_CHARACTERS, did_you_mean
+from .._base.words import KeyPath, dotted
+from .._display.text import UsageError
+from .._toml.read import Document, TomlError, explain_type
 from .automations import Automation
 from .host import DEFAULT_BATCH
 from .plugins import Plugin

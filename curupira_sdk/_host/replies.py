@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from ...protocol import Response
+from ..protocol import Response
 from .faults import HostError
 from .strict_json import TOO_DEEP, check_values, refuse_constant
 

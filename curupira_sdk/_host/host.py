@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from ..._base.identity import as_values
-from ..._base.rules import branch_fault, did_you_mean, key_fault
-from ..._base.system import WINDOWS
-from ...protocol import Pair, Party, task_hash
+from .._base.identity import as_values
+from .._base.rules import branch_fault, did_you_mean, key_fault
+from .._base.system import WINDOWS
+from ..protocol import Pair, Party, task_hash
 from . import prompts
 from .automations import Automation, on_the_wire
 from .faults import HANG, HostError

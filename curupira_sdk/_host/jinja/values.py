@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import minijinja
 
-from ...._base.rules import fits_the_host
+from ..._base.rules import fits_the_host
 from .. import strict_json
 
 UNDEFINED, UNDEFINED_NAME = object(), "__undefined__"

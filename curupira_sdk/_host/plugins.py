@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..._base.redaction import remember
-from ..._base.rules import MANIFEST_FILE, did_you_mean
-from ..display.text import UsageError
+from .._base.redaction import remember
+from .._base.rules import MANIFEST_FILE, did_you_mean
+from .._display.text import UsageError
 from .automations import Automation
 from .host import DEFAULT_BATCH, Host
 from .process import Process, launcher

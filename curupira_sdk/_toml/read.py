@@ -9,8 +9,8 @@ from typing import Any
 
 import tomli
 
-from ..._base.rules import TYPE_WORDS
-from ..._base.words import KeyPath, kind_of
+from .._base.rules import TYPE_WORDS
+from .._base.words import KeyPath, kind_of
 from .positions import count_words, key_lines, tokens, too_deep_at
 
 MOST_BYTES = 1024 * 1024

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..._base.faults import FrameTooLarge
-from ..._base.system import Group
-from ...framing import read_frame, write_frame
-from ..display.text import UsageError, printable
+from .._base.faults import FrameTooLarge
+from .._base.system import Group
+from .._display.text import UsageError, printable
+from ..framing import read_frame, write_frame
 from .faults import HANG, HostError
 
 _T = TypeVar("_T")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from ..._base.codec import canonical
-from ..._base.rules import HOST_VERSION, PROTOCOL_VERSION
-from ...protocol import InitializeResult, Party, Response
-from ...protocol._messages import METHODS
+from .._base.codec import canonical
+from .._base.rules import HOST_VERSION, PROTOCOL_VERSION
+from ..protocol import InitializeResult, Party, Response
+from ..protocol._messages import METHODS
 from .faults import HANG, HostError
 from .replies import read_as, read_response
 

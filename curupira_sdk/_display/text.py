@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..._base.redaction import redact
+from .._base.redaction import redact
 
 # Controls, lone surrogates, direction overrides, and the two code points that XML refuses.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")

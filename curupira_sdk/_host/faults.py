@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..display.text import printable
+from .._display.text import printable
 
 HANG = "process/answers"
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 import tomli
 
-from ..._base.words import KeyPath
+from .._base.words import KeyPath
 
 # An unclosed string runs to the end of its line or of the text, so scanning is always linear.
 _TOKEN = re.compile(

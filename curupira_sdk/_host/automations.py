@@ -11,11 +11,11 @@ from typing import Any
 
 import tomli
 
-from ..._base.redaction import remember
-from ..._base.rules import TOML_DATE, fits_the_host
-from ..._base.schemas import map_strings, replace_secrets, schemas_at
-from ..display.text import UsageError
-from ..toml.read import TOO_DEEP, is_too_deep
+from .._base.redaction import remember
+from .._base.rules import TOML_DATE, fits_the_host
+from .._base.schemas import map_strings, replace_secrets, schemas_at
+from .._display.text import UsageError
+from .._toml.read import TOO_DEEP, is_too_deep
 from .prompts import prompt_using
 from .references import linked
 

@@ -8,9 +8,9 @@ from collections.abc import Container, Iterable, Mapping
 from subprocess import list2cmdline
 from types import ModuleType
 
-from ..._base.rules import HOST_FIELDS, did_you_mean
-from ..._base.system import WINDOWS
-from ..display.text import UsageError
+from .._base.rules import HOST_FIELDS, did_you_mean
+from .._base.system import WINDOWS
+from .._display.text import UsageError
 from .faults import HostError
 
 MOST_PROMPT_BYTES = 131_071  # one argument of a command, on Linux

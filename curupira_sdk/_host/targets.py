@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..._base.rules import MANIFEST_FILE, did_you_mean
-from ..._base.system import find_program, quote_command
-from ..display.text import UsageError
-from ..toml.read import Document
+from .._base.rules import MANIFEST_FILE, did_you_mean
+from .._base.system import find_program, quote_command
+from .._display.text import UsageError
+from .._toml.read import Document
 from .plugins import Plugin
 from .settings import read_plugins
 
