@@ -15,7 +15,7 @@ from .errors import (
 from .framing import read_frame, write_frame
 from .server import ExtensionServer, serve_stdio
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
     "Attempt",
