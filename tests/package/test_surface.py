@@ -125,8 +125,9 @@ SERVING = [
 ]
 LAYERS = [
     *SERVING,
-    ["_display", "_toml", "protocol"],
-    ["_host", "manifest", "connectors"],
+    ["_display", "_toml"],
+    ["protocol", "manifest"],
+    ["_host", "connectors"],
     ["conformance", "testing"],
     ["_tools", "_tools.authoring", "_tools.operating", "_tools.launcher"],
     ["_tools.monitor"],
