@@ -32,12 +32,15 @@ _GIVEN, _SWEPT = "curupira-sdk-given", "curupira-sdk-refs"
 
 
 class Work:
-    """What cannot be known is None."""
+    """What cannot be known is None. A `flaw` fails the attempt, and a `remark` does not."""
 
     def __init__(
         self, commit: str | None = None, changed: bool | None = None, checkout: str | None = None
     ) -> None:
         self.commit, self.changed, self.checkout = commit, changed, checkout
+        self.base: str | None = None
+        self.flaw: str | None = None
+        self.remark: str | None = None
 
     def __repr__(self) -> str:
         return f"Work({vars(self)})"

@@ -68,6 +68,10 @@ class Attempt:
         commit: The worktree's files as the agent left them, kept in `checkout` for 30 days.
         changed: Whether those differ from the files that the agent was given.
         checkout: The host's clone, which outlasts the worktree.
+        base: The commit at which the agent began, so `base..commit` is all that it did. It is
+            `None` in `on_started`.
+        link: Yours to set in `on_finished`, to the address of what the hook delivered, such as a
+            pull request. Listings and the monitor then show it.
     """
 
     def __init__(
@@ -88,6 +92,8 @@ class Attempt:
         commit: str | None = None,
         changed: bool | None = None,
         checkout: Path | None = None,
+        base: str | None = None,
+        link: str | None = None,
     ) -> None:
         self.number = number
         self.outcome = outcome
@@ -104,6 +110,8 @@ class Attempt:
         self.commit = commit
         self.changed = changed
         self.checkout = checkout
+        self.base = base
+        self.link = link
 
     def __repr__(self) -> str:
         return f"Attempt({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"

@@ -1,7 +1,8 @@
 """What passes between `wrap` and a hook behind it, beyond the host's protocol.
 
-The attempt goes in as JSON. `RetryLater`, `Skip` and `Failed` come out as codes of error replies.
-Both ends are here, since the extension behind `wrap` may be on this SDK too.
+The attempt goes in as JSON. `RetryLater`, `Skip` and `Failed` come out as codes of error replies,
+and the attempt's `link` as a member of the result. Both ends are here, since the extension behind
+`wrap` may be on this SDK too.
 """
 
 from __future__ import annotations
@@ -43,12 +44,23 @@ def attempt_text(attempt: Attempt) -> str:
     return os.fsdecode(valid_unicode(encode(members)).encode())
 
 
-def read_attempt(text: str) -> Attempt:
-    attempt = Attempt()
+def read_attempt(text: str, attempt: Attempt | None = None) -> Attempt:
+    """Into `attempt`, if its maker wants to see the `link` that a hook gives it."""
+    attempt = attempt or Attempt()
     for name, value in decode(os.fsencode(text).decode()).items():
         if hasattr(attempt, name):
             setattr(attempt, name, _TYPES[name](value) if value and name in _TYPES else value)
     return attempt
+
+
+def as_result(link: str | None) -> dict[str, Any]:
+    """What the result of `onFinished` gains. The host ignores it."""
+    return {"link": link} if link else {}
+
+
+def link_in(result: object) -> str | None:
+    link = result.get("link") if type(result) is dict else None
+    return link if type(link) is str else None
 
 
 def call(hook: Callable[[], Any]) -> Any:

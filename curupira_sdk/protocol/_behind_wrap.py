@@ -45,6 +45,10 @@ class Attempt(_Addition):
     """Whether those differ from the files that the agent was given."""
     checkout: str | None
     """The host's clone, which outlasts the worktree."""
+    base: str | None
+    """The commit at which the agent began. Null in onStarted."""
+    link: str | None
+    """The address of what was delivered. onFinished sets it with a "link" in its result."""
 
 
 class Wait(_Addition):
