@@ -1,5 +1,6 @@
 """What real agents printed against a mock model. A file is named `<agent>-<what happened>.txt`."""
 
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -15,9 +16,10 @@ class Recording(NamedTuple):
     stdout: bytes
     stderr: bytes = b""
     exit_code: int | None = 0
+    arguments: tuple[str, ...] = ()
 
     def report(self):
-        reader = Reader(self.agent)
+        reader = Reader(self.agent, self.arguments)
         reader.feed(self.stdout)
         reader.feed(self.stderr, stderr=True)
         return reader.report(self.exit_code)
@@ -28,4 +30,5 @@ def recording(name):
         rb"(?m)^--- std\w+\s?\n?", (FOLDER / f"{name}.txt").read_bytes()
     )
     status = re.search(rb"exit status: (\d+)", head)
-    return Recording(name.partition("-")[0], stdout, stderr, status and int(status[1]))
+    arguments = tuple(json.loads(re.search(rb"argv: (.*)", head)[1]))
+    return Recording(name.partition("-")[0], stdout, stderr, status and int(status[1]), arguments)

@@ -1,6 +1,7 @@
 """Each agent's reader, on what the agent really printed."""
 
 import re
+from unittest.mock import ANY
 
 import pytest
 
@@ -31,9 +32,11 @@ def named(pattern):
 )
 def test_a_success_gives_the_last_message_and_the_totals(agent, tokens, cost):
     assert recording(f"{agent}-edit").report() == {
+        "session": ANY,
         "summary": LAST_WORDS,
         "reason": None,
         "cost": cost,
+        "cost_is_partial": False,
         "tokens": tokens,
         "failed": False,
         "refused": False,
@@ -67,7 +70,8 @@ def test_too_long_a_prompt_and_other_failures_are_no_refusal(name):
 
 @pytest.mark.parametrize("name", named("recovered"))
 def test_an_error_that_the_agent_got_over_is_forgotten(name):
-    assert recording(name).report() == recording(name.replace("recovered", "edit")).report()
+    untroubled = recording(name.replace("recovered", "edit")).report()
+    assert recording(name).report() == untroubled | {"session": ANY}
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "copilot", "kilo", "opencode"])

@@ -41,7 +41,7 @@ def assert_sound(report):
 @seeded
 @given(runs, st.integers(1, 700), st.sampled_from([b"\n", b"\r\n"]))
 def test_chunks_and_line_ends_make_no_difference(run, size, end):
-    reader = Reader(run.agent)
+    reader = Reader(run.agent, run.arguments)
     for stream, stderr in ((run.stdout, False), (run.stderr, True)):
         data = stream.rstrip().replace(b"\n", end)
         for start in range(0, len(data), size):
@@ -124,8 +124,9 @@ def test_a_cost_of_nothing_for_tokens_used_is_not_known():
     assert (report["tokens"], report["cost"]) == (2100, None)
 
 
-def test_an_unknown_agent_tells_nothing():
-    assert not any(recording("claude-401")._replace(agent="other").report().values())
+def test_an_unknown_agent_tells_only_its_session():
+    report = recording("claude-401")._replace(agent="other").report()
+    assert [name for name in report if report[name]] == ["session"]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -7,16 +7,6 @@ from collections.abc import Callable, Iterable
 from . import formats, skimming
 from .facts import Fact
 
-# The lines that an agent's profile needs before it may write. The others follow their own settings.
-WRITE_KEYS: dict[str, tuple[str, ...]] = {
-    "agent": ("force = true", "trust = true"),
-    "claude": ('permission_mode = "acceptEdits"',),
-    "codex": ('sandbox = "workspace-write"',),
-    "copilot": ("allow_all_tools = true",),
-    "gemini": ('approval_mode = "yolo"', "skip_trust = true"),
-    "qwen": ('approval_mode = "yolo"',),
-}
-
 
 class Format:
     """`statuses` are HTTP's, by the exit status that stands for each."""

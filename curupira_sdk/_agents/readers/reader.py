@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from .agents import FORMATS, WRITE_KEYS, Format
+from . import WRITE_KEYS
+from .agents import FORMATS, Format
 from .facts import Called, Completed, Denied, Erred, Fact, Said, Thought, Used, total
 from .lines import Lines, event_in
 from .refusals import is_api_error, is_refusal
+from .sessions import session_asked_for, session_in
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +27,9 @@ _WRITING_TOOLS = {
 class Reader:
     """Never raises. What it does not know, an unknown agent's output too, it ignores."""
 
-    def __init__(self, agent: str) -> None:
+    def __init__(self, agent: str, arguments: Sequence[str] = ()) -> None:
+        """`arguments` are those that the host gave the agent, without the program's name."""
+        self.session = session_asked_for(arguments)
         self._agent, self._format = agent, FORMATS.get(agent) or Format()
         self._stdout, self._stderr = Lines(), Lines()
         self._message, self._in_pieces = "", False
@@ -63,9 +67,11 @@ class Reader:
         else:
             reason = ""
         return {
+            "session": self.session,
             "summary": _fit(self._message, SUMMARY),
             "reason": _fit(reason, REASON),
             "cost": cost,
+            "cost_is_partial": cost is not None and exit_code is None,
             "tokens": tokens,
             "failed": error is not None,
             "refused": refused,
@@ -95,6 +101,10 @@ class Reader:
         )
 
     def _read_stdout(self, lines: list[bytes]) -> None:
+        for line in lines:
+            if self.session:
+                break
+            self.session = session_in(event_in(line))
         for line in filter(None, map(self._format.skim, lines)):
             if b"{" in line and (event := event_in(line)) is not None:
                 self._learn(self._format.stdout(event))
