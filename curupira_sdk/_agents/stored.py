@@ -24,6 +24,8 @@ def read(path: str) -> dict[str, Any]:
 
 
 def write(path: str, **members: Any) -> None:
-    with open(draft := f"{path}.{os.getpid()}", "w", encoding="ascii") as file:
+    """Only its owner can read the file."""
+    draft = f"{path}.{os.getpid()}"
+    with open(draft, "w", encoding="ascii", opener=lambda *how: os.open(*how, 0o600)) as file:
         file.write(spaced({"version": _FORMAT, **members}))
     os.replace(draft, path)
