@@ -74,7 +74,7 @@ def monitor(env: dict) -> Iterator[Callable[[str], float]]:
     """Gives a function that asks for a page, and returns the server's CPU time in ms."""
     argv = [sys.executable, "-m", "curupira_sdk", "monitor", "--port", "0", "--every", "1d"]
     with subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, text=True) as process:
-        port = int(re.search(r":(\d+)/", process.stdout.readline())[1])
+        port, token = re.search(r":(\d+)/\?token=(\S+)", process.stdout.readline()).groups()
 
         def used() -> int:
             threads = Path(f"/proc/{process.pid}/task").glob("*/schedstat")
@@ -83,8 +83,8 @@ def monitor(env: dict) -> Iterator[Callable[[str], float]]:
         def ask(path: str) -> float:
             before = used()
             for _ in range(5):
-                with closing(HTTPConnection("127.0.0.1", port)) as connection:
-                    connection.request("GET", path)
+                with closing(HTTPConnection("127.0.0.1", int(port))) as connection:
+                    connection.request("GET", path, headers={"Authorization": f"Bearer {token}"})
                     reply = connection.getresponse()
                     assert (reply.status, bool(reply.read())) == (200, True), path
             return (used() - before) / 5e6

@@ -29,7 +29,7 @@ def tab(browser, monitor):
     tab.on("request", lambda request: requests.append(request.url))
     tab.on("pageerror", lambda error: errors.append(error))
     tab.on("console", lambda line: "Content Security" in line.text and errors.append(line.text))
-    tab.goto(monitor.url)
+    tab.goto(monitor.link)
     yield tab
     context.close()
     assert [url for url in requests if not url.startswith(monitor.url)] == errors == []
@@ -76,3 +76,20 @@ def test_a_phone_finds_a_task_in_the_light_and_in_the_dark(tab, team):
     assert brightness("color") < 60 and brightness("backgroundColor") > 200
     tab.emulate_media(color_scheme="dark")
     assert brightness("color") > 200 and brightness("backgroundColor") < 60
+
+
+def test_the_address_logs_a_browser_in_beside_another_monitor(browser, monitor, tmp_path):
+    with (
+        monitor_process(CURUPIRA_SDK_STATE=str(tmp_path / "other")) as other,
+        browser.new_context() as context,
+    ):
+        tab, requests = context.new_page(), []
+        tab.on("request", lambda request: requests.append(request))
+        for one in (monitor, other):
+            assert tab.goto(one.url).status == 401
+            expect(tab.locator("body")).to_contain_text("monitor --address")
+            assert tab.goto(one.link).status == 200 and tab.url == one.url
+        assert tab.goto(monitor.url).status == 200 and tab.evaluate("document.cookie") == ""
+        token = monitor.link.partition("=")[2]
+        assert [one.url for one in requests if token in one.url] == [monitor.link]
+        assert token not in f"{context.cookies()} {[one.headers for one in requests]}"

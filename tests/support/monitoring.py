@@ -75,14 +75,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def monitor_process(*words, **env):
-    """The real command on a free port. The process has its address in `url`."""
+    """The real command on a free port. `link` logs in to it, and `url` does not."""
     argv = [sys.executable, "-m", "curupira_sdk", "monitor", "--port", "0", *words]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(argv, env=os.environ | env, text=True, **pipes) as process:
         try:
             said = process.stdout.readline()
             assert said, process.stderr.read()
-            process.url = said.split()[-1]
+            process.link = said.split()[-1]
+            process.url = process.link.partition("?")[0]
             yield process
         finally:
             process.kill()

@@ -21,6 +21,7 @@ from curupira_sdk import Cursor
 from curupira_sdk._rules.problems import Kind
 from curupira_sdk._tools.cli import build_parser
 from curupira_sdk._tools.monitor import overview, serving, tasks, web
+from curupira_sdk._tools.monitor.login import Login
 from curupira_sdk._tools.monitor.watching import Watch
 from tests.support.monitoring import Inbox, Team, monitor_process
 from tests.support.operating import DAY, HOUR, beside, operate, report, states
@@ -28,6 +29,7 @@ from tests.support.plugin import take_faults
 from tests.support.tools import ROOT, wait_until
 
 MARKUP = "<script>alert(1)</script> \"'&=#?/{{ 7*7 }}"
+TOKEN = "a-made-up-token"
 
 
 class Viewer:
@@ -35,8 +37,10 @@ class Viewer:
 
     def __init__(self, team, max_age=None):
         self.host, self.watch = team.host, Watch(30, max_age, [])
-        application = web.application(self.watch, ["localhost", "https://Team.example:8443/"])
-        self.client = TestClient(application, "http://127.0.0.1")
+        names = ["localhost", "https://Team.example:8443/"]
+        self.application = web.application(self.watch, names, Login(TOKEN, "http://127.0.0.1/"))
+        bearer = {"Authorization": f"Bearer {TOKEN}"}
+        self.client = TestClient(self.application, "http://127.0.0.1", headers=bearer)
 
     def get(self, path, **headers):
         with beside(self.host):
@@ -312,19 +316,30 @@ def test_a_port_that_is_taken_is_explained(team):
     assert done.returncode == 2 and "Choose another --port" in done.stderr
 
 
-def test_without_the_extra_it_says_how_to_install_it(team):
-    with mock.patch.dict(sys.modules, uvicorn=None):
+@pytest.mark.parametrize(
+    ("installer", "is_a_tool", "said"),
+    [("uv", True, "uv tool install"), ("uv", False, "install --python"), ("pip", False, "-m pip")],
+)
+def test_without_the_extra_it_says_how_to_install_it(installer, is_a_tool, said, team, tmp_path):
+    if is_a_tool:
+        (tmp_path / "uv-receipt.toml").touch()
+    with (
+        mock.patch.dict(sys.modules, uvicorn=None),
+        mock.patch.object(sys, "prefix", str(tmp_path)),
+        mock.patch("importlib.metadata.PathDistribution.read_text", return_value=f"{installer}\n"),
+    ):
         del sys.modules[serving.__name__]
         done = operate(team.host, "monitor")
-    assert done.returncode == 2 and "pip install '.[monitor]'" in done.stderr
+    assert done.returncode == 2 and said in done.stderr and ".[all]" in done.stderr
 
 
 @pytest.mark.parametrize("address", ["127.0.0.1", "0.0.0.0"])
-def test_it_warns_that_it_has_no_login_unless_it_is_on_loopback(address, team):
+def test_it_warns_of_plain_http_unless_it_is_on_loopback(address, team):
     with mock.patch.object(serving, "_listen") as listen, mock.patch("uvicorn.Server"):
         listen.return_value.__enter__.return_value.getsockname.return_value = (address, 80)
         done = operate(team.host, "monitor", "--bind", address)
-    assert ("no login" in done.stderr) == (address == "0.0.0.0")
+    assert ("plain HTTP" in done.stderr) == (address == "0.0.0.0")
+    assert operate(team.host, "monitor", "--address").stdout.startswith("http://127.0.0.1:80/?")
 
 
 def test_the_guides_service_is_a_command_that_parses():
@@ -338,7 +353,9 @@ def test_the_command_serves_alerts_and_ends_quietly(team):
     team.run("a", reason="it broke")
     with Inbox() as inbox, monitor_process(CURUPIRA_SDK_NOTIFY=inbox.url) as monitor:
         assert monitor.url.startswith("http://127.0.0.1:")
-        assert "it broke" in httpx.get(monitor.url, timeout=60, trust_env=False).text
+        page = httpx.get(monitor.link, follow_redirects=True, timeout=60, trust_env=False)
+        assert "it broke" in page.text
+        assert operate(team.host, "monitor", "--address").stdout == f"{monitor.link}\n"
         wait_until(lambda: inbox.messages)
         monitor.terminate()
         assert monitor.communicate(timeout=60) == ("", "")

@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
-from ..._display.text import UsageError
-from . import _options
+from . import _extras, _options
 
 _NOTIFY_VARIABLE = "CURUPIRA_SDK_NOTIFY"
 
@@ -19,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
         "--bind",
         default="127.0.0.1",
         metavar="ADDRESS",
-        help="where to listen (default 127.0.0.1). The monitor has no login",
+        help="where to listen (default 127.0.0.1)",
     )
     parser.add_argument(
         "--allow-host",
@@ -43,6 +42,11 @@ def configure(parser: ArgumentParser) -> None:
         help=f"an Apprise URL for alerts. Repeat it for more, or list them in {_NOTIFY_VARIABLE}",
     )
     _options.add_max_age(parser)
+    parser.add_argument(
+        "--address",
+        action="store_true",
+        help="only print the address that logs you in to the monitor that was last started",
+    )
 
 
 def _port(text: str) -> int:
@@ -58,13 +62,15 @@ def _interval(text: str) -> float:
 
 
 def run(args: Namespace) -> int:
+    if args.address:
+        from ..monitor import login
+
+        print(login.saved().link)
+        return 0
     try:
         from ..monitor.serving import serve
     except ImportError as error:
-        raise UsageError(
-            f"this needs the SDK's extra `monitor` ({error}). In its checkout: "
-            "pip install '.[monitor]'"
-        ) from None
+        raise _extras.missing("monitor", error) from None
     urls = [*args.notify, *os.environ.get(_NOTIFY_VARIABLE, "").split()]
     serve(args.bind, args.port, args.allow_host, args.every, args.max_age, urls)
     return 0

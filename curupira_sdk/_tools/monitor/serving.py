@@ -12,7 +12,7 @@ import uvicorn
 
 from ..._display.text import UsageError
 from ..operating import output
-from . import alerts, web
+from . import alerts, login, web
 from .watching import Watch
 
 _LAST_ALERT_SECONDS = 15
@@ -33,13 +33,15 @@ def serve(
         if not ipaddress.ip_address(address).is_loopback:
             names.append(socket.gethostname())
             output.warn(
-                f"the monitor has no login. Whoever can reach {address} can read every task and "
-                "what agents printed, so put a proxy with a login in front of it."
+                f"the monitor speaks plain HTTP on {address}, so whoever can watch that network "
+                "can read its login and its pages. Use an SSH tunnel, or a proxy with HTTPS."
             )
+        own = login.begin(f"http://{_in_url(_reachable(address))}:{port}/")
         watch, stop = Watch(every, max_age, channels), threading.Event()
         config = uvicorn.Config(
-            web.application(watch, names),
+            web.application(watch, names, own),
             log_level="warning",
+            access_log=False,  # an address may hold the token
             lifespan="off",
             ws="none",
             timeout_graceful_shutdown=5,
@@ -47,7 +49,7 @@ def serve(
         watcher = threading.Thread(target=watch.run, args=[stop], daemon=True)
         watcher.start()
         with suppress(KeyboardInterrupt):  # which is how a service is told to end
-            print(f"The monitor is at http://{_in_url(address)}:{port}/", flush=True)
+            login.announce(own)
             uvicorn.Server(config).run([listener])
     stop.set()
     watcher.join(_LAST_ALERT_SECONDS)  # one that was sent but not yet saved would be sent again
@@ -63,6 +65,11 @@ def _listen(bind: str, port: int) -> socket.socket:
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
     return listener
+
+
+def _reachable(address: str) -> str:
+    """A browser cannot open the address that stands for every interface."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
 
 
 def _in_url(address: str) -> str:

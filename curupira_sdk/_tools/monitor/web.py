@@ -11,7 +11,13 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.responses import (
+    HTMLResponse,
+    JSONResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+)
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -21,18 +27,28 @@ from ..._display.text import printable
 from ..._ledger import reports
 from ..operating.output import utc
 from . import metrics, pages, tasks
+from .login import COOKIE_SECONDS, Login
 from .watching import Watch
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'self'",
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
 _REFRESH_SECONDS = 5
+_OPEN_PATHS = ("/health", "/metrics")
+_LOG_IN = """\
+You are not logged in to this monitor.
+
+Run `curupira-sdk monitor --address` as the monitor's user, and open the address that it prints.
+If you come through a tunnel or a proxy, add its `?token=...` to the address that you use.
+"""
 
 
-def application(watch: Watch, names: Collection[str]) -> Starlette:
+def application(watch: Watch, names: Collection[str], login: Login) -> Starlette:
     views = _Views(watch)
     routes = [
         Route("/", views.home),
@@ -45,7 +61,7 @@ def application(watch: Watch, names: Collection[str]) -> Starlette:
     ]
     return Starlette(
         routes=routes,
-        middleware=[Middleware(_OwnNames, names)],
+        middleware=[Middleware(_OwnNames, names), Middleware(_LoginGate, login)],
         exception_handlers={LedgerError: views.away},
     )
 
@@ -70,6 +86,46 @@ def _host_in(address: str) -> str | None:
     with suppress(ValueError):
         return urlsplit(address if "://" in address else f"//{address}").hostname
     return None
+
+
+class _LoginGate:
+    """The one place where the login is checked. Every path but `_OPEN_PATHS` needs it, and their
+    views find the verdict in `request.state.is_logged_in`."""
+
+    def __init__(self, app: ASGIApp, login: Login) -> None:
+        self._app, self._login = app, login
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, app = Request(scope), self._app
+        request.state.is_logged_in = is_logged_in = self._is_logged_in(request)
+        if scope["path"] == "/" and "token" in request.query_params:
+            app = self._log_in(request)
+        elif not is_logged_in and scope["path"] not in _OPEN_PATHS:
+            app = PlainTextResponse(_LOG_IN, 401, _HEADERS | {"WWW-Authenticate": "Bearer"})
+        await app(scope, receive, send)
+
+    def _is_logged_in(self, request: Request) -> bool:
+        """The cookie only reads: a page on another port of this host can have it sent too."""
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self._login.is_token(token.strip()):
+            return True
+        cookie = request.cookies.get(self._login.cookie_name, "")
+        return request.method in ("GET", "HEAD") and self._login.is_cookie(cookie)
+
+    def _log_in(self, request: Request) -> Response:
+        """Right or wrong, the token leaves the address bar before any page is shown."""
+        reply = RedirectResponse("./", 303, _HEADERS)  # relative, for a proxy's prefix
+        if self._login.is_token(request.query_params["token"]):
+            reply.set_cookie(
+                self._login.cookie_name,
+                self._login.new_cookie(),
+                max_age=COOKIE_SECONDS,
+                path=None,  # the browser takes this address's, with that prefix
+                secure=request.scope["scheme"] == "https",
+                httponly=True,
+                samesite="lax",
+            )
+        return reply
 
 
 class _Views:
@@ -119,7 +175,7 @@ class _Views:
             found = tasks.search(store, text, everywhere=everywhere) if text else []
         return self._page("search", query=text, found=found, everywhere=everywhere)
 
-    async def health(self, _: Request) -> Response:
+    async def health(self, request: Request) -> Response:
         found = self._watch.latest
         problems = [
             {
@@ -132,6 +188,8 @@ class _Views:
             }
             for one in found.troubles
         ]
+        if not request.state.is_logged_in:
+            problems = [{"kind": one["kind"], "since": one["since"]} for one in problems]
         body = {"healthy": not problems, "read_at": utc(found.taken), "problems": problems}
         return JSONResponse(body, 503 if problems else 200, _HEADERS)
 
