@@ -15,6 +15,20 @@ from .errors import (
 from .framing import read_frame, write_frame
 from .server import ExtensionServer, serve_stdio
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._triggers.scratch import Scratch
+else:
+
+    def __getattr__(name: str) -> object:
+        """Few extensions use `Scratch`, and every import is paid for in each round."""
+        if name != "Scratch":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._triggers.scratch import Scratch
+
+        return Scratch
+
+
 __version__ = "0.5.0"
 
 __all__ = [
@@ -27,6 +41,7 @@ __all__ = [
     "RegistrationError",
     "RetryLater",
     "RpcError",
+    "Scratch",
     "Secret",
     "SerializationError",
     "Skip",
