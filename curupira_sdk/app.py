@@ -82,6 +82,8 @@ class Curupira:
             timeout: float | timedelta | None = None,
             lock: str | Sequence[str] | Callable[[Any], object] | None = None,
             scope: str | Sequence[str] | None = None,
+            settings: type | None = None,
+            former_key: str | Sequence[str] | None = None,
         ) -> Callable[[_F], _F]: ...
 
     def trigger(
@@ -96,6 +98,8 @@ class Curupira:
         timeout: float | timedelta | None = None,
         lock: str | Sequence[str] | Callable[[Any], object] | None = None,
         scope: str | Sequence[str] | None = None,
+        settings: type | None = None,
+        former_key: str | Sequence[str] | None = None,
     ) -> _F | Callable[[_F], _F]:
         """Register a source of items. Its parameters are the automation's settings.
 
@@ -114,12 +118,18 @@ class Curupira:
             lock: Items with the same value run one at a time, in the source's order. It is a
                 field, several, or a function of the item.
             scope: The settings that identify the source. Editing any other repeats no task.
+            settings: A dataclass whose fields are settings. A parameter of the trigger or of a
+                hook that is annotated with it, or with one of its bases, gets the instance.
+            former_key: The field or fields that were the key before `key` became a function.
+                Automations may go on writing them as `task_key`.
         """
 
         def register(function: _F) -> _F:
             options = (alias, key, lease, repeat_after, retry_on, timeout, lock, scope)
             try:
-                self._registry.add(Trigger(function, _local_names(), *options))
+                self._registry.add(
+                    Trigger(function, _local_names(), *options, settings, former_key)
+                )
             except RegistrationError as error:
                 error.__traceback__ = None  # our own frames would bury the hint
                 raise

@@ -9,6 +9,7 @@ from .._base.rules import ATTEMPT_VARIABLE, did_you_mean
 from .._values.annotations import read_callable
 from .._values.restoring import restore, unmet_need
 from .._values.secret import Secret
+from .._values.shapes import Invalid
 from ..errors import RegistrationError
 from .context import Attempt
 from .settings import asks_for, unreadable_secrets
@@ -23,8 +24,12 @@ if TYPE_CHECKING:
     from .settings import Settings
     from .task_pair import Stamped
 
+_HEARD_BY_ALL = (None, "succeeded", "unknown")  # `on_started` has no outcome
+
 
 class Hook:
+    """`settings` has the keys of the settings that it needs, which must travel with the task."""
+
     def __init__(
         self,
         where: str,
@@ -42,42 +47,60 @@ class Hook:
         self.declared = ((parameters[0].annotation, names), returns)
         if need := unmet_need(*self.declared):
             raise RegistrationError(f"{where}: {need}")
-        self.settings: list[str] = []
+        self._where = where
         self.attempts: list[str] = []
+        self._takers: list[str] = []  # of the settings' dataclass
+        self._keys: dict[str, str] = {}  # by parameter
         self._own_secrets: dict[str, Secret] = {}
-        known = settings.table.shapes
+        known = settings.keys
         for parameter in parameters[1:]:
             name = parameter.name
             if asks_for(Attempt, parameter, names):
                 self.attempts.append(name)
+            elif settings.is_taken_by(parameter, names):
+                self._takers.append(name)
             elif isinstance(parameter.default, Secret):
                 self._own_secrets[name] = parameter.default
             elif name in known and parameter.kind is not parameter.POSITIONAL_ONLY:
-                self.settings.append(name)
+                self._keys[name] = known[name]
             elif parameter.default is parameter.empty:
                 raise RegistrationError(
                     f"{where}: parameter {name!r} is not a setting of the trigger."
                     f"{did_you_mean(name, known)} Its settings: {', '.join(known) or 'none'}."
                 )
+        whole = settings.class_keys if self._takers else []
+        self.settings = list(dict.fromkeys([*self._keys.values(), *whole]))
+        # One that cannot tell a failure from a success is for the tasks that finish.
+        self.hears_every_attempt = bool(self.attempts)
 
     def problems(self, table: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
         """What would keep this hook from getting the settings that the poll gets."""
         safe = self._settings.without_secrets(table)
-        problems = unreadable_secrets(self._own_secrets) or self._other_secrets(arguments)
+        problems = self._unset_secrets(table) or self._other_secrets(arguments)
         return problems + [
             (
-                (name,),
+                (key,),
                 "a hook needs this secret, and hooks take secrets only from the environment. "
                 'Take it out of the table, and give it the default Secret.env("NAME").',
             )
-            for name in self.settings
-            if table.get(name) != safe.get(name)
+            for key in self.settings
+            if table.get(key) != safe.get(key)
+        ]
+
+    def _unset_secrets(self, table: dict[str, Any]) -> list[Problem]:
+        why = (
+            f" The {self._where} reads it from there, since a secret in the table never "
+            "reaches a hook. In a test, set the variable in place of the setting."
+        )
+        return [
+            (path, text + why * (self._settings.keys.get(str(path[0])) in table))
+            for path, text in unreadable_secrets(self._own_secrets)
         ]
 
     def _other_secrets(self, arguments: dict[str, Any]) -> list[Problem]:
         polled = {
             name: value
-            for name, value in arguments.items()
+            for name, value in self._settings.by_name(arguments).items()
             if hasattr(value, "get_secret_value") and not unreadable_secrets({name: value})
         }
         return [
@@ -92,14 +115,25 @@ class Hook:
         ]
 
     def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> Any:
-        arguments, problems = self._settings.load(task.settings)
-        if problems := [problem for problem in problems if problem[0][0] in self.settings]:
-            raise self._settings.refusal(problems)
+        named = self._arguments(task)
         item = restore(task.texts, task.members, self.declared)
-        named = {name: arguments[name] for name in self.settings}
         if relayed := os.environ.get(ATTEMPT_VARIABLE):  # `wrap` has the task, and we do not
             from . import relay
 
-            named |= dict.fromkeys(self.attempts, relay.read_attempt(relayed))
+            heard = relay.read_attempt(relayed, attempt())
+            if not (self.hears_every_attempt or heard.outcome in _HEARD_BY_ALL):
+                return None
+            named |= dict.fromkeys(self.attempts, heard)
             return relay.call(lambda: self._func(item, **named))
         return self._func(item, **named, **{name: attempt() for name in self.attempts})
+
+    def _arguments(self, task: Stamped) -> dict[str, Any]:
+        values, problems = self._settings.values(task.settings)
+        if problems := [problem for problem in problems if problem[0][0] in self.settings]:
+            raise self._settings.refusal(problems)
+        try:
+            instance = self._settings.instance(values) if self._takers else None
+        except Invalid as invalid:
+            raise self._settings.refusal(invalid.problems) from None
+        named = {name: values[key] for name, key in self._keys.items()}
+        return named | dict.fromkeys(self._takers, instance)

@@ -20,6 +20,16 @@ if TYPE_CHECKING:
 _LONGEST = 200  # an index entry in PostgreSQL has a limit
 
 
+class Successor:
+    """A key function that took over from the fields `former`, which a `task_key` may still name."""
+
+    def __init__(self, function: Callable[[Any], object], former: tuple[str, ...]) -> None:
+        self._function, self.former = function, former
+
+    def __call__(self, item: Any) -> object:
+        return self._function(item)
+
+
 def pick(names: tuple[str, ...], fields: Mapping[Any, Any], option: str) -> Any:
     try:
         return fields[names[0]] if len(names) == 1 else [fields[name] for name in names]

@@ -64,8 +64,9 @@ class Policy:
         names = self.key
         if not (type(names) is list and names and all(type(one) is str and one for one in names)):
             return 'expected the name of a field, as in "id", or an array of names.'
-        if own is not None and own != tuple(names):
-            return "this trigger has a key of its own, so remove the line."
+        if own is not None:
+            agrees = getattr(own, "former", own) == tuple(names)
+            return "" if agrees else "this trigger has a key of its own, so remove the line."
         if TASK_PAIR in declared:
             return f"the SDK needs the field name {TASK_PAIR!r}, which this trigger's items use."
         for name in names if declared else ():

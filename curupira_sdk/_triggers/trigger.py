@@ -43,6 +43,8 @@ class Trigger:
         timeout: float | timedelta | None,
         lock: str | Sequence[str] | Callable[[Any], object] | None,
         scope: str | Sequence[str] | None,
+        settings: type | None = None,
+        former_key: str | Sequence[str] | None = None,
     ) -> None:
         if not callable(func):
             raise RegistrationError(
@@ -58,6 +60,8 @@ class Trigger:
             raise self._error("lease= and repeat_after= need key=, to tell its items apart")
         if key is None and (lock is not None or scope is not None):
             raise self._error("lock= and scope= need key=, to tell its items apart")
+        if former_key is not None:
+            self.key = self._succeeding(former_key)
         self.lease = self._duration("lease", lease) or _DEFAULT_LEASE
         self.repeat_after = self._duration("repeat_after", repeat_after)
         self.timeout = self._duration("timeout", timeout)
@@ -68,8 +72,14 @@ class Trigger:
         self.settings = Settings(self.name)
         self.poll_parameters: list[str] = []
         self.cursor: tuple[str, Shape] | None = None  # the parameter, and its value's shape
+        if settings is not None:
+            if not (isinstance(settings, type) and hasattr(settings, "__dataclass_fields__")):
+                raise self._error(f"settings= takes a dataclass, and {settings!r} is not one")
+            self.settings.add_class(settings, self.names)
         for parameter in parameters:
             self._add(parameter)
+        if settings is not None and not self.settings.takers:
+            raise self._error(f"no parameter takes its settings; annotate one {settings.__name__}")
         self.scope = None if scope is None else self._read_scope(scope)
         self._fields: tuple[str, ...] | None = None
         self._check_fields(self.prompt_fields)
@@ -109,6 +119,8 @@ class Trigger:
             self.cursor = parameter.name, self._cursor_shape(parameter)
         elif asks_for(Attempt, parameter, self.names):
             raise self._error(f"parameter {parameter.name!r}: only a hook can take an Attempt")
+        elif self.settings.is_taken_by(parameter, self.names):
+            self.settings.takers.append(parameter.name)
         else:
             self.settings.add(parameter, self.names)
 
@@ -134,16 +146,24 @@ class Trigger:
         names = (scope,) if isinstance(scope, str) else scope
         if not isinstance(names, (tuple, list)):
             raise self._error("scope= takes a setting's name, or a tuple of names")
-        known = self.settings.table.shapes
+        known = self.settings.keys
         for name in names:
             if not isinstance(name, str) or name not in known:
                 raise self._error(
                     f"scope={name!r} is not one of its settings.{did_you_mean(str(name), known)} "
                     f"Settings: {', '.join(known) or 'none'}"
                 )
-            if self.settings.without_secrets({name: ""}).get(name) != "":
+            if self.settings.without_secrets({known[name]: ""}).get(known[name]) != "":
                 raise self._error(f"scope={name!r} is a secret, and the ledger holds none")
-        return tuple(names)
+        return tuple(known[name] for name in names)
+
+    def _succeeding(self, former_key: object) -> Fields:
+        from .keys import Successor
+
+        names = self._read_fields("former_key", former_key)
+        if not (isinstance(names, tuple) and callable(self.key)):
+            raise self._error("former_key= takes names of fields, and needs a function as key=")
+        return Successor(self.key, names)
 
     def add_hook(self, event: str, func: Callable[..., Any], local: dict[str, Any]) -> None:
         from .hooks import Hook

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Container, Iterable
     from typing import Any
 
+    from .annotations import Namespace
+
+    Factory = Callable[[], Any] | None
     Problem = tuple[tuple[str | int, ...], str]
 
 ABSENT: Any = object()
@@ -154,10 +157,13 @@ def union_shape(members: list[Shape]) -> Shape:
     schema = given[0].schema if len(given) == 1 else {"anyOf": [part.schema for part in given]}
     if len(given) < len(members):
         schema = {"anyOf": [schema, {"type": "null"}]}
+    tag, tagged = _tags([member for member in members if dict in member.takes])
 
     def load(value: Any) -> Any:
+        if type(value) is dict and tag and value.get(tag) not in list(tagged):
+            raise _untagged(tag, tagged, value)
         failures = []
-        for member in members:
+        for member in [tagged[value[tag]]] if type(value) is dict and tag else members:
             if type(value) in member.takes:
                 try:
                     return member.load(value)
@@ -168,6 +174,27 @@ def union_shape(members: list[Shape]) -> Shape:
         raise min(failures, key=lambda failure: len(failure.problems))  # the nearest miss
 
     return Shape(expects, {kind for member in members for kind in member.takes}, schema, load)
+
+
+def _tags(tables: list[Shape]) -> tuple[str, dict[str, Shape]]:
+    """A key that each of several tables requires, and whose text says which one is meant."""
+    for key in tables[0].schema.get("required", ()) if len(tables) > 1 else ():
+        choices: list[list[Any]] = [
+            table.schema.get("properties", {}).get(key, {}).get("enum", [None])
+            if key in table.schema.get("required", ())
+            else [None]
+            for table in tables
+        ]
+        pairs = [(text, one) for one, texts in zip(tables, choices, strict=True) for text in texts]
+        if all(type(text) is str for text, _ in pairs) and len(dict(pairs)) == len(pairs):
+            return key, dict(pairs)
+    return "", {}
+
+
+def _untagged(tag: str, choices: Iterable[str], table: dict[str, Any]) -> Invalid:
+    only_the_tag = Table()
+    only_the_tag.add(tag, choice_shape(choices), required=True)
+    return Invalid(only_the_tag.load(table, ignore=table)[1])
 
 
 class Table:
@@ -212,6 +239,30 @@ class Table:
             if name not in table:
                 problems.append(((name,), f"is required; expected {self.shapes[name].expects}."))
         return loaded, problems
+
+
+def as_declared(
+    name: str, annotation: Any, names: Namespace, default: Any, factory: Factory
+) -> tuple[str, Any, Factory]:
+    """A setting's key, default and factory, with what a pydantic `Field` in its `Annotated` says
+    of them. A default after `=` wins."""
+    key, info = name, getattr(sys.modules.get("pydantic.fields"), "FieldInfo", None)
+    if info is None:
+        return key, default, factory
+    if isinstance(default, info):
+        raise TypeError(f"write `{name}: Annotated[T, Field(...)] = default`")
+    has_its_own = default is not ABSENT or factory is not None
+    for field in (note for note in names.parts(annotation)[2] if isinstance(note, info)):
+        key = field.validation_alias or field.alias or key
+        if not isinstance(key, str):
+            raise TypeError("a setting has one key, so its alias must be a string")
+        if has_its_own or field.is_required():
+            continue
+        if getattr(field, "default_factory_takes_validated_data", False):
+            raise TypeError("its default_factory must take no argument")
+        factory = field.default_factory
+        default = ABSENT if factory else field.default
+    return key, default, factory
 
 
 def _as_written(shape: Shape, default: Any) -> Any:

@@ -3,6 +3,7 @@
 import runpy
 import tomllib
 
+import httpx
 import pytest
 
 from curupira_sdk.testing import FakeHost, HostError
@@ -37,3 +38,19 @@ def test_the_settings_guide(tmp_path, monkeypatch):
 def test_the_items_guide(capsys):
     assert [task.prompt for task in host_of("builds").run()] == [shown("items.md")]
     assert "the build of 31 January" in capsys.readouterr().out
+
+
+def test_the_settings_guides_dataclass_and_scratch(monkeypatch, capsys):
+    def get(url, headers):
+        statuses.append(304 if headers.get("If-None-Match") == '"v1"' else 200)
+        cards = [{"id": 1, "title": "Mend it"}] if statuses[-1] == 200 else None
+        request = httpx.Request("GET", url)
+        return httpx.Response(statuses[-1], json=cards, headers={"ETag": '"v1"'}, request=request)
+
+    statuses, host = [], host_of("boards")
+    monkeypatch.setattr(httpx, "get", get)
+    monkeypatch.setenv("BOARD_TOKEN", "not-real")
+    assert len(host.dry_run()) == 1
+    assert [task.prompt for task in host.run()] == ["Do what card 1 asks: Mend it"]
+    assert statuses[:2] == [200, 304]
+    assert "Telling Email(kind='email', to='team@example.com')" in capsys.readouterr().out

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypedDict
 import pydantic
 import pytest
 
-from curupira_sdk import RegistrationError, RetryLater, Secret
+from curupira_sdk import Attempt, RegistrationError, RetryLater, Secret
 from curupira_sdk.testing import FakeHost, HostError
 from tests.support.tools import Served
 
@@ -359,3 +359,25 @@ def test_plain_handlers_run_beside_typed_hooks(app, host):
         assert (
             served.call("trigger/onStarted", {"trigger_type": "items"})["error"]["code"] == -32602
         )
+
+
+@pytest.mark.parametrize("outcome", ["succeeded", "unknown", "failed", "interrupted"])
+def test_behind_wrap_a_hook_with_no_attempt_hears_only_of_a_task_that_finishes(
+    app, monkeypatch, outcome
+):
+    for name in ("plain", "told"):
+        app.trigger(alias=name)(lambda: {"id": 1})
+
+    @app.on_finished("plain")
+    def plain(item):
+        heard.append("plain")
+
+    @app.on_finished("told")
+    def told(item, attempt: Attempt):
+        heard.append(attempt.outcome)
+
+    heard, served = [], Served(app)
+    items = {name: served.poll(trigger=name) for name in ("plain", "told")}
+    monkeypatch.setenv("CURUPIRA_SDK_ATTEMPT", json.dumps({"outcome": outcome}))
+    assert [served.hook("Finished", item, name) for name, item in items.items()] == [None, None]
+    assert heard == ["plain"] * (outcome in ("succeeded", "unknown")) + [outcome]

@@ -7,7 +7,8 @@ import tomllib
 
 import pytest
 
-from curupira_sdk.testing import FakeHost
+from curupira_sdk import Curupira, RegistrationError
+from curupira_sdk.testing import FakeHost, HostError
 from tests.support.tools import ROOT, Child, check, cli, write_extension
 from tests.support.world import BIN, World
 
@@ -127,3 +128,25 @@ def test_the_github_pages_tables_pass_the_real_hosts_validate(tmp_path):
     assert done.returncode == 0, done.stderr
     world.settings.write_text(world.settings.read_text().replace('"id"', '"issue_numbr"'))
     assert 'Did you mean "issue_number"?' in world.run("validate", timeout=300).stderr
+
+
+def test_a_key_function_takes_over_from_a_task_key_and_repeats_nothing(tmp_path):
+    def run(task_key, **options):
+        app = Curupira(name="case", version="1")
+        app.trigger(alias="items", **options)(lambda: iter(items))
+        host = FakeHost(app, state=tmp_path / "ledger")
+        host.automation("a", "items", prompt="${id} ${event}", task_key=task_key)
+        return prompts(host.run())
+
+    def key_of(item):
+        return [item["id"], item["event"]] if item["event"] else item["id"]
+
+    items = [{"id": "7", "event": 0}]
+    assert run("id", key="id") == ["7 0"]
+    items.append({"id": "7", "event": 3})
+    assert run("id", key=key_of, former_key="id") == ["7 3"]
+    for task_key, options in (("event", {"former_key": "id"}), ("id", {})):
+        with pytest.raises(HostError, match="has a key of its own"):
+            run(task_key, key=key_of, **options)
+    with pytest.raises(RegistrationError, match="needs a function as key="):
+        run("id", key="event", former_key="id")
