@@ -24,8 +24,11 @@ def read(path: str) -> dict[str, Any]:
 
 
 def write(path: str, **members: Any) -> None:
-    """Only its owner can read the file."""
     draft = f"{path}.{os.getpid()}"
-    with open(draft, "w", encoding="ascii", opener=lambda *how: os.open(*how, 0o600)) as file:
+    with open(draft, "w", encoding="ascii", opener=_privately) as file:
         file.write(spaced({"version": _FORMAT, **members}))
     os.replace(draft, path)
+
+
+def _privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
