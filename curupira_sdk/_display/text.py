@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from .._base.redaction import redact
+from .._base.schemas import map_strings
 
 # Controls, lone surrogates, direction overrides, and the two code points that XML refuses.
 _UNSAFE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
@@ -32,9 +33,10 @@ def defused(lines: str, colon: str = "\\:", bracket: str = "\\[") -> str:
 
 
 def json_text(value: object, indent: int | None = 2) -> str:
-    """JSON to print. It reads back as the same value, and holds no command."""
+    """JSON to print. It reads back as the same value, less its secrets, and holds no command."""
     import json
 
+    value = map_strings(value, lambda text: redact(text, even_plain=False))
     return defused(json.dumps(value, indent=indent), bracket="\\u005b")
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+
+from .._base import redaction
 from .._base.codec import decode, encode
 from .._base.redaction import redact
 from .._base.rules import (
@@ -10,6 +13,7 @@ from .._base.rules import (
     METHOD_NOT_FOUND,
     PARSE_ERROR,
     PROTOCOL_VERSION,
+    RUN_VARIABLE,
     WRONG_VERSION,
     is_finite,
     valid_unicode,
@@ -62,7 +66,19 @@ class Dispatcher:
                 f"incompatible protocol version {asked}: {self.name} speaks {PROTOCOL_VERSION}",
             )
         about = {"name": str(self.name), "version": str(self.version)}
-        return {"protocol_version": PROTOCOL_VERSION, "server_info": about}
+        result = {"protocol_version": PROTOCOL_VERSION, "server_info": about}
+        names = redaction.variables()
+        return result | ({redaction.VARIABLES_MEMBER: names} if names else {})
+
+    def _validate_and_declare(self, params: Any) -> Any:
+        """Tell the launcher where the table's secrets are, before any agent starts."""
+        result = self.runner.settle(self.handlers["trigger/validate"](params))
+        schema = self.handlers.get("trigger/schema")
+        if schema and type(result) is dict and result.get("ok") is True:
+            reply = self.runner.settle(schema({"trigger_type": params["trigger_type"]}))
+            if type(reply) is dict and type(table := params.get("configuration")) is dict:
+                redaction.declare_settings(reply.get("schema"), table)
+        return result
 
     def answer(self, body: bytes) -> bytes | None:
         """The reply to one request; None for a notification, which must get none."""
@@ -81,6 +97,8 @@ class Dispatcher:
                 INVALID_REQUEST, 'invalid request: it needs "jsonrpc": "2.0" and a method'
             )
         if handler := self.handlers.get(method):
+            if method == "trigger/validate" and RUN_VARIABLE in os.environ:
+                handler = self._validate_and_declare
             reply = self.reply(handler, request.get("params"))
         else:
             reply = self._refuse(METHOD_NOT_FOUND, f"method not found: {method[:200]}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._base.redaction import MASK, remember
+from .._base.redaction import MASK, declare_variable, remember
 from ..errors import ValidationError
 
 TYPE_CHECKING = False
@@ -24,7 +24,9 @@ class Secret:
 
     @classmethod
     def env(cls, name: str) -> Secret:
-        """A default that is read from the environment variable `name`, off the wire."""
+        """A default that is read from the environment variable `name`, off the wire.
+        The launcher keeps that variable from agents."""
+        declare_variable(name)
         secret = cls("")
         secret._variable = name
         return secret

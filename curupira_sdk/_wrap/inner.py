@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from .. import __version__
+from .._base.redaction import VARIABLES_MEMBER, declare_variable
 from .._base.rules import (
     ATTEMPT_VARIABLE,
     FAILED,
@@ -24,6 +25,7 @@ _GREETING = {
     "client_info": {"name": WRAP_CLIENT, "version": __version__},
     "protocol_version": PROTOCOL_VERSION,
 }
+_GREETED = ("protocol_version", "server_info", VARIABLES_MEMBER)
 
 
 class Inner:
@@ -48,7 +50,7 @@ class Inner:
         try:
             self._child = Child(self.command, cwd=None, timeout=self.timeout, env=env)
             greeting = self._child.call("initialize", _GREETING)
-            version, info = members(greeting, "protocol_version", "server_info")
+            version, info, secrets = members(greeting, *_GREETED)
             name, release = members(info, "name", "version")
             if version != PROTOCOL_VERSION or not (type(name) is type(release) is str):
                 wanted = f"protocol_version {PROTOCOL_VERSION} and a server_info"
@@ -58,6 +60,8 @@ class Inner:
             self._failed_start = self._blame(error)
             raise self._failed_start from None
         self.name, self.version = name, release
+        for variable in secrets if type(secrets) is list else ():
+            declare_variable(str(variable))
         return self._child
 
     def call(self, method: str, params: Any) -> Any:
@@ -70,12 +74,12 @@ class Inner:
             raise self._blame(ChildError(FAILED, f"its reply to {method} has no result"))
         return result
 
-    def call_hook(self, method: str, params: Any, attempt: str) -> None:
+    def call_hook(self, method: str, params: Any, attempt: str) -> Any:
         """In a process of its own. The one that gave its name started before this was known."""
         self.shut_down()
         try:
             self.start(attempt)
-            self.call(method, params)
+            return self.call(method, params)
         finally:
             self.shut_down()
 

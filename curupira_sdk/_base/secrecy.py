@@ -1,0 +1,195 @@
+"""What a secret is, for the keeper, the hooks, the tools and recordings alike.
+
+    declared    a variable that an extension reads as a secret, or the value of a secret setting
+    our own     the ledger's URL and password, and the alerts' URLs
+    guessed     a variable whose name says so, a URL's password, or a long part of another secret
+
+The first two kinds are withheld from agents, and all three are masked.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cached_property
+
+from . import MASK
+from .masking import Masker, Search, as_bytes, passwords_in, spellings
+from .rules import STATE_VARIABLE, names_a_server
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator, Mapping
+
+SHARE_VARIABLE, NOTIFY_VARIABLE = "CURUPIRA_SDK_SHARE", "CURUPIRA_SDK_NOTIFY"
+_SHORTEST, _SHORTEST_GUESS, _SHORTEST_WORD = 6, 12, 4
+
+_SECRET_NAME = re.compile(
+    r"TOKEN(?!IZ)|SECRET(?!AR)|PASS(?:WORD|WD|PHRASE)|CREDENTIAL|API_?KEY|WEBHOOK"
+    r"|_(?:KEY|PASS|PWD|PAT|AUTH)$"
+)
+_ABOUT_A_SECRET = re.compile(
+    r"(?<!WEBHOOK)_(?:FILE|PATH|DIR|UR[IL]|ENDPOINT|NAME|ID|TYPE|HELPER|COMMAND|STORE|BACKEND)$"
+)
+_NUMBER_OR_WORD = re.compile(r"[-+]?\d{1,20}(?:\.\d+)?|[A-Z]?[a-z]{1,14}|[A-Z]{1,14}")
+_PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)[/\\]|/[a-z_-]+/|/.*\.\w+$")
+_PART, _PART_OF_A_URL = re.compile(r"[\w.+=/-]{16,}"), re.compile(r"[\w.+-]{16,}")
+_HOST_OR_WORDS = re.compile(r"[a-z\d-]+(?:\.[a-z\d-]+)+|[a-z_-]+|[\d_.-]+")
+
+# An agent keeps its model's key, even if an extension reads it too. The others take any model's.
+_MODEL_KEYS = {
+    "agent": ("CURSOR_API_KEY",),
+    "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
+    "codex": ("OPENAI_API_KEY", "CODEX_API_KEY"),
+    "copilot": ("COPILOT_GITHUB_TOKEN",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "qwen": ("OPENAI_API_KEY", "DASHSCOPE_API_KEY"),
+}
+_ANY_MODELS_KEY = {"OPENROUTER_API_KEY"}.union(*_MODEL_KEYS.values())
+
+
+class Secrets:
+    """Those of one environment. `variables` are the declared ones, and `settings` has a name for
+    each declared value. `urls` is text in which URLs have passwords, such as the host's settings.
+    `remembered` are values that are known to be secret, and no more."""
+
+    def __init__(
+        self,
+        environment: Mapping[str, str],
+        variables: Iterable[str] = (),
+        settings: Iterable[tuple[str, str]] = (),
+        urls: str = "",
+        remembered: Iterable[str] = (),
+    ) -> None:
+        self._environment = environment = dict(environment)
+        self._declared = {name for name in variables if environment.get(name)}
+        self._own = [NOTIFY_VARIABLE]
+        if names_a_server(environment.get(STATE_VARIABLE, "")):
+            self._own += [STATE_VARIABLE, "PGPASSWORD"]
+        self._remembered = {value.strip() for value in remembered}
+        declared = [(name, environment[name]) for name in sorted(self._declared)]
+        declared += settings
+        declared += [(NOTIFY_VARIABLE, url) for url in environment.get(NOTIFY_VARIABLE, "").split()]
+        self._certain = {value.strip() for _, value in declared if not is_plain(value.strip())}
+
+        guessed = [(name, environment[name]) for name in self._guessed_variables()]
+        if "PGPASSWORD" in self._own:
+            guessed.append(("PGPASSWORD", environment.get("PGPASSWORD", "")))
+        for name, text in [*sorted(environment.items()), ("the host's settings", urls)]:
+            guessed += [(f"the password in {name}", one) for one in _passwords(text)]
+        unnamed = [("a secret of the extension's", value) for value in sorted(self._remembered)]
+        named = [(name, value.strip()) for name, value in [*declared, *guessed, *unnamed]]
+        self.names: dict[str, str] = {}  # of each value that is masked
+        for name, value in [*named, *((n, part) for n, whole in named for part in _parts(whole))]:
+            if not is_plain(value):
+                self.names.setdefault(value, name)
+
+    def _guessed_variables(self) -> list[str]:
+        return [
+            name
+            for name, value in sorted(self._environment.items())
+            if len(value) >= _SHORTEST_GUESS
+            and _SECRET_NAME.search(name.upper())
+            and not _ABOUT_A_SECRET.search(name.upper())
+            and not is_plain(value)
+            and not os.path.exists(value)
+        ]
+
+    def variables(self) -> dict[str, str]:
+        """Those whose whole value is a secret."""
+        names = sorted({*self._declared, *self._guessed_variables(), NOTIFY_VARIABLE})
+        found = {name: self._environment.get(name, "") for name in names}
+        return {name: value for name, value in found.items() if not is_plain(value)}
+
+    def withheld(self, agent: str | None = None) -> list[str]:
+        """The variables that this agent does not get; with no agent, those that none gets.
+        One that has the value of another is withheld with it."""
+        environment = self._environment
+        spared = {*environment.get(SHARE_VARIABLE, "").replace(",", " ").split()}
+        spared.update(_MODEL_KEYS.get(agent or "", _ANY_MODELS_KEY))
+        given = {environment.get(name, "").strip() for name in spared & self._declared}
+        named = {*self._declared, *self._own}
+        return [
+            name
+            for name, value in sorted(environment.items())
+            if value and name not in spared
+            if name in named or value.strip() in self._certain - given
+        ]
+
+    def environment(self, *, keep_guessed: bool = False) -> dict[str, str]:
+        """For a program that an agent may have chosen, such as a filter of git's."""
+        gone = {*self.withheld(), *(() if keep_guessed else self.variables())}
+        return {name: value for name, value in self._environment.items() if name not in gone}
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search(one for value in self.names for one in spellings(value))
+
+    def masker(self) -> Masker:
+        """For one stream of an agent's."""
+        return Masker(self._search)
+
+    def mask(self, text: str) -> str:
+        """For an agent's text."""
+        masked = self.masker().feed(raw := as_bytes(text), last=True)
+        return text if masked == raw else masked.decode(errors="surrogateescape")
+
+    def mask_a_message(self, text: str) -> str:
+        """An error that quotes a value is short, so there even a plain one is masked where it
+        stands alone."""
+        text = self.mask(text)
+        for value in self._remembered:
+            if value not in self.names and len(value) >= _SHORTEST_WORD and value in text:
+                text = re.sub(rf"(?<!\w)(?<!\d\.){re.escape(value)}(?!\w|\.\d)", MASK, text)
+        return text
+
+    def in_work(self) -> dict[str, tuple[bytes, ...]]:
+        """The spellings of each secret that an agent's work must not add, by its name."""
+        found: dict[str, tuple[bytes, ...]] = {}
+        for value, name in self.names.items():
+            if value in self._certain or len(value) >= _SHORTEST_GUESS:
+                found[name] = (*found.get(name, ()), *sorted(spellings(value)))
+        return found
+
+    def names_in(self, chunks: Iterable[bytes]) -> set[str]:
+        """Those of `in_work` that a stream holds."""
+        names = {one: name for name, spelt in self.in_work().items() for one in spelt}
+        search, found, data = Search(names), set[bytes](), b""
+        for chunk in chunks:
+            data = data[-search.reach :] + chunk
+            found.update(search.present(data))
+        return {names[one] for one in found}
+
+
+def is_plain(value: str) -> bool:
+    """Whether masking it would spoil ordinary text: it is short, a word, a number or a path."""
+    if len(value) < _SHORTEST or len(set(value)) < 4:
+        return True
+    return bool(_NUMBER_OR_WORD.fullmatch(value) or _PATH.match(value))
+
+
+def notice(withheld: Iterable[str]) -> str:
+    """What the launcher says of them."""
+    names = list(withheld)
+    verb, them = ("is", "it") if len(names) == 1 else ("are", "one")
+    return (
+        f"curupira-sdk host: {', '.join(names)} {verb} withheld from agents. "
+        f"To give {them} to them, name it in {SHARE_VARIABLE}."
+    )
+
+
+def _passwords(text: str) -> Iterator[str]:
+    """Each as it is written, and as it is meant."""
+    raw = as_bytes(text)
+    for start, end in passwords_in(raw):
+        meant = re.sub(rb"%([\dA-Fa-f]{2})", lambda code: b"%c" % int(code[1], 16), raw[start:end])
+        yield from (one.decode(errors="surrogateescape") for one in (raw[start:end], meant))
+
+
+def _parts(value: str) -> list[str]:
+    """What may be shown apart from the rest: a key's lines, or the token in a header or a URL."""
+    if is_plain(value):
+        return []
+    lines = value.splitlines()
+    found = (_PART_OF_A_URL if "://" in lines[0] else _PART).findall(value)
+    return [part for part in found if not _HOST_OR_WORDS.fullmatch(part)] or lines
