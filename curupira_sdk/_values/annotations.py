@@ -190,13 +190,22 @@ def read_callable(
 ) -> tuple[list[inspect.Parameter], Any, Any, Namespace]:
     """The parameters left open, the return annotation, the function underneath any wrappers,
     and its namespace."""
-    signature = inspect.signature(func, **_UNEVALUATED)
-    bound: set[str] = set()
-    inner = inspect.unwrap(func, stop=lambda layer: isinstance(layer, partial))
+    partials = []
+    inner = inspect.unwrap(func, stop=_is_partial)
     while isinstance(inner, partial):
-        bound.update(inner.keywords)
-        inner = inspect.unwrap(inner.func, stop=lambda layer: isinstance(layer, partial))
+        partials.append(inner)
+        inner = inspect.unwrap(inner.func, stop=_is_partial)
+    # `inspect` would follow a partial's `__wrapped__`, and so miss what the partial binds.
+    bare = partials[-1].func if partials else func
+    for layer in reversed(partials):
+        bare = partial(bare, *layer.args, **layer.keywords)
+    signature = inspect.signature(func if hasattr(func, "__signature__") else bare, **_UNEVALUATED)
+    bound = {name for layer in partials for name in layer.keywords}
     code = inner if hasattr(inner, "__globals__") else inspect.unwrap(type(inner).__call__)
     parameters = [part for name, part in signature.parameters.items() if name not in bound]
     namespace = Namespace(getattr(code, "__globals__", {}), local)
     return parameters, signature.return_annotation, inner, namespace
+
+
+def _is_partial(layer: object) -> bool:
+    return isinstance(layer, partial)

@@ -312,3 +312,26 @@ def test_a_failure_in_closing_costs_no_item(app, capsys):
 
     assert Served(app).poll(limit=1) == {"id": "1"}
     assert "cannot close" in capsys.readouterr().err
+
+
+def test_a_partial_that_has_its_functions_name_still_binds_its_arguments(app):
+    def search(tracker: str, team: str, label: str = "agent"):
+        """Labelled issues."""
+        yield {"title": f"{tracker} {team} {label}"}
+
+    def note(notes, item, label):
+        notes.append((item["title"], label))
+
+    def named(function, *arguments):
+        return functools.update_wrapper(functools.partial(function, *arguments), function)
+
+    def logged(function):
+        return functools.wraps(function)(lambda *a, **k: function(*a, **k))
+
+    app.trigger(alias="items")(logged(named(logged(named(search, "north")), "eng")))
+    app.on_started("items")(named(note, notes := []))
+    served = Served(app)
+    schema = served.schema()["schema"]
+    assert (list(schema["properties"]), schema["description"]) == (["label"], "Labelled issues.")
+    assert served.hook("Started", served.poll()) is None
+    assert notes == [("north eng agent", "agent")]
