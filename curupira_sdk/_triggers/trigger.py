@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .._values.shapes import Shape
     from .hooks import Hook
     from .keys import Fields
+    from .task_pair import Stamped
 
 _DEFAULT_LEASE = 2 * 60 * 60.0
 
@@ -182,6 +183,13 @@ class Trigger:
         texts = to_pairs(fields, self.prompt_fields)
         hooks = [hook.declared[0] for hook in self.hooks.values()]
         return texts, hints_for(item, fields, texts, (self.returns, self.names), hooks)
+
+    def renewed(self, kept: Stamped) -> Stamped:
+        """An item from the ledger, with the defaults of the fields that its classes have gained.
+        A factory may give another value each time, so an offer must store the result."""
+        from .._values.restoring import renew
+
+        return type(kept)(*renew(kept.texts, kept.members, (self.returns, self.names)))
 
     @property
     def tracked(self) -> bool:

@@ -115,10 +115,12 @@ class Form:
         """The annotated places inside `data`."""
         return iter(())
 
-    def misfit(self, data: Any) -> tuple[int, int]:
-        """How many keys are missing or left over, and how many parts are of another type."""
+    def misfit(self, data: Any) -> tuple[int, ...]:
+        """How many keys are left over or required and missing, how many others are missing, and
+        how many parts are of another type."""
         parts = [(place.forms, data[step]) for step, place in self.places(data)]
-        return 0, sum(not any(form.holds(part) for form in forms) for forms, part in parts if forms)
+        wrong = sum(not any(form.holds(part) for form in forms) for forms, part in parts if forms)
+        return 0, 0, wrong
 
 
 class Leaf(Form):
@@ -131,10 +133,10 @@ class Leaf(Form):
     def class_for(self, data: Any) -> Any:
         return type(self.read(data))
 
-    def misfit(self, data: Any) -> tuple[int, int]:
+    def misfit(self, data: Any) -> tuple[int, ...]:
         """A datetime can read a date's text, but would not have written it."""
         is_datetime = hasattr(self.cls, "date") and hasattr(self.cls, "time")
-        return 0, is_datetime and "T" not in str(data)
+        return 0, 0, is_datetime and "T" not in str(data)
 
 
 class Array(Form):
@@ -185,7 +187,9 @@ class Record(Form):
         return type(data) is dict or (type(data) is list and issubclass(self.cls, tuple))
 
     def is_complete_with(self, data: Any) -> bool:
-        return self.holds(data) and 0 < len(self.fields) == len(self.steps(data))
+        """But for fields with defaults, which the class may have gained since."""
+        steps = self.steps(data) if self.holds(data) else {}
+        return bool(steps) and all(f.name in steps or not f.required for f, _ in self.fields)
 
     def class_for(self, data: Any) -> Any:
         return dict if issubclass(self.cls, dict) else self.cls
@@ -203,12 +207,13 @@ class Record(Form):
         steps = self.steps(data)
         return ((steps[field.name], place) for field, place in self.fields if field.name in steps)
 
-    def misfit(self, data: Any) -> tuple[int, int]:
+    def misfit(self, data: Any) -> tuple[int, ...]:
         if self.root:
-            return 0, 0
-        declared = declared_fields(self.cls)
+            return 0, 0, 0
+        declared, steps = declared_fields(self.cls), self.steps(data)
         keys = len(data.keys() ^ declared) if type(data) is dict else abs(len(data) - len(declared))
-        return keys, super().misfit(data)[1]
+        optional = sum(f.name not in steps and not f.required for f, _ in self.fields)
+        return keys - optional, optional, super().misfit(data)[2]
 
 
 class Item(Place):

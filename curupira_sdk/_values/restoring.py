@@ -5,8 +5,9 @@ The annotations say how. Where they leave a doubt, the poll adds hints to the `_
     json      the fields whose text is JSON, since "null" and "7" could be either
     classes   by path, the class that was given where the likeliest is another
     validate  whether a hook's pydantic model has yet to see the item
+    gaps      the fields that were empty as the trigger gave them, and so get no default later
 
-The host identifies a task by its pairs, so the last two are left out unless they are needed.
+The host identifies a task by its pairs, so the last three are left out unless they are needed.
 A hint only chooses among the classes that an annotation allows: it imports nothing.
 """
 
@@ -16,7 +17,8 @@ from collections import abc
 
 from .._base.codec import decode
 from .annotations import declared_fields, is_model
-from .dumping import clean, in_order, plain
+from .dumping import as_text, clean, in_order, plain
+from .gaps import filled, gaps_in
 from .item_types import Item, Leaf, Record, Table, name_of
 from .rebuilding import rebuild, validated
 
@@ -51,7 +53,31 @@ def hints_for(
             form = _note_classes(place, item, data, "", classes)
             if (hint := _validate_hint(item, data, place, form, declared, classes)) is not None:
                 hints["validate"] = hint
-    return hints | ({"classes": classes} if classes else {})
+    if classes:
+        hints["classes"] = classes
+    return hints | _note_gaps(data, classes, declared)
+
+
+def _note_gaps(data: Any, classes: dict[str, str], declared: Declared) -> dict[str, Any]:
+    gaps = [*gaps_in(_item(*declared), data, classes)]
+    return {"gaps": gaps} if gaps else {}
+
+
+def renew(
+    texts: dict[str, str], hints: dict[str, Any], declared: Declared
+) -> tuple[dict[str, str], dict[str, Any]]:
+    """A kept item, with the defaults of the fields that its classes have gained since."""
+    old = _decoded(texts, hints)
+    if (new := filled(_item(*declared), old, hints)) is old:
+        return texts, hints
+    changed = [name for name, part in new.items() if name not in old or part is not old[name]]
+    texts = texts | {name: clean(as_text(new[name])) for name in changed}
+    return texts, hints | {"json": [name for name in texts if type(new.get(name)) is not str]}
+
+
+def _decoded(texts: Mapping[str, str], hints: Mapping[str, Any]) -> dict[str, Any]:
+    decoded = hints.get("json", ())
+    return {name: decode(text) if name in decoded else text for name, text in texts.items()}
 
 
 def _validate_hint(
@@ -81,8 +107,8 @@ def restore(
 ) -> Any:
     """The item as the first telling annotation has it, else as a dict. The trigger's own
     annotation comes last."""
-    decoded, annotations = hints.get("json", ()), list(declared)
-    data = {name: decode(text) if name in decoded else text for name, text in texts.items()}
+    annotations = list(declared)
+    data: dict[str, Any] = filled(_item(*annotations[-1]), _decoded(texts, hints), hints)
     if not (place := _telling(annotations, data)):
         return data
     classes = hints.get("classes", {})
@@ -108,7 +134,7 @@ def guess_hints(texts: Mapping[str, str], declared: Declared) -> dict[str, Any]:
             inner.forms_for(data) or not inner.forms_for(texts[str(key)])
         ):
             decoded.append(key)
-    return {"json": decoded}
+    return {"json": decoded} | _note_gaps(_decoded(texts, {"json": decoded}), {}, declared)
 
 
 def unmet_need(hook: Declared, declared: Declared) -> str | None:
