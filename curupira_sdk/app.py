@@ -140,47 +140,67 @@ class Curupira:
     if TYPE_CHECKING:
 
         @overload
-        def on_started(self, trigger: GivesOne[Record]) -> Hooking[Record]: ...
+        def on_started(
+            self, trigger: GivesOne[Record], *, when: str | None = None
+        ) -> Hooking[Record]: ...
 
         @overload
-        def on_started(self, trigger: GivesMany[Item]) -> Hooking[Item]: ...
+        def on_started(
+            self, trigger: GivesMany[Item], *, when: str | None = None
+        ) -> Hooking[Item]: ...
 
         @overload
-        def on_started(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]: ...
+        def on_started(
+            self, trigger: Callable[..., Any] | str, *, when: str | None = None
+        ) -> Callable[[_F], _F]: ...
 
-    def on_started(self, trigger: Callable[..., Any] | str) -> Callable[[Any], Any]:
+    def on_started(
+        self, trigger: Callable[..., Any] | str, *, when: str | None = None
+    ) -> Callable[[Any], Any]:
         """Register `hook(item, <settings by name>)` to run before the agent does.
 
-        Raising in it vetoes the task.
+        Raising in it vetoes the task. With `when="name"`, the hook applies only to automations
+        in which that setting is not `None`, and the others need none of its secrets.
         """
-        return self._hook("on_started", trigger)
+        return self._hook("on_started", trigger, when)
 
     if TYPE_CHECKING:
 
         @overload
-        def on_finished(self, trigger: GivesOne[Record]) -> Hooking[Record]: ...
+        def on_finished(
+            self, trigger: GivesOne[Record], *, when: str | None = None
+        ) -> Hooking[Record]: ...
 
         @overload
-        def on_finished(self, trigger: GivesMany[Item]) -> Hooking[Item]: ...
+        def on_finished(
+            self, trigger: GivesMany[Item], *, when: str | None = None
+        ) -> Hooking[Item]: ...
 
         @overload
-        def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]: ...
+        def on_finished(
+            self, trigger: Callable[..., Any] | str, *, when: str | None = None
+        ) -> Callable[[_F], _F]: ...
 
-    def on_finished(self, trigger: Callable[..., Any] | str) -> Callable[[Any], Any]:
+    def on_finished(
+        self, trigger: Callable[..., Any] | str, *, when: str | None = None
+    ) -> Callable[[Any], Any]:
         """Register `hook(item, <settings by name>)` to run after the agent has ended.
 
         A parameter annotated `Attempt` says how the agent ended. For a trigger with a key, a
-        hook that raises is tried again in later rounds.
+        hook without one is called only for a task that finishes, and a hook that raises is tried
+        again in later rounds. `when` is as for `on_started`.
         """
-        return self._hook("on_finished", trigger)
+        return self._hook("on_finished", trigger, when)
 
-    def _hook(self, event: str, trigger: Callable[..., Any] | str) -> Callable[[_F], _F]:
+    def _hook(
+        self, event: str, trigger: Callable[..., Any] | str, when: str | None
+    ) -> Callable[[_F], _F]:
         triggers = self._registry.hooked_by(event, trigger)
 
         def register(function: _F) -> _F:
             try:
                 for one in triggers:
-                    one.add_hook(event, function, _local_names())
+                    one.add_hook(event, function, _local_names(), when)
             except RegistrationError as error:
                 error.__traceback__ = None
                 raise

@@ -37,6 +37,7 @@ class Hook:
         local: dict[str, Any],
         settings: Settings,
         returns: Declared,
+        when: str | None = None,
     ) -> None:
         self._func, self._settings = func, settings
         parameters, _, inner, names = read_callable(func, local)
@@ -68,13 +69,20 @@ class Hook:
                     f"{where}: parameter {name!r} is not a setting of the trigger."
                     f"{did_you_mean(name, known)} Its settings: {', '.join(known) or 'none'}."
                 )
+        if when is not None and when not in known:
+            raise RegistrationError(
+                f"{where}: when={when!r} is not a setting of the trigger.{did_you_mean(when, known)}"
+            )
+        self._when = [] if when is None else [known[when]]
         whole = settings.class_keys if self._takers else []
-        self.settings = list(dict.fromkeys([*self._keys.values(), *whole]))
+        self.settings = list(dict.fromkeys([*self._keys.values(), *whole, *self._when]))
         # One that cannot tell a failure from a success is for the tasks that finish.
         self.hears_every_attempt = bool(self.attempts)
 
     def problems(self, table: dict[str, Any], arguments: dict[str, Any]) -> list[Problem]:
         """What would keep this hook from getting the settings that the poll gets."""
+        if self._is_off(table):
+            return []
         safe = self._settings.without_secrets(table)
         problems = self._unset_secrets(table) or self._other_secrets(arguments)
         return problems + [
@@ -86,6 +94,10 @@ class Hook:
             for key in self.settings
             if table.get(key) != safe.get(key)
         ]
+
+    def _is_off(self, table: dict[str, Any]) -> bool:
+        """Whether the setting that `when=` names is None."""
+        return any(self._settings.values(table)[0].get(key, "wrong") is None for key in self._when)
 
     def _unset_secrets(self, table: dict[str, Any]) -> list[Problem]:
         why = (
@@ -115,6 +127,8 @@ class Hook:
         ]
 
     def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> Any:
+        if self._is_off(task.settings):
+            return None
         named = self._arguments(task)
         item = restore(task.texts, task.members, self.declared)
         if relayed := os.environ.get(ATTEMPT_VARIABLE):  # `wrap` has the task, and we do not

@@ -166,11 +166,13 @@ class Trigger:
             raise self._error("former_key= takes names of fields, and needs a function as key=")
         return Successor(self.key, names)
 
-    def add_hook(self, event: str, func: Callable[..., Any], local: dict[str, Any]) -> None:
+    def add_hook(
+        self, event: str, func: Callable[..., Any], local: dict[str, Any], when: str | None
+    ) -> None:
         from .hooks import Hook
 
         where = f"{event} hook of trigger {self.name!r}"
-        hook = Hook(where, func, local, self.settings, (self.returns, self.names))
+        hook = Hook(where, func, local, self.settings, (self.returns, self.names), when)
         if event in self.hooks:
             raise self._error(f"it has an {event} hook already; call both from one function")
         self.hooks[event] = hook

@@ -192,3 +192,25 @@ def test_a_field_gives_a_default_a_factory_and_an_alias_at_any_depth(app):
     schema = Served(app).schema()["schema"]
     assert schema["required"] == ["inner", "loose"]
     assert schema["properties"]["page-size"] == {"type": "integer", "minimum": 1, "default": 5}
+
+
+def test_a_hook_with_when_asks_nothing_of_an_automation_without_that_setting(app, monkeypatch):
+    @app.trigger(settings=Boards, key="id")
+    def items(boards: Boards, forge: Hub | None = None):
+        yield {"id": 1}
+
+    @app.on_finished(items, when="forge")
+    def finish(item, boards: Boards, key: Secret = Secret.env("HUB_TOKEN")):
+        heard.append(boards.site)
+
+    heard, host, forge = [], FakeHost(app), {"kind": "hub", "repo": "a/b"}
+    host.automation("a", "items", site="north", token="in-the-table")
+    assert (len(host.run()), heard) == (1, [])
+
+    monkeypatch.setenv("HUB_TOKEN", "hub-token")
+    assert "token: a hook needs this secret" in error_of(app, site="a", token="here", forge=forge)
+    monkeypatch.setenv("BOARDS_TOKEN", "not-real")
+    host.automation("b", "items", site="south", forge=forge)
+    assert (len(host.run()), heard) == (1, ["south"])
+    with pytest.raises(RegistrationError, match=r"when='froge' is not a setting.*\"forge\""):
+        app.on_started(items, when="froge")(lambda item: None)
