@@ -1,11 +1,10 @@
 """What the launcher tells extensions about one run of the host. Each run has a folder:
 
 alive      locked by the host's process, so the lock ends exactly when the host does
-run.json   version 1: the settings file, where worktrees are made, and agents with no stand-in
+run.json   version 1: the host's settings file and database, where worktrees are made, and
+           agents with no stand-in
 starts     one byte for each agent that a stand-in has started
 complete   exists for as long as every agent that a stand-in has started has a note
-
-The launcher of SDK 0.3.0 names no settings file, and counts no starts.
 """
 
 from __future__ import annotations
@@ -31,12 +30,19 @@ def current() -> str:
 
 
 def describe(
-    run: str, roots: Iterable[str], unwatched: Iterable[str], *, complete: bool, settings: str = ""
+    run: str,
+    roots: Iterable[str],
+    unwatched: Iterable[str],
+    *,
+    complete: bool,
+    settings: str = "",
+    record: str = "",
 ) -> None:
     """`roots` are the `<checkout>.worktrees` folders. `unwatched` are the paths at which an
-    agent could be installed later, and then run with no stand-in."""
+    agent could be installed later, and then run with no stand-in. `record` is the host's own
+    database."""
     path = os.path.join(run, "run.json")
-    stored.write(path, settings=settings, roots=[*roots], unwatched=[*unwatched])
+    stored.write(path, settings=settings, record=record, roots=[*roots], unwatched=[*unwatched])
     if complete:
         open(os.path.join(run, COMPLETE), "w").close()
 
@@ -53,8 +59,13 @@ def admit_a_gap(run: str) -> None:
 
 
 def settings_file() -> str:
-    """The host's, as an absolute path. Where it is empty, `starts` is not known either."""
+    """The host's, as an absolute path."""
     return str(_facts().get("settings", ""))
+
+
+def record() -> str:
+    """The host's own database."""
+    return str(_facts().get("record", ""))
 
 
 def starts() -> int:

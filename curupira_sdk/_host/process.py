@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .._agents.host.facts import MODEL_VARIABLE
 from .._base.faults import FrameTooLarge
 from .._base.system import Group
 from .._display.text import UsageError, printable
@@ -22,7 +23,6 @@ from .faults import HANG, HostError
 _T = TypeVar("_T")
 HEADER_BYTES = 8
 _TAIL_BYTES = 8192
-_MARK = "_CURUPIRA_SDK_RUN"
 
 
 class _Tap(io.BufferedReader):
@@ -154,7 +154,7 @@ def launcher(
     """Gives a function that starts a process, with more variables if it is given some.
     Whatever those leave running ends with the block."""
     mark = os.urandom(12).hex()
-    env = {**os.environ, **variables, _MARK: mark}
+    env = {**os.environ, **variables, MODEL_VARIABLE: mark}
     paths = (env.get(name, "").split(os.pathsep) for name in ("CURUPIRA_PYTHONPATH", "PYTHONPATH"))
     if entries := [os.path.abspath(entry) for path in paths for entry in path if entry]:
         env["PYTHONPATH"] = os.pathsep.join(entries)
@@ -164,5 +164,5 @@ def launcher(
         # A daemon leaves its process group, but on Linux its environment gives it away.
         for environ in Path("/proc").glob("[0-9]*/environ"):
             with suppress(OSError):
-                if f"{_MARK}={mark}".encode() in environ.read_bytes():
+                if f"{MODEL_VARIABLE}={mark}".encode() in environ.read_bytes():
                     os.kill(int(environ.parent.name), signal.SIGKILL)

@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
+from .._agents.host.facts import MODEL_VARIABLE
 from .._runtime.loop import Loop
 from .._runtime.runner import Runner
 from .._triggers.registry import Registry
@@ -61,7 +62,8 @@ class InProcess:
     since nothing would make them again, `on_shutdown` is not called to close them."""
 
     def __init__(self, app: Curupira, variables: Mapping[str, str]) -> None:
-        self._dispatcher, self._variables = app._dispatcher(), variables  # noqa: SLF001
+        self._dispatcher = app._dispatcher()  # noqa: SLF001
+        self._variables = {**variables, MODEL_VARIABLE: "in-process"}
         runner, spared = self._dispatcher.runner, registry_of(app).closers
         runner.lend_loop = _lend_loop
         runner.closers = [closer for closer in runner.closers if closer not in spared]

@@ -1,0 +1,157 @@
+"""Finding the host among this process's ancestors, and what is known of it.
+
+The host reads its settings once, and then validates every automation. So that is when they are
+read here too. For a host that runs tasks the facts are kept in `<state>/hosts/<token>`, which in
+version 1 has the arguments of `Host`. A token is a process's id and its birth, so the file counts
+only while that very process lives.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+
+from ..._base.rules import RUN_VARIABLE, state_folder
+from ..._base.system import processes
+from .. import stored
+from .entries import Entry, matching
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .settings import Arguments, Settings
+
+# Set by `FakeHost`, `try` and the harness. An agent that runs them has a host above it.
+MODEL_VARIABLE = "_CURUPIRA_SDK_MODEL"
+_COMMANDS = ("run", "tui", "validate")
+_MOST_ANCESTORS = 64
+
+
+class Host:
+    """With a `fault`, something that was needed could not be read or kept, and it says what."""
+
+    def __init__(
+        self,
+        token: str,
+        *,
+        settings_file: str = "",
+        home: str = "",
+        runs_tasks: bool = True,  # it is `run` or `tui`, and no dry run
+        dry_run: bool = False,
+        finite: bool = True,  # it is neither `run --watch` nor `tui`
+        workers: int = 1,
+        database: str = "",
+        automations: list[dict[str, Any]] | None = None,
+    ) -> None:
+        self.token, self.settings_file, self.home = token, settings_file, home
+        self.runs_tasks, self.dry_run, self.finite = runs_tasks, dry_run, finite
+        self.workers, self.database = workers, database
+        self.automations = [Entry(**members) for members in automations or ()]
+        self.fault = ""
+
+    @property
+    def launched(self) -> bool:
+        """By `curupira-sdk host`."""
+        return bool(os.environ.get(RUN_VARIABLE))
+
+    def automation(self, table: dict[str, Any]) -> Entry | None:
+        return matching(self.automations, table)
+
+    def settings(self) -> Settings:
+        """As the file is now, which after `validate` may not be as the host has it."""
+        from .settings import Settings
+
+        return Settings.read(self.settings_file, self.home)
+
+
+def current(table: dict[str, Any] | None = None) -> Host | None:
+    """The host that started this process, or None if none is found.
+
+    Given an automation's table, this reads the settings if no process has kept the facts. A host
+    that has no such automation is not ours: it has started an agent, which is running our tests.
+    """
+    if os.environ.get(MODEL_VARIABLE):
+        return None
+    pid = os.getppid()
+    for _ in range(_MOST_ANCESTORS):
+        if not (seen := processes.glance(pid)):
+            break
+        parent, birth, name = seen
+        if name.lower().startswith("curu"):  # `curu` too, and a download's longer name
+            if host := _kept(token := f"{pid}-{birth}"):
+                return host if table is None or host.automation(table) else None
+            if host := _look(pid, token, table):
+                return host if table is not None and (host.fault or host.automations) else None
+        pid = parent
+    return None
+
+
+def is_alive(token: str) -> bool:
+    """For any process of the machine on which that host ran."""
+    pid, _, birth = token.partition("-")
+    seen = processes.glance(int(pid)) if pid.isdecimal() else None
+    return seen is not None and seen[1] == birth
+
+
+def _kept(token: str) -> Host | None:
+    members = stored.read(os.path.join(_folder(), token))
+    try:
+        return Host(token, **members["facts"])
+    except (KeyError, TypeError):
+        return None
+
+
+def _look(pid: int, token: str, table: dict[str, Any] | None) -> Host | None:
+    """None for another program of such a name, as an extension may be on Windows."""
+    from .settings import Arguments
+
+    host = Host(token)
+    try:
+        arguments = Arguments(*processes.invocation(pid))
+    except OSError as error:
+        host.fault = f"the host's arguments cannot be read ({error.strerror or error})"
+        return host
+    if arguments.command not in _COMMANDS:
+        return None
+    return host if table is None else _read(token, arguments, table)
+
+
+def _read(token: str, arguments: Arguments, table: dict[str, Any]) -> Host:
+    from .settings import Settings, Unreadable
+
+    facts: dict[str, Any] = {
+        name: getattr(arguments, name)
+        for name in ("settings_file", "home", "runs_tasks", "dry_run")
+    }
+    host = Host(token, finite=not arguments.watches, **facts)
+    try:
+        settings = Settings.read(host.settings_file, host.home)
+    except Unreadable as error:
+        host.fault = str(error)
+        return host
+    if not matching(entries := settings.entries(), table):
+        return host
+    facts |= {"finite": host.finite, "workers": settings.workers, "database": settings.database}
+    host = Host(token, **facts)
+    host.automations = entries
+    if host.runs_tasks:
+        try:
+            _keep(token, facts | {"automations": [*map(vars, entries)]})
+        except OSError as error:
+            host.fault = f"nothing can be written in {_folder()} ({error.strerror})"
+    return host
+
+
+def _keep(token: str, facts: dict[str, Any]) -> None:
+    os.makedirs(state_folder(), 0o700, exist_ok=True)
+    os.makedirs(folder := _folder(), 0o700, exist_ok=True)
+    for name in os.listdir(folder):
+        if not is_alive(name.partition(".")[0]):
+            with suppress(OSError):
+                os.remove(os.path.join(folder, name))
+    stored.write(os.path.join(folder, token), facts=facts)
+
+
+def _folder() -> str:
+    return os.path.join(state_folder(), "hosts")
