@@ -28,7 +28,7 @@ from .._runtime.child import ChildError
 from .._runtime.dispatch import Dispatcher
 from .._triggers.policy import DESCRIPTIONS, Policy
 from .._triggers.registry import Registry
-from ..errors import RetryLater, RpcError
+from ..errors import RetryLater, RpcError, ValidationError
 from ..framing import log
 from .hooks import OWN_PAIRS, PassedOn
 from .inner import members
@@ -105,6 +105,12 @@ class Front:
         ok, configuration = members(reply, "ok", "configuration")
         if ok is not True or not policy.key:
             return reply
+        from .._agents.host import refusals
+
+        try:
+            refusals.check(table, caps_cost=policy.daily_cost is not None)
+        except ValidationError as error:
+            return {"ok": False, "error": str(error)}
         wrapped = {"extension": self._inner.name, "schema": schema, "fields": fields}
         wrapped["configuration"] = own if configuration is None else configuration
         return {"ok": True, "configuration": table | {WRAPPED_KEY: wrapped}}
