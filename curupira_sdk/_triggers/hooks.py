@@ -71,7 +71,8 @@ class Hook:
                 )
         if when is not None and when not in known:
             raise RegistrationError(
-                f"{where}: when={when!r} is not a setting of the trigger.{did_you_mean(when, known)}"
+                f"{where}: when={when!r} is not a setting of the trigger."
+                f"{did_you_mean(when, known)}"
             )
         self._when = [] if when is None else [known[when]]
         whole = settings.class_keys if self._takers else []
