@@ -5,8 +5,8 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from curupira_sdk import RetryLater
@@ -43,16 +43,19 @@ class Team:
         return self.host.run(agent=agent, kill_at=kill_at)
 
 
-class Inbox(HTTPServer):
-    """It takes Apprise's `json://` messages, unless `status` says otherwise."""
+class Inbox(ThreadingHTTPServer):
+    """It takes Apprise's `json://` messages, unless `status` or `most_bytes` says otherwise.
+    Its answer comes after `delay`, and with `drips` it never ends."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.messages, self.status = [], 200
+        self.messages, self.status, self.most_bytes = [], 200, 10**6
+        self.delay, self.drips, self.closed = 0, False, threading.Event()
         self.url = f"json://127.0.0.1:{self.server_port}/s3cret-token"
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *_):
+        self.closed.set()
         self.shutdown()
         self.server_close()
 
@@ -63,11 +66,16 @@ class Inbox(HTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.server.status == 200:
-            self.server.messages.append(message)
-        self.send_response(self.server.status)
-        self.end_headers()
+        inbox, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
+        status = inbox.status if len(raw) <= inbox.most_bytes else 413
+        if status == 200:
+            inbox.messages.append(json.loads(raw))
+        inbox.closed.wait(inbox.delay)
+        with suppress(OSError):
+            self.send_response(status)
+            self.end_headers()
+            while inbox.drips and not inbox.closed.wait(0.05):
+                self.wfile.write(b" ")
 
     def log_message(self, *_):
         pass

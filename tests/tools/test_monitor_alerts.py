@@ -4,18 +4,19 @@ import json
 import os
 import re
 import shutil
+import threading
 from pathlib import Path
 from unittest import mock
 
+import apprise
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from curupira_sdk._tools.monitor import alerts
+from curupira_sdk._tools.monitor.sending import Result
 from curupira_sdk._tools.monitor.watching import Watch
 from tests.support.monitoring import Inbox, Team
 from tests.support.operating import DAY, HOUR, beside, operate
-from tests.support.tools import ROOT
+from tests.support.tools import ROOT, wait_until
 from tests.tools.test_monitor import Viewer
 
 
@@ -30,12 +31,21 @@ def inbox():
         yield inbox
 
 
+@pytest.fixture(autouse=True)
+def send():
+    """In this process, which saves a second for each alert."""
+
+    def notify(url, place, drafts):
+        tries = (apprise.Apprise(url).notify(x.body, x.title, x.level) for x in drafts)
+        return Result.TAKEN if any(tries) else Result.FAILED
+
+    with mock.patch.object(alerts, "send", side_effect=notify) as send:
+        yield send
+
+
 def start(team, *inboxes):
     with beside(team.host):
-        watch = Watch(30, None, alerts.channels([one.url for one in inboxes]))
-    for channel in watch.channels:
-        channel._service[0].request_rate_per_sec = 0
-    return watch
+        return Watch(30, None, alerts.channels([one.url for one in inboxes]))
 
 
 def look(team, watch, times=3, seconds=30):
@@ -43,7 +53,8 @@ def look(team, watch, times=3, seconds=30):
         team.host.advance(seconds)
         with beside(team.host):
             watch.read()
-            watch.alert()
+            for channel in watch.channels:
+                channel.tell(watch.latest)
 
 
 def titles(inbox):
@@ -154,11 +165,79 @@ def test_a_ledger_that_is_away_is_told_and_ends_no_other_problem(team, inbox, ca
 
 
 def test_a_memory_of_version_1_opens(team, inbox):
-    start(team, inbox).alert()
+    look(team, start(team, inbox))
     shutil.copy(ROOT / "tests/data/formats/alerts-1.json", memories()[0])
     look(team, start(team, inbox))
     assert titles(inbox) == ["1 task failed, 1 problem ended"]
     assert json.loads(memories()[0].read_text())["version"] == 1
+
+
+def test_a_memory_is_looked_for_under_the_name_that_version_1_gave_it(team):
+    (channel,) = alerts.channels(["json://127.0.0.1:9/topic"])
+    channel.tell(start(team).latest)
+    assert [path.name for path in memories()] == ["a7d9d16da162a7071816"]
+
+
+def test_a_service_that_is_away_is_asked_ever_less_often_and_loses_nothing(team, inbox, send):
+    inbox.status = 503
+    break_source(team)
+    look(team, watch := start(team, inbox), 90, 5)
+    assert send.call_count == 7
+    inbox.status = 200
+    look(team, watch, 2, 300)
+    assert titles(inbox) == ["1 new problem"] and not watch.channels[0].is_failing
+
+
+def test_news_that_gets_no_answer_goes_out_three_times_and_is_then_counted(team, inbox, send):
+    notify, send.side_effect, send.return_value = send.side_effect, None, Result.UNANSWERED
+    team.run("first", reason="no")
+    look(team, watch := start(team, inbox), 9)
+    assert send.call_count == 1
+    team.run("second", reason="no")
+    look(team, watch, 1, 600)
+    for _ in range(3):
+        look(team, start(team, inbox), 3, 600)
+    sent = "".join(call.args[2][0].body for call in send.call_args_list)
+    assert sent.count("Task first") == sent.count("Task second") == 3
+    send.side_effect = notify
+    break_source(team)
+    look(team, watch := start(team, inbox))
+    mend_source(team)
+    look(team, watch)
+    counted = ["2 earlier alerts may not" in one["message"] for one in inbox.take()]
+    assert counted == [True, False]
+
+
+def test_a_service_with_a_lower_limit_than_is_listed_gets_a_short_message(team, inbox):
+    inbox.most_bytes = 700
+    team.run("a", "b", reason="long " * 100)
+    look(team, start(team, inbox))
+    (message,) = inbox.take()
+    assert re.findall(r"Task (\w) has", message["message"]) == ["a", "b"]
+
+
+def test_a_stuck_or_broken_channel_holds_up_no_reading_and_no_other(team, inbox, send, caplog):
+    team.run("a", reason="no")
+    notify, stop = send.side_effect, threading.Event()
+    stuck, broken = (f"json://127.0.0.1:9/{name}" for name in ("stuck", "broken"))
+    answers = {stuck: lambda *_: stop.wait() and Result.TAKEN, inbox.url: notify}
+    send.side_effect = lambda url, *more: answers[url](url, *more)
+    with beside(team.host), mock.patch.object(alerts, "QUIET_SECONDS", 0):
+        watch = Watch(0.1, None, alerts.channels([stuck, broken, inbox.url]))
+        threads = [threading.Thread(target=watch.run, args=[stop])]
+        for one in watch.channels:
+            threads.append(threading.Thread(target=one.run, args=[lambda: watch.latest, stop]))
+        try:
+            for thread in threads:
+                thread.start()
+            wait_until(lambda: inbox.messages and send.call_count == 3)
+            last = watch.latest
+            wait_until(lambda: watch.latest is not last)
+        finally:
+            stop.set()
+            for thread in threads:
+                thread.join()
+    assert caplog.text.count("could not send an alert") == 1
 
 
 def test_a_key_or_reason_calls_nobody(team, inbox):
@@ -168,13 +247,3 @@ def test_a_key_or_reason_calls_nobody(team, inbox):
     first, second = message["message"].splitlines()
     assert "channel" in first and "Heading" in first and not re.search(r"[@<>*]|\]\(", first)
     assert second == "The monitor's page has the command."
-
-
-@given(st.text("@<>*_~|`[]()\n\r\x1b a"))
-def test_plain_text_has_no_markup(text):
-    assert not re.search(r"[@<>*~|`\n\r\x1b]|\]\(|(?<!\w)_|_(?!\w)|__", alerts.plain(text))
-
-
-def test_ordinary_words_are_left_as_they_are():
-    text = "Raise task_daily_cost (see https://a.example/b?c=d), São Paulo's API-1."
-    assert alerts.plain(text) == text

@@ -3,7 +3,9 @@
 What a URL knows is kept in `<state>/alerts/`, in a file named by a slow hash of the URL and the
 ledger. Version 1 is JSON: `problems` maps the id of each open problem to its name, `failed` lists
 the ids of the failed tasks that it knows, `after` is the time before which failures are no news,
-and `owed` holds what is still to be sent, as pairs of a kind and a text.
+and `owed` holds what is still to be sent, as pairs of a kind and a text. Two members may be absent:
+`unanswered` counts how often each of the first of those went out with no answer, and `given_up`
+counts those that did so too often since the last message was taken.
 """
 
 from __future__ import annotations
@@ -11,8 +13,9 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-import re
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import apprise
@@ -22,22 +25,20 @@ from ..._base.clock import DAY, MINUTE, now
 from ..._base.digest import digest
 from ..._base.redaction import remember
 from ..._base.rules import STATE_VARIABLE, names_a_server, state_folder
-from ..._display.text import UsageError, count, printable
+from ..._display.text import UsageError
 from ..._rules.problems import tasks_command
 from ..operating import output
+from .messages import MOST_BYTES, compose, offer, plain
 from .overview import Overview
+from .sending import Result, send
 
 QUIET_SECONDS = 5  # news is sent once none has followed it for this long, or after a minute
-_MOST_TOLD = 8  # in one message; the rest are counted
-# Services differ in what they take for a mention or for markup, and in how it is escaped.
-_LOOKALIKES = str.maketrans("@<>*~|`", "\uff20\u2039\u203a\u2217\u223c\u00a6'")
-_EMPHASIS = re.compile(r"(?<![^\W_])_|_(?![^\W_])")
-
-
-def plain(text: str, most: int = 400) -> str:
-    """One line, in which no service finds a mention, a hidden link or emphasis."""
-    line = " ".join(printable(text, most).split()).translate(_LOOKALIKES)
-    return _EMPHASIS.sub("\uff3f", line).replace("](", "] (")
+TICK_SECONDS = 0.25
+_FIRST_WAITS = {Result.FAILED: 5.0, Result.UNANSWERED: 5 * MINUTE}  # each next one is doubled
+_LONGEST_WAIT = 10 * MINUTE
+_MOST_UNANSWERED = 3
+_SHORT_BYTES = 500
+_LOG = logging.getLogger(__name__)
 
 
 def channels(urls: Sequence[str]) -> list[Channel]:
@@ -52,7 +53,7 @@ def channels(urls: Sequence[str]) -> list[Channel]:
             )
         for place, service in enumerate(services):  # one word may hold several
             name = f"notify URL number {number} ({service.service_name})"
-            found.append(Channel(name, apprise.Apprise(service), _memory_of(f"{place} {url}")))
+            found.append(Channel(name, url, place, service))
     return found
 
 
@@ -73,26 +74,42 @@ def _memory_of(url: str) -> str:
 
 
 class Channel:
-    def __init__(self, name: str, service: apprise.Apprise, path: str) -> None:
-        self.name, self._service, self._path = name, service, path
-        self._saved = {k: v for k, v in stored.read(path).items() if k != "version"}
-        # A new URL hears of the last day's failures, and not of the whole ledger's.
+    """One service. It has a thread of its own, so it holds up neither readings nor other alerts."""
+
+    def __init__(self, name: str, url: str, place: int, service: apprise.NotifyBase) -> None:
+        self.name, self._url, self._place, self._service = name, url, place, service
+        self._path = _memory_of(f"{place} {url}")
+        self._saved = {k: v for k, v in stored.read(self._path).items() if k != "version"}
         self._memory: dict[str, Any] = {"problems": {}, "failed": [], "owed": []}
+        self._memory |= {"unanswered": [], "given_up": 0}
+        # A new URL hears of the last day's failures, and not of the whole ledger's.
         self._memory |= {"after": now() - DAY} | self._saved
-        self._first_news = self._last_news = 0.0
+        self._seen: Overview | None = None
+        self._first_news = self._last_news = self._tried = self._wait = 0.0
         self._cannot_save = False
         self.is_failing = self.is_gathering = False
 
+    def run(self, latest: Callable[[], Overview], stop: threading.Event) -> None:
+        while not stop.wait(TICK_SECONDS):
+            try:
+                self.tell(latest())
+            except Exception:
+                _LOG.exception("The monitor could not send an alert.")
+                stop.wait(MINUTE)
+
     def tell(self, found: Overview) -> None:
         """A message that was not taken is sent again, with whatever has happened since."""
-        if news := [*self._problems(found), *self._failures(found)]:
-            self._first_news = self._first_news if self._memory["owed"] else now()
-            self._last_news = now()
-            self._memory["owed"] = self._memory["owed"] + news
-        is_fresh = abs(now() - self._last_news) < QUIET_SECONDS
+        if found is not self._seen:
+            self._seen = found
+            if news := [*self._problems(found), *self._failures(found)]:
+                self._first_news = self._first_news if self._memory["owed"] else now()
+                self._last_news = found.taken
+                self._memory["owed"] = self._memory["owed"] + news
+            self._save()
+        is_fresh = abs(found.taken - self._last_news) < QUIET_SECONDS
         self.is_gathering = is_fresh and abs(now() - self._first_news) < MINUTE
-        self._save()
-        if self._memory["owed"] and not self.is_gathering:
+        is_waiting = abs(now() - self._tried) < self._wait
+        if self._memory["owed"] and not self.is_gathering and not is_waiting:
             self._send()
             self._save()
 
@@ -103,7 +120,7 @@ class Channel:
             about = "".join(f", {part}" for part in (one.key, one.where) if part)
             name = plain(one.heading + about)
             if one.id not in known and one.id not in current:
-                yield ["began", f"{name}. {plain(one.text)}{_offer(one.command)}"]
+                yield ["began", f"{name}. {plain(one.text)}{offer(one.command)}"]
             current[one.id] = name
         if not found.is_read:  # then nothing is known to have ended
             current = known | current
@@ -120,17 +137,35 @@ class Channel:
                 if id not in known:
                     retry = output.command(tasks_command("retry", one.scope, one.key))
                     name = f"Task {plain(one.key, 100)} has failed, {plain(output.name_of(scope))}"
-                    yield ["failed", f"{name}: {plain(one.remark)}{_offer(retry)}"]
+                    yield ["failed", f"{name}: {plain(one.remark)}{offer(retry)}"]
         self._memory["failed"] = current
 
     def _send(self) -> None:
-        title, body, level = _message(self._memory["owed"])
-        is_sent = self._service.notify(body, title, level, body_format=apprise.NotifyFormat.TEXT)
-        if is_sent:
-            self._memory["owed"] = []
-        elif not self.is_failing:
-            output.warn(f"an alert did not reach {self.name}. It is tried again until it does.")
-        self.is_failing = not is_sent
+        # A service that refuses again may have a lower limit than anyone lists.
+        sizes = [MOST_BYTES, _SHORT_BYTES] if self.is_failing else [MOST_BYTES]
+        owed, given_up = self._memory["owed"], self._memory["given_up"]
+        drafts = dict.fromkeys(compose(owed, given_up, self._service, size) for size in sizes)
+        result = send(self._url, self._place, [*drafts])
+        if result is Result.TAKEN:
+            self._memory |= {"owed": [], "unanswered": [], "given_up": 0}
+            self._wait, self.is_failing = 0.0, False
+            return
+        if result is Result.UNANSWERED:
+            self._count_unanswered()
+        if not self.is_failing:
+            what = "did not reach" if result is Result.FAILED else "got no answer from"
+            output.warn(f"an alert {what} {self.name}.")
+        self._tried, self.is_failing = now(), True
+        self._wait = min(max(2 * self._wait, _FIRST_WAITS[result]), _LONGEST_WAIT)
+
+    def _count_unanswered(self) -> None:
+        """Such news has probably arrived each time, so it is not sent for ever."""
+        owed = self._memory["owed"]
+        counted = zip_longest(owed, self._memory["unanswered"][: len(owed)], fillvalue=0)
+        kept = [(news, times + 1) for news, times in counted if times + 1 < _MOST_UNANSWERED]
+        self._memory["owed"] = [news for news, _ in kept]
+        self._memory["unanswered"] = [times for _, times in kept]
+        self._memory["given_up"] += len(owed) - len(kept)
 
     def _save(self) -> None:
         if self._memory == self._saved:
@@ -142,25 +177,3 @@ class Channel:
             if not self._cannot_save:
                 output.warn(f"a restart may repeat alerts, since they cannot be saved ({error}).")
             self._cannot_save = True
-
-
-def _offer(command: str | None) -> str:
-    """A command that `plain` would change would no longer name its task."""
-    if not command:
-        return ""
-    return f"\n{command}" if plain(command) == command else "\nThe monitor's page has the command."
-
-
-def _message(owed: Sequence[Sequence[str]]) -> tuple[str, str, apprise.NotifyType]:
-    kinds = [kind for kind, _ in owed]
-    said = {
-        "began": count(kinds.count("began"), "new problem"),
-        "failed": f"{count(kinds.count('failed'), 'task')} failed",
-        "ended": f"{count(kinds.count('ended'), 'problem')} ended",
-    }
-    title = f"Curupira: {', '.join(words for kind, words in said.items() if kind in kinds)}"
-    texts = [text for _, text in sorted(owed, key=lambda one: one[0] == "failed")]
-    if hidden := texts[_MOST_TOLD:]:
-        texts[_MOST_TOLD:] = [f"And {len(hidden):,} more. See the monitor's page."]
-    level = apprise.NotifyType.SUCCESS if {*kinds} == {"ended"} else apprise.NotifyType.FAILURE
-    return title, "\n\n".join(texts), level

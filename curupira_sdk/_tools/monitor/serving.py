@@ -1,10 +1,11 @@
-"""The monitor's process: a socket, a web server, and a thread that watches the ledger."""
+"""The monitor's process: a socket, a web server, and threads for the ledger and each alert URL."""
 
 from __future__ import annotations
 
 import ipaddress
 import socket
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -46,13 +47,19 @@ def serve(
             ws="none",
             timeout_graceful_shutdown=5,
         )
-        watcher = threading.Thread(target=watch.run, args=[stop], daemon=True)
-        watcher.start()
+        senders = [
+            threading.Thread(target=one.run, args=[lambda: watch.latest, stop], daemon=True)
+            for one in channels
+        ]
+        for thread in (threading.Thread(target=watch.run, args=[stop], daemon=True), *senders):
+            thread.start()
         with suppress(KeyboardInterrupt):  # which is how a service is told to end
             login.announce(own)
             uvicorn.Server(config).run([listener])
     stop.set()
-    watcher.join(_LAST_ALERT_SECONDS)  # one that was sent but not yet saved would be sent again
+    deadline = time.monotonic() + _LAST_ALERT_SECONDS
+    for sender in senders:  # an alert that was sent but not yet saved would be sent again
+        sender.join(deadline - time.monotonic())
 
 
 def _listen(bind: str, port: int) -> socket.socket:

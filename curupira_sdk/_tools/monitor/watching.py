@@ -13,7 +13,7 @@ from ..._base.faults import LedgerError
 from ..._ledger.location import open_database
 from ..._ledger.store import Store
 from . import overview
-from .alerts import QUIET_SECONDS, Channel
+from .alerts import QUIET_SECONDS, TICK_SECONDS, Channel
 from .overview import Overview, Trouble
 
 _LOG = logging.getLogger(__name__)
@@ -62,17 +62,10 @@ class Watch:
         since = next((x.since for x in self._latest.troubles if x.kind == "ledger"), now())
         self._latest = Overview(now(), [Trouble("ledger", since, text)])
 
-    def alert(self) -> None:
-        for channel in self.channels:
-            try:
-                channel.tell(self._latest)
-            except Exception:
-                _LOG.exception("The monitor could not send an alert.")
-
     def run(self, stop: threading.Event) -> None:
-        while True:
-            self.alert()
+        """An alert that waits for the rest of a burst brings the next reading forward."""
+        while not stop.wait(min(self.every, TICK_SECONDS)):
             is_gathering = any(channel.is_gathering for channel in self.channels)
-            if stop.wait(min(self.every, QUIET_SECONDS) if is_gathering else self.every):
-                return
-            self.read()
+            pause = min(self.every, QUIET_SECONDS) if is_gathering else self.every
+            if time.monotonic() - self._read_at >= pause:
+                self.read()
