@@ -20,7 +20,7 @@ from starlette.testclient import TestClient
 from curupira_sdk import Cursor
 from curupira_sdk._rules.problems import Kind
 from curupira_sdk._tools.cli import build_parser
-from curupira_sdk._tools.monitor import overview, serving, tasks, web
+from curupira_sdk._tools.monitor import links, overview, serving, tasks, web
 from curupira_sdk._tools.monitor.login import Login
 from curupira_sdk._tools.monitor.watching import Watch
 from tests.support.monitoring import Inbox, Team, monitor_process
@@ -197,6 +197,17 @@ def test_keys_titles_and_output_stay_text(team):
     reply = viewer.get(viewer.links(task, "output")[0])
     assert reply.headers["Content-Type"].startswith("text/plain")
     assert reply.headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_a_link_leads_to_a_task_without_the_password_in_its_key(team):
+    keys = [f"https://me:password-{n}@site.example/" for n in range(2)]
+    for number, key in enumerate(keys):
+        team.run(key, printed=f"output {number}")
+    viewer, (scope,) = Viewer(team), report(team.host, "status")
+    for number, key in enumerate(keys):
+        task = "/" + links.link("task", scope=scope["scope"], key=key)
+        assert "password" not in task and f"output {number}" in viewer.text(task)
+        assert viewer.get(viewer.links(task, "output")[0]).text == f"output {number}\n"
 
 
 def test_a_search_says_where_it_has_not_looked(team):

@@ -17,7 +17,7 @@ from curupira_sdk._tools.monitor.watching import Watch
 from tests.support.monitoring import Inbox, Team
 from tests.support.operating import DAY, HOUR, beside, operate
 from tests.support.tools import ROOT, wait_until
-from tests.tools.test_monitor import Viewer
+from tests.tools.test_monitor import TOKEN, Viewer
 
 
 @pytest.fixture
@@ -247,3 +247,37 @@ def test_a_key_or_reason_calls_nobody(team, inbox):
     first, second = message["message"].splitlines()
     assert "channel" in first and "Heading" in first and not re.search(r"[@<>*]|\]\(", first)
     assert second == "The monitor's page has the command."
+
+
+def test_no_alert_or_page_shows_a_secret_or_a_urls_password(app, inbox, monkeypatch):
+    monkeypatch.setenv("MODEL_API_KEY", "made-up-key-1618033988")
+    site = "https://me:pw2718281828@site.example/a"
+    said = f"{site} made-up-key-1618033988 {inbox.url} {TOKEN}"
+
+    @app.trigger(key="id")
+    def other(site: str):
+        return []
+
+    team = Team(app)
+    team.host.automation("b", "other", site=site)
+    team.run("first", title=said, reason=said, summary=said, printed=said)
+    team.run("cut", reason="x" * 338 + site)
+    team.away = said
+    team.run()
+    viewer = Viewer(team)
+    look(team, start(team, inbox))
+    (message,) = inbox.take()
+    task = viewer.links("/search?q=first", "task")[0]
+    paths = ["/", task, *viewer.links(task, "output"), "/search?q=first", "/health"]
+    for text in (message["message"], *(viewer.get(path).text for path in paths)):
+        assert "site.example" in text
+        assert not re.search(f"pw27|1618033988|s3cret-token|{TOKEN}", text)
+
+
+def test_a_password_that_version_1_still_owed_is_not_sent(team, inbox):
+    look(team, start(team, inbox))
+    text = "Task a has failed: https://me:pw2718281828\uff20site.example/ is away"
+    memories()[0].write_text(json.dumps({"version": 1, "owed": [["failed", text]]}))
+    look(team, start(team, inbox))
+    (message,) = inbox.take()
+    assert "site.example/ is away" in message["message"] and "pw27" not in message["message"]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+from ..._base.secrecy import NOTIFY_VARIABLE
 from . import _extras, _options
-
-_NOTIFY_VARIABLE = "CURUPIRA_SDK_NOTIFY"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -39,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="URL",
-        help=f"an Apprise URL for alerts. Repeat it for more, or list them in {_NOTIFY_VARIABLE}",
+        help=f"an Apprise URL for alerts. Repeat it for more, or list them in {NOTIFY_VARIABLE}",
     )
     _options.add_max_age(parser)
     parser.add_argument(
@@ -71,6 +70,6 @@ def run(args: Namespace) -> int:
         from ..monitor.serving import serve
     except ImportError as error:
         raise _extras.missing("monitor", error) from None
-    urls = [*args.notify, *os.environ.get(_NOTIFY_VARIABLE, "").split()]
+    urls = [*args.notify, *os.environ.get(NOTIFY_VARIABLE, "").split()]
     serve(args.bind, args.port, args.allow_host, args.every, args.max_age, urls)
     return 0

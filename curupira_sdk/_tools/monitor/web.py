@@ -26,7 +26,7 @@ from ..._base.faults import LedgerError
 from ..._display.text import printable
 from ..._ledger import reports
 from ..operating.output import utc
-from . import metrics, pages, tasks
+from . import links, metrics, pages, tasks
 from .login import COOKIE_SECONDS, Login
 from .watching import Watch
 
@@ -147,7 +147,7 @@ class _Views:
         return self._page("home", 200 if self._watch.latest.is_read else 503, mute=self._failing())
 
     def task(self, request: Request) -> Response:
-        scope, key = (request.query_params.get(name, "") for name in ("scope", "key"))
+        scope, key = request.query_params.get("scope", ""), links.key_in(request.query_params)
         surveyed = (one.health for one in self._watch.latest.scopes)
         with self._watch.open() as store:
             found = tasks.in_full(store, surveyed, scope, key)
@@ -160,7 +160,8 @@ class _Views:
         return self._page("task", task=task, claims=claims, last=last, lines=lines)
 
     def output(self, request: Request) -> Response:
-        scope, key, started = (request.query_params.get(x, "") for x in ("scope", "key", "started"))
+        scope, started = (request.query_params.get(x, "") for x in ("scope", "started"))
+        key = links.key_in(request.query_params)
         with self._watch.open() as store:
             claims = reports.last_of_key(store, scope, key, tasks.MOST_ATTEMPTS)
         claim = next((one for one in claims if str(one.started) == started), None)
