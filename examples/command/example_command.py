@@ -1,5 +1,7 @@
 """Each JSON object or line that a command prints, as a task."""
 
+import csv
+import io
 import json
 import re
 import subprocess
@@ -12,7 +14,10 @@ from curupira_sdk.programs import command_line, find_program
 
 app = Curupira(name="example-command", version="1.0.0")
 
+Row = tuple[int, list[str]]  # a line's number, and its parts
+
 NOT_BLANK = re.compile(r"\S")
+QUOTED = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')  # a whole part, as TSV has it
 TAKEN = ("", "repository", "automation", "_task")  # names that the host or the SDK will not pass
 
 
@@ -22,6 +27,7 @@ def objects(
     command: Annotated[list[str], "The program and its arguments. No shell reads them"],
     within: Annotated[str, "The member that holds the objects, such as data.issues"] = "",
     columns: Annotated[tuple[str, ...], "For plain lines: a name for each part between tabs"] = (),
+    quoted: Annotated[bool | None, "Whether quotes around a part are TSV's, or are text"] = None,
     poll: Poll | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Each JSON object that the command prints, or with `columns` each line."""
@@ -30,7 +36,7 @@ def objects(
         raise RetryLater(60, f"{command[0]} exited with status {done.returncode}")
     try:
         text = done.stdout.decode("utf-8-sig")
-        found = list(read_lines(text, columns) if columns else read(text, within))
+        found = list(read_lines(text, columns, quoted) if columns else read(text, within))
     except (ValueError, RecursionError) as error:
         wanted = "lines" if columns else "JSON objects"
         hint = "" if columns or within else ' For plain lines, set columns = ["line"].'
@@ -48,16 +54,62 @@ def objects(
         yield {field: one.get(name) for name, field in names.items()}
 
 
-def read_lines(text: str, columns: tuple[str, ...]) -> Iterator[dict[str, Any]]:
-    """Only a line feed ends a line, and the last column takes any further tabs. So free text in
-    that column, such as a commit's subject, cannot pose as another item or field."""
-    for number, line in enumerate(text.split("\n"), 1):
-        parts = line.removesuffix("\r").split("\t", len(columns) - 1)
-        if not line.strip():
+def read_lines(
+    text: str, columns: tuple[str, ...], quoted: bool | None
+) -> Iterator[dict[str, Any]]:
+    """The last column takes any further tabs, and without quotes only a line feed ends a line. So
+    free text in that column, such as a commit's subject, cannot pose as another item or field."""
+    is_tsv = looks_quoted(text) if quoted is None else quoted
+    lines = text.split("\n" if "\n" in text else "\r")
+    split = (line.removesuffix("\r").split("\t") for line in lines)
+    rows = list(tsv_rows(text) if is_tsv else enumerate(split, 1))
+    last = len(columns) - 1
+    for number, parts in below_the_header(rows, columns) if last else rows:
+        if not (line := "\t".join(parts)).strip():
             continue
         if len(parts) < len(columns):
             raise ValueError(f"line {number} has too few tabs for `columns`: {line[:40]!r}")
-        yield dict(zip(columns, parts, strict=True))
+        yield dict(zip(columns, [*parts[:last], "\t".join(parts[last:]).rstrip("\t")], strict=True))
+
+
+def below_the_header(rows: list[Row], columns: tuple[str, ...]) -> list[Row]:
+    """What a spreadsheet or a database prints above its rows must not become a task."""
+    wanted = [name.lower() for name in columns]
+    top = [[part.strip().lower() for part in parts if part.strip()] for _, parts in rows[:2]]
+    if top[:1] == [wanted]:
+        return rows[1:]
+    if top and set(top[0]) >= set(wanted):
+        raise ValueError(f"its header has {', '.join(top[0])}. Give `columns` in that order")
+    if len(top) == 2 and len(top[0]) == 1 and len(rows[1][1]) > 1 and top[1] in ([], wanted):
+        raise ValueError(f"line 1 is a title, {rows[0][1][0][:40]!r}. Have it print only the rows")
+    return rows
+
+
+def tsv_rows(text: str) -> Iterator[Row]:
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    rows = csv.reader(io.StringIO(text, newline=""), "excel-tab", strict=True)
+    try:
+        for parts in rows:
+            yield rows.line_num, parts
+    except csv.Error as error:
+        hint = "If its quotes are only text, set quoted = false"
+        raise ValueError(f"line {rows.line_num} is not TSV ({error}). {hint}") from None
+
+
+def looks_quoted(text: str) -> bool:
+    """Free text may be in quotes too, so it takes a doubled quote, or a tab in or after them."""
+    if not (parts := list(QUOTED.finditer(text))):
+        return False
+    doubtful = next((part for part in parts if "\n" in part[1]), None)  # it would swallow lines
+    telling = (x for x in parts if '""' in x[1] or "\t" in text[x.start() : x.end() + 1])
+    if not doubtful and any(telling):
+        return True
+    part = doubtful or parts[0]
+    number = text.count("\n", 0, part.start()) + 1
+    raise ValueError(
+        f"line {number} has {part[0][:40]!r}. Set quoted = true if those quotes are TSV's, or "
+        "quoted = false if they are part of the text"
+    )
 
 
 def read(text: str, within: str) -> Iterator[dict[str, Any]]:

@@ -110,6 +110,50 @@ def test_plain_lines(printing):
     assert values(printing("a.py\n", columns=["line"])) == [{"line": "a.py"}]
 
 
+@pytest.mark.parametrize("output", ["ID\tTitle\n1\ta\n2\tb", "1\ta\r2\tb\r", "1\ta\t\n2\tb\t\n"])
+def test_a_header_and_other_line_ends_change_no_task(printing, output):
+    found = values(printing(output, columns=["id", "title"]))
+    assert found == [{"id": "1", "title": "a"}, {"id": "2", "title": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("top", "says"),
+    [
+        ("Open tickets\t\n\t\n", "line 1 is a title, 'Open tickets'"),
+        ("Open tickets\t\nid\ttitle\n", "line 1 is a title"),
+        ("title\tid\n", "its header has title, id"),
+    ],
+)
+def test_a_title_or_another_header_is_no_task(printing, top, says):
+    with pytest.raises(HostError, match=says):
+        printing(f"{top}1\ta\n", columns=["id", "title"]).run()
+
+
+@pytest.mark.parametrize(
+    ("output", "quoted", "titles"),
+    [
+        ('"1"\t"Preço"\r\n"2"\t""\r\n', None, ["Preço", ""]),
+        ('1\t"Fix ""login""\tnow"\n2\tplain', None, ['Fix "login"\tnow', "plain"]),
+        ('1\t"Fix" it\n2\t5" disk', None, ['"Fix" it', '5" disk']),
+        ('1\t"two\n2\tlines"', True, ["two\n2\tlines"]),
+        ('1\t"two\n2\tlines"', False, ['"two', 'lines"']),
+        ('1\t"Fix it"', True, ["Fix it"]),
+        ('1\t"Fix it"', False, ['"Fix it"']),
+    ],
+)
+def test_quotes_go_if_they_are_tsvs(printing, output, quoted, titles):
+    host = printing(output, columns=["id", "title"], quoted=quoted)
+    assert [one["title"] for one in values(host)] == titles
+
+
+@pytest.mark.parametrize(
+    "output", ['1\ta\n2\t"Fix it"', '"1"\ta\n2\t"two\n3\tlines"', '"1"\ta\n2\t"Fix" it']
+)
+def test_quotes_that_may_be_text_are_asked_about(printing, output):
+    with pytest.raises(HostError, match=r"line 2 .*quoted = false"):
+        printing(output, columns=["id", "title"]).run()
+
+
 @pytest.mark.parametrize(
     ("settings", "says"),
     [
