@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from datetime import timedelta
@@ -40,6 +41,66 @@ def test_a_half_written_report_holds_up_no_other(host, tmp_path):
     assert len(host.run()) == 2
 
 
+def test_a_report_that_stays_broken_is_named_by_status(tmp_path):
+    (tmp_path / "a.xml").write_text(REPORT[:200], "utf-8")
+    (tmp_path / "b.xml").write_text(REPORT, "utf-8")
+    os.utime(tmp_path / "a.xml", (0, 0))
+    host = FakeHost(app, state=tmp_path / "state")
+    host.automation("mend", failures, reports=str(tmp_path / "*.xml"))
+    assert len(host.run()) == 2
+    command = [sys.executable, "-m", "curupira_sdk", "status"]
+    env = os.environ | {"CURUPIRA_SDK_STATE": str(tmp_path / "state")}
+    assert "a.xml" in subprocess.run(command, env=env, capture_output=True, text=True).stdout
+
+
+SILENT = "The report does not say why it failed."
+REAL = {
+    "node": [
+        ("", "/shop/broken.test.mjs", "test failed"),
+        ("database", "reads", "test did not finish before its parent and was cancelled"),
+        ("", "rounds prices", "9 is not 10"),
+        ("parser > input", "rejects bad input", "the parser accepted it"),
+        ("uploader > input", "rejects bad input", "the uploader accepted it"),
+        ("checkout", "pays", '"card" <declined>'),
+        ("store", "saves", "first"),
+        ("(2)", "rounds prices", "1.1 is not 1.2"),
+    ],
+    "jest": [
+        (" adds", " adds", "Error: expect(received).toBe(expected)"),
+        ("cart is empty", "cart is empty", "Error: expect(received).toBe(expected)"),
+        ("adds (2)", " adds", "Error: no tax"),
+        ("Test suite failed to run", "broken.test.js", "● Test suite failed to run"),
+    ],
+    "bats": [
+        ("./data.bats", "rolls back", '`@test "rolls back" { echo "no backup"'),
+        ("./deploy.bats", "rolls back", '`@test "rolls back" { printf'),
+    ],
+    "ctest": [
+        ("totals", "totals", "totals.c:12: expected 10, got 9"),
+        ("hangs", "hangs", SILENT),
+        ("crashes", "crashes", SILENT),
+        ("unbuilt", "unbuilt", "Unable to find executable"),
+    ],
+}
+LAST_WORDS = {
+    "node": "tax.test.mjs:2:37)\n}",
+    "jest": "\"Cannot find module './missing' from 'broken.test.js'\"}",
+    "bats": "failed\nthe old version is gone",
+    "ctest": "Unable to find executable: ./missing",
+}
+
+
+@pytest.mark.parametrize("runner", REAL)
+def test_what_a_real_runner_wrote(runner):
+    host = FakeHost(app)
+    host.automation("mend", failures, reports=Path(__file__).with_name("reports") / f"{runner}.xml")
+    found = [task.item for task in host.run()]
+    assert [(one.suite, one.name) for one in found] == [one[:2] for one in REAL[runner]]
+    for one, (_, _, message) in zip(found, REAL[runner], strict=True):
+        assert one.message.startswith(message)
+    assert found[-1].details.endswith(LAST_WORDS[runner])
+
+
 def test_a_huge_failure_from_pytest_itself_fits_in_a_prompt(host, tmp_path):
     (tmp_path / "test_big.py").write_text("def test_big():\n    raise ValueError('x' * 200_000)")
     command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", "test_big.py"]
@@ -64,6 +125,8 @@ TOGETHER = f"<testsuites>{ALONE}</testsuites>"
         (ALONE, [case("a()", FAILED), case("a()", "<skipped/>")], ["a()"]),
         (ALONE, [case("a()", '<flakyFailure message="once"/>')], []),
         (TOGETHER, [case("TestA", FAILED), case("TestA")], []),
+        (TOGETHER, [case("torn down", FAILED), case("torn down", "<error/>")], ["torn down"]),
+        (ALONE, [case("a\x07b&#8;", FAILED)], ["ab"]),
         (TOGETHER, [case("same title", FAILED), case("same title")], ["same title"]),
         (
             TOGETHER,
