@@ -125,11 +125,22 @@ class Curupira:
         """
 
         def register(function: _F) -> _F:
-            options = (alias, key, lease, repeat_after, retry_on, timeout, lock, scope)
             try:
-                self._registry.add(
-                    Trigger(function, _local_names(), *options, settings, former_key)
+                trigger = Trigger(
+                    function,
+                    _local_names(),
+                    alias=alias,
+                    key=key,
+                    lease=lease,
+                    repeat_after=repeat_after,
+                    retry_on=retry_on,
+                    timeout=timeout,
+                    lock=lock,
+                    scope=scope,
+                    settings=settings,
+                    former_key=former_key,
                 )
+                self._registry.add(trigger)
             except RegistrationError as error:
                 error.__traceback__ = None  # our own frames would bury the hint
                 raise

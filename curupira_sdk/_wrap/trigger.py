@@ -76,7 +76,7 @@ class InnerTrigger(Trigger):
 
     def __init__(self, inner: Inner, name: str, schema: Any, fields: Sequence[str]) -> None:
         passing = (ChildError,) if inner.timeout else ()
-        super().__init__(_nothing, {}, "inner", None, None, None, passing, None, None, None)
+        super().__init__(_nothing, {}, alias="inner", retry_on=passing)
         self.name, self.func, self.poll_parameters = name, self._read, ["poll"]
         self.settings = InnerSettings(name, schema)
         self._extension, self._fields = inner, tuple(fields)
