@@ -1,14 +1,26 @@
-"""What real agents printed against a mock model. A file is named `<agent>-<what happened>.txt`."""
+"""What real agents printed against a mock model. A file is named `<agent>-<what happened>.txt`,
+and OpenCode 2 is `opencode2` there."""
 
 import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
-from curupira_sdk._agents.readers import Reader
+from curupira_sdk._agents.readers.reader import Reader
 
 FOLDER = Path(__file__).parents[1] / "data" / "agents"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.txt"))
+
+
+# These end with 0 and no error, so that only the reader knows them to have failed.
+CUT_OFF = [
+    "gemini-full",
+    "kilo-length",
+    "opencode-denied",
+    "opencode-length",
+    "pi-length",
+    "qwen-full",
+]
 
 
 class Recording(NamedTuple):
@@ -31,4 +43,5 @@ def recording(name):
     )
     status = re.search(rb"exit status: (\d+)", head)
     arguments = tuple(json.loads(re.search(rb"argv: (.*)", head)[1]))
-    return Recording(name.partition("-")[0], stdout, stderr, status and int(status[1]), arguments)
+    agent = name.partition("-")[0].removesuffix("2")
+    return Recording(agent, stdout, stderr, status and int(status[1]), arguments)

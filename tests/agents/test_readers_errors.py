@@ -156,3 +156,86 @@ def test_cursor_as_its_documentation_has_it():
     assert (got["summary"], got["tokens"], got["cost"], got["failed"]) == ("Last.", 9, None, False)
     assert "force = true" in got["denied"]
     assert report("agent", stderr="Error: You've hit your usage limit\n  Get more.\n")["refused"]
+
+
+@pytest.mark.parametrize("status", [None, 400])
+@pytest.mark.parametrize(
+    ("members", "refused"),
+    [
+        ({"error": "account_on_hold"}, True),
+        ({"error": "billing_error"}, True),
+        ({"error": "cloud_credential_error"}, True),
+        ({"error": "verification_required"}, True),
+        ({"error": "invalid_request", "api_error": "org_disabled_credential"}, True),
+        ({"error": "invalid_request"}, False),
+    ],
+)
+def test_claudes_name_for_an_accounts_error_makes_it_a_refusal(members, status, refused):
+    message = {"type": "assistant", "message": says("No."), "api_error_status": status, **members}
+    assert report("claude", message, ENDINGS["claude"]("No."))["refused"] == refused
+
+
+@pytest.mark.parametrize(
+    ("error", "refused"),
+    [
+        ({"type": "provider.auth"}, True),
+        ({"type": "provider.quota", "status": 400}, True),
+        ({"type": "provider.transport"}, True),
+        ({"type": "provider.unknown", "status": 503}, True),
+        ({"type": "provider.invalid-request", "status": 400}, False),
+        ({"type": "provider.content-filter"}, False),
+    ],
+)
+def test_opencode_2_names_its_errors_and_a_refusal_is_free(error, refused):
+    event = {"type": "error", "error": {"message": "No.", **error}}
+    got = report("opencode", {"type": "step_start"}, event)
+    assert (got["failed"], got["refused"], got["tokens"]) == (True, refused, 0 if refused else None)
+
+
+def test_a_refusal_after_a_tool_has_run_is_not_free():
+    tool = recording("opencode2-edit").stdout.splitlines(keepends=True)[1]
+    refusal = recording("opencode2-401")
+    got = refusal._replace(stdout=tool + refusal.stdout).report()
+    assert (got["refused"], got["tokens"]) == (True, None)
+
+
+def test_opencode_denies_a_write_by_a_rule_or_to_a_subagent():
+    state = {"status": "error", "error": "Permission denied: edit"}
+    assert report("opencode", {"type": "tool_use", "part": {"tool": "patch", "state": state}})[
+        "denied"
+    ]
+    assert report("opencode", stderr=recording("opencode2-denied").stderr.decode())["denied"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "failed", "refused"),
+    [
+        ({"terminal_reason": "stop_hook_prevented"}, False, False),
+        ({"terminal_reason": "hook_stopped"}, True, False),
+        ({"terminal_reason": "blocking_limit"}, True, False),
+        ({"terminal_reason": "five_hour_line_reached"}, True, True),
+        ({"stop_reason": "max_tokens"}, True, False),
+        ({"stop_reason": "model_context_window_exceeded"}, True, False),
+        ({"stop_reason": "refusal"}, True, False),
+    ],
+)
+def test_claude_may_call_an_early_end_a_success(ending, failed, refused):
+    result = {"type": "result", "subtype": "success", "is_error": False, "result": "Half."}
+    got = report("claude", result | ending, exit_code=0)
+    assert (got["failed"], got["refused"], got["summary"]) == (failed, refused, "Half.")
+
+
+@pytest.mark.parametrize("agent", ["opencode", "pi"])
+def test_an_agent_that_goes_on_after_a_cut_has_not_failed(agent):
+    stdout = recording(f"{agent}-length").stdout + recording(f"{agent}-edit").stdout
+    assert not Recording(agent, stdout).report()["failed"]
+
+
+def test_a_prompt_that_gemini_never_sends_has_failed():
+    asked, ended = {"type": "message", "role": "user"}, {"type": "result", "status": "success"}
+    assert "context" in report("gemini", asked, ended, exit_code=0)["reason"]
+
+
+def test_a_crash_between_steps_keeps_its_own_reason():
+    got = report("gemini", {"type": "tool_result"}, stderr="Out of memory")
+    assert got["reason"] == "The agent exited with 1: Out of memory"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from curupira_sdk._agents.readers import Reader
+from curupira_sdk._agents.readers.reader import Reader
 
 from .recordings import NAMES, Recording, recording
 

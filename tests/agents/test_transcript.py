@@ -6,7 +6,7 @@ import pytest
 
 from curupira_sdk._tools.operating.transcript import readable
 
-from .recordings import NAMES, recording
+from .recordings import CUT_OFF, NAMES, recording
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_it_holds_the_last_message_or_the_error(shown, name):
     run = recording(name)
     report, text = run.report(), "\n".join(shown(run.agent, run.stdout, run.stderr))
     assert (report["summary"] or "") in text
-    assert not report["failed"] or report["reason"] in text
+    assert not report["failed"] or name in CUT_OFF or report["reason"] in text
 
 
 def test_the_pieces_of_a_message_are_joined(shown):

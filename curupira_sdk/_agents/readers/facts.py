@@ -29,32 +29,52 @@ class Denied:
 
 
 class Used:
-    """What one step used, or with `so_far` what all of them did."""
+    """What one step used. With `partial`, the true figures are these or more.
+
+    With `so_far` it is what the whole conversation has used, in earlier runs too, and `own` is the
+    part of it that is new, if that is known.
+    """
 
     def __init__(
-        self, tokens: float | None, cost: float | None = None, *, so_far: bool = False
+        self,
+        tokens: float | None,
+        cost: float | None = None,
+        *,
+        partial: bool = False,
+        so_far: bool = False,
+        own: Used | None = None,
     ) -> None:
-        self.tokens, self.cost, self.so_far = tokens, cost, so_far
+        self.tokens, self.cost, self.partial = tokens, cost, partial
+        self.so_far, self.own = so_far, own
+
+
+class Paused:
+    """A step has ended. If the model is not heard from again, `cut_off` says why the run has
+    failed. It is empty where a run may well end."""
+
+    def __init__(self, cut_off: str) -> None:
+        self.cut_off = cut_off
 
 
 class Erred:
     """An error of the agent's own, which stands until the model is heard from again.
 
-    `status` is HTTP's, and `code` the agent's name for the kind of error. A `tentative` one may
-    be retried or be a mere warning, so it counts only if the agent does not end well.
+    `status` is HTTP's, and `codes` are the agent's names for the kind of error. A `tentative` one
+    may be retried or be a mere warning, so it counts only if the agent does not end well.
     """
 
     def __init__(
-        self, text: str, status: float | None = None, code: str = "", *, tentative: bool = False
+        self, text: str, status: float | None = None, *codes: str, tentative: bool = False
     ) -> None:
-        self.text, self.status, self.code, self.tentative = text, status, code, tentative
+        self.text, self.status, self.tentative = text, status, tentative
+        self.codes = set(codes)
 
 
 class Completed:
     """The agent says that its turn ended well, whatever came before."""
 
 
-Fact = Said | Thought | Called | Denied | Used | Erred | Completed
+Fact = Said | Thought | Called | Denied | Used | Paused | Erred | Completed
 
 
 def at(value: object, *path: str) -> object:

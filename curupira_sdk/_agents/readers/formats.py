@@ -15,6 +15,7 @@ from .facts import (
     Denied,
     Erred,
     Fact,
+    Paused,
     Said,
     Thought,
     Used,
@@ -27,14 +28,36 @@ from .facts import (
     total,
 )
 
+_OUT_OF_TOKENS = "The model was cut off at its limit on output tokens."
+_NO_ANSWER = "The agent ended without the model's answer, as it does when its context is full."
+# By the reason for which the model's last message ended, in each agent's words.
+_CUT_OFF = {
+    **dict.fromkeys(("length", "max_tokens"), _OUT_OF_TOKENS),
+    **dict.fromkeys(("content-filter", "refusal"), "The model's service blocked its answer."),
+    "model_context_window_exceeded": "The model was cut off, because its context is full.",
+    "tool-calls": "The agent ended after calling a tool, as it does when a permission is refused.",
+    "error": "The model's last step ended in an error.",
+}
+# Claude's names for the kinds of token, in a model's usage and in a result's, and their prices
+# relative to one another.
+_CLAUDE_TOKENS = (
+    ("inputTokens", "input_tokens", 1),
+    ("outputTokens", "output_tokens", 5),
+    ("cacheCreationInputTokens", "cache_creation_input_tokens", 1.25),
+    ("cacheReadInputTokens", "cache_read_input_tokens", 0.1),
+)
+_OPENCODE_DENIALS = (
+    *("The user rejected permission", "The user has specified a rule"),
+    *("This non-interactive run cannot ask the user for permission", "Permission denied: edit"),
+)
+
 
 def claude(event: object) -> Iterator[Fact]:
-    """Qwen Code's format too."""
     kind = at(event, "type")
     if kind == "assistant" and not at(event, "parent_tool_use_id"):  # not a subagent's
         if code := text(event, "error"):
             status = number(event, "api_error_status")
-            yield Erred(_words(at(event, "message")), status, code)
+            yield Erred(_words(at(event, "message")), status, code, text(event, "api_error"))
         else:
             yield from _message(at(event, "message"))
     elif kind == "system" and at(event, "subtype") == "api_retry":
@@ -46,29 +69,64 @@ def claude(event: object) -> Iterator[Fact]:
 
 
 def _claude_result(event: object) -> Iterator[Fact]:
-    yield Used(_claude_tokens(event), number(event, "total_cost_usd"), so_far=True)
+    yield _claude_usage(event)
     for denial in items(event, "permission_denials"):
         yield Denied(tool=text(denial, "tool_name"))
     answer, subtype = text(event, "result"), text(event, "subtype")
+    ending = text(event, "terminal_reason")
     if at(event, "is_error") is True or subtype.startswith("error"):
         listed = "\n".join(map(text, items(event, "errors")))
         words = text(event, "error", "message") or listed or answer or subtype
-        yield Erred(words, number(event, "api_error_status"))
+        yield Erred(words, number(event, "api_error_status"), text(event, "api_error"), ending)
+    elif ending not in ("", "completed", "stop_hook_prevented"):  # that hook runs after the work
+        yield Said(answer)
+        yield Erred(f"The agent was stopped before it had finished: {ending}.", None, ending)
     else:
         yield Said(answer)
         yield Completed()
+        yield Paused(_CUT_OFF.get(text(event, "stop_reason"), ""))
 
 
-def _claude_tokens(result: object) -> float | None:
-    usage = at(result, "usage")
-    cached = sum_of(usage, "cache_creation_input_tokens", "cache_read_input_tokens")
-    own = number(usage, "total_tokens") or total(
-        sum_of(usage, "input_tokens", "output_tokens"), cached
-    )
-    # Like the cost, these cover subagents too, and the earlier runs of a resumed conversation.
-    names = "inputTokens", "outputTokens", "cacheCreationInputTokens", "cacheReadInputTokens"
-    whole = total(*(sum_of(model, *names) for model in members(result, "modelUsage").values()))
-    return own and max(own, whole or 0)
+def _claude_usage(result: object) -> Used:
+    """`usage` covers the main agent since the last result. The cost and `modelUsage` also cover
+    subagents, and the earlier runs of a resumed conversation."""
+    usage, cost = at(result, "usage"), number(result, "total_cost_usd")
+    models = members(result, "modelUsage").values()
+    main = total(*(number(usage, name) for _, name, _ in _CLAUDE_TOKENS))
+    whole = total(*map(_claude_tokens, models))
+    if isinstance(new := at(result, "model_usage_since_last_result"), dict):
+        costs = (number(model, "costUSD") for model in new.values())
+        own = Used(total(0, *map(_claude_tokens, new.values())), total(0, *costs))
+    elif cost and whole and whole > (main or 0):  # an older version: the main agent's share
+        share = sum(price * (number(usage, name) or 0) for _, name, price in _CLAUDE_TOKENS)
+        of = sum(
+            price * (number(model, name) or 0)
+            for model in models
+            for name, _, price in _CLAUDE_TOKENS
+        )
+        own = Used(main, cost * share / max(of, share, 1), partial=True)
+    else:
+        own = Used(main, cost)
+    tokens = main and max(main, whole or 0)
+    return Used(tokens or own.tokens, cost, so_far=True, own=own)
+
+
+def _claude_tokens(model: object) -> float | None:
+    return total(*(number(model, name) for name, _, _ in _CLAUDE_TOKENS))
+
+
+def qwen(event: object) -> Iterator[Fact]:
+    """Claude's format, but for the tokens and for how it ends at its limit on them."""
+    yield from (fact for fact in claude(event) if not isinstance(fact, Used))
+    if at(event, "type") == "assistant":
+        yield Used(_qwen_tokens(at(event, "message", "usage")))
+    elif at(event, "type") == "result":
+        yield Used(_qwen_tokens(at(event, "usage")), so_far=True)
+        yield Paused(_NO_ANSWER if at(event, "result") == "" else "")
+
+
+def _qwen_tokens(usage: object) -> float | None:
+    return number(usage, "total_tokens") or sum_of(usage, "input_tokens", "output_tokens")
 
 
 def qwen_stderr(line: str) -> Iterator[Fact]:
@@ -114,44 +172,58 @@ def codex_stderr(line: str) -> Iterator[Fact]:
 
 
 def opencode(event: object) -> Iterator[Fact]:
-    """Kilo's format too."""
+    """Both versions' format, and Kilo's. `step_start` tells nothing, since OpenCode 2 prints it
+    before it has asked the model."""
     kind, part = at(event, "type"), at(event, "part")
     if kind == "text":
         yield Said(text(part, "text"))
-    elif kind == "step_start":
-        yield Thought()
     elif kind == "tool_use":
-        yield Called(text(part, "tool"), at(part, "state", "input"))
-        denials = "The user rejected permission", "The user has specified a rule"
-        if text(part, "state", "error").startswith(denials):
-            yield Denied(tool=text(part, "tool"))
+        yield Called(tool := text(part, "tool"), at(part, "state", "input"))
+        if text(part, "state", "error").startswith(_OPENCODE_DENIALS):
+            yield Denied(tool=tool)
+        if tool in ("task", "subagent"):  # none of a subagent's steps is printed
+            yield Used(None, partial=True)
     elif kind == "step_finish":
         used = at(part, "tokens")
         cached = sum_of(at(used, "cache"), "read", "write")
         parts = total(sum_of(used, "input", "output", "reasoning"), cached)
         yield Used(number(used, "total") or parts, number(part, "cost"))
+        yield Paused(_CUT_OFF.get(text(part, "reason"), ""))
     elif kind == "error":
         error = at(event, "error")
         words = text(error) or text(error, "data", "message") or text(error, "message")
-        name = text(error, "name")
-        yield Erred(words or name, number(error, "data", "statusCode"), name)
+        name = text(error, "name") or text(error, "type")
+        status = number(error, "data", "statusCode") or number(error, "status")
+        yield Erred(words or name, status, name)
+
+
+def opencode_stderr(line: str) -> Iterator[Fact]:
+    """A subagent's denial shows only here."""
+    if "permission requested: edit (" in line:
+        yield Denied(tool="edit")
 
 
 def gemini(event: object) -> Iterator[Fact]:
+    """When its context is full it asks the model nothing more, and reports a success."""
     kind = at(event, "type")
     if kind == "message" and at(event, "role") == "assistant":
         yield Said(text(event, "content"), piece=at(event, "delta") is True)
+    elif kind == "message":
+        yield Paused(_NO_ANSWER)
     elif kind == "tool_use":
         yield Called(text(event, "tool_name"), at(event, "parameters"), text(event, "tool_id"))
     elif kind == "tool_result":
         if at(event, "error", "type") in ("tool_not_registered", "policy_violation"):
             yield Denied(call=text(event, "tool_id"))
+        yield Paused(_NO_ANSWER)
     elif kind == "error":
-        yield Erred(text(event, "message"), tentative=at(event, "severity") == "warning")
+        words = text(event, "message")
+        warning = at(event, "severity") == "warning" and not words.startswith("Loop detected")
+        yield Erred(words, tentative=warning)
     elif kind == "result":
-        yield Used(number(event, "stats", "total_tokens"), so_far=True)
+        yield Used(number(event, "stats", "total_tokens"))
         if at(event, "status") == "error":
-            yield Erred(text(event, "error", "message"), code=text(event, "error", "type"))
+            yield Erred(text(event, "error", "message"), None, text(event, "error", "type"))
 
 
 def gemini_stderr(line: str) -> Iterator[Fact]:
@@ -186,6 +258,7 @@ def pi(event: object) -> Iterator[Fact]:
             yield Erred(text(message, "errorMessage") or f"The request ended as {stop}.")
         else:
             yield Completed()
+            yield Paused(_CUT_OFF.get(stop, ""))
 
 
 def _pi_usage(usage: object) -> Used:
@@ -208,7 +281,7 @@ def cursor(event: object) -> Iterator[Fact]:
                 yield Denied(tool=tool)
     elif kind == "result":  # its text is all the messages, run together
         names = "inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens"
-        yield Used(sum_of(at(event, "usage"), *names), so_far=True)
+        yield Used(sum_of(at(event, "usage"), *names))
         yield Erred(text(event, "result")) if at(event, "is_error") is True else Completed()
 
 

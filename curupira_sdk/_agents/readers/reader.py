@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from . import WRITE_KEYS
 from .agents import FORMATS, Format
-from .facts import Called, Completed, Denied, Erred, Fact, Said, Thought, Used, total
+from .facts import Called, Completed, Denied, Erred, Fact, Paused, Said, Thought, Used
 from .lines import Lines, event_in
+from .meter import Meter
 from .refusals import is_api_error, is_refusal
 from .sessions import session_asked_for, session_in
 
@@ -34,8 +35,8 @@ class Reader:
         self._stdout, self._stderr = Lines(), Lines()
         self._message, self._in_pieces = "", False
         self._answered = False  # the model was heard from, so tokens were used
-        self._tokens: float | None = None
-        self._cost: float | None = None
+        self._meter = Meter(self._format.record, self.session)
+        self._cut_off = ""  # why the run has failed, if it ends here
         self._error: Erred | None = None
         self._tentative: Erred | None = None
         self._writes: deque[str] = deque(maxlen=256)  # the latest calls of tools that write
@@ -52,14 +53,16 @@ class Reader:
     def report(self, exit_code: int | None = 0) -> dict[str, Any]:
         """For when the streams have ended. `exit_code` is None for an agent that was stopped.
 
-        `tokens` is 0 only if the model never answered, and `unread` counts the lines of standard
-        output that were not JSON.
+        `tokens` is 0 only if the model never answered. With `cost_is_partial`, the run cost `cost`
+        or more. `unread` counts the lines of standard output that were not JSON.
         """
         self._read_stdout([self._stdout.end()])
         self._read_stderr([self._stderr.end()])
         error = self._last_error(exit_code)
         refused = error is not None and is_refusal(error)
-        tokens, cost = self._totals(refused)
+        used = self._meter.read(self.session)
+        tokens, cost = self._totals(used, refused)
+        killed = exit_code is None or exit_code < 0  # in a step, which is paid for but not told
         if error:
             reason = error.text.strip() or "The agent reported an error."
         elif exit_code and exit_code > 0 and self._complaint:
@@ -71,7 +74,7 @@ class Reader:
             "summary": _fit(self._message, SUMMARY),
             "reason": _fit(reason, REASON),
             "cost": cost,
-            "cost_is_partial": cost is not None and exit_code is None,
+            "cost_is_partial": bool(cost) and (used.partial or killed),
             "tokens": tokens,
             "failed": error is not None,
             "refused": refused,
@@ -82,11 +85,13 @@ class Reader:
     def _last_error(self, exit_code: int | None) -> Erred | None:
         if error := self._error:
             status = error.status or self._format.statuses.get(exit_code or 0)
-            return Erred(error.text, status, error.code)
-        return None if exit_code == 0 else self._tentative
+            return Erred(error.text, status, *error.codes)
+        if exit_code != 0:
+            return self._tentative
+        return Erred(self._cut_off) if self._cut_off else None
 
-    def _totals(self, refused: bool) -> tuple[int | None, float | None]:
-        tokens, cost = self._tokens, self._cost
+    def _totals(self, used: Used, refused: bool) -> tuple[int | None, float | None]:
+        tokens, cost = used.tokens, used.cost
         if not self._answered and (tokens == 0 or (refused and not tokens and not cost)):
             return 0, None if cost is None else 0.0  # any cost is a resumed conversation's
         return int(tokens or 0) or None, round(cost or 0, 10) or None
@@ -129,8 +134,9 @@ class Reader:
                 if fact.call and fact.tool.lower() in _WRITING_TOOLS:
                     self._writes.append(fact.call[:200])
             elif isinstance(fact, Used):
-                tokens, cost = (None, None) if fact.so_far else (self._tokens, self._cost)
-                self._tokens, self._cost = total(tokens, fact.tokens), total(cost, fact.cost)
+                self._meter.add(fact)
+            elif isinstance(fact, Paused):
+                self._cut_off = fact.cut_off
             elif isinstance(fact, Denied):
                 self._denied |= fact.tool.lower() in _WRITING_TOOLS or fact.call in self._writes
             elif isinstance(fact, Erred):
@@ -148,7 +154,7 @@ class Reader:
             self._in_pieces = said.piece
 
     def _goes_on(self) -> None:
-        self._answered, self._error, self._tentative = True, None, None
+        self._answered, self._error, self._tentative, self._cut_off = True, None, None, ""
 
     def _complete(self) -> None:
         """An agent that has passed an error off as its answer calls that a success."""
@@ -162,6 +168,7 @@ class Reader:
             self._tentative = error
         elif self._error and error.text in ("", self._error.text):
             self._error.status = error.status or self._error.status
+            self._error.codes |= error.codes
         else:
             self._error = error
 

@@ -11,11 +11,20 @@ _STATUS = (
     r"(?i)(?:^|\bstatus(?: ?code)?\W{1,3}|\bHTTP |\berror:? \(?|\"code\": ?|rejected \()"
     r"([45]\d\d)(?![\d.,]\d|\w| tokens)"
 )
-# The agents' own names for kinds of error.
+# The agents' own names for what is wrong with an account or its credentials, whatever the status.
+_ACCOUNT_CODES = {
+    *("authentication_failed", "billing_error", "oauth_org_not_allowed", "account_on_hold"),
+    *("verification_required", "cloud_credential_error", "org_disabled_credential"),
+    "five_hour_line_reached",
+    *("ProviderAuthError", "provider.auth", "provider.quota", "provider.chatgpt-limit"),
+    *("provider.free-limit", "provider.go-limit"),
+    *("provider.budget-limit", "provider.model-budget-limit"),
+}
+# Their names for other refusals, which count where there is no status.
 _CODES = {
-    *("authentication_failed", "billing_error", "rate_limit", "server_error", "overloaded"),
-    *("oauth_org_not_allowed", "authentication", "authorization", "quota"),
-    *("ProviderAuthError", "FatalAuthenticationError", "TerminalQuotaError", "RetryableQuotaError"),
+    *("rate_limit", "server_error", "overloaded", "authentication", "authorization", "quota"),
+    *("provider.rate-limit", "provider.transport", "provider.internal", "provider.timeout"),
+    *("FatalAuthenticationError", "TerminalQuotaError", "RetryableQuotaError"),
 }
 # Some services answer these with 400.
 _ACCOUNT = (
@@ -23,6 +32,8 @@ _ACCOUNT = (
     r"|quota|credit balance|(?:out of|insufficient) (?:credits|balance|funds|extra usage)"
     r"|spend(?:ing)? (?:cap|limit)|API key (?:not valid|expired)|(?:invalid|incorrect) API key"
     r"|with your ChatGPT plan, upgrade|free tier (?:has been|was) discontinued"
+    r"|disabled organi[sz]ation|(?:organi[sz]ation|account) (?:has been|is) "
+    r"(?:disabled|deactivated|suspended|on hold)"
 )
 _SERVICE = (
     r"(?i)rate.?limit|too many requests|overloaded|high demand|at capacity|resource.exhausted"
@@ -42,6 +53,8 @@ _ADVICE = ("\nPlease wait and try again", "\nPossible quota limitations")
 
 
 def is_refusal(error: Erred) -> bool:
+    if error.codes & _ACCOUNT_CODES:
+        return True
     if re.search(_ACCOUNT, error.text) and not re.search("(?i)disk quota", error.text):
         return True
     found = re.search(_STATUS, error.text)
@@ -49,7 +62,7 @@ def is_refusal(error: Erred) -> bool:
         return status in (401, 402, 403, 408, 429) or 500 <= status <= 599
     if re.search(_TASK, error.text):
         return False
-    return error.code in _CODES or bool(re.search(_SERVICE, error.text))
+    return bool(error.codes & _CODES or re.search(_SERVICE, error.text))
 
 
 def is_api_error(answer: str) -> bool:

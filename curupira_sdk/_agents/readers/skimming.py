@@ -16,6 +16,7 @@ _COPILOT = _opening(
     "assistant.message_delta assistant.reasoning_delta assistant.tool_call_delta user.message "
     "assistant.turn_start assistant.turn_end tool.execution_partial_result"
 )
+_OPENCODE = (b'"error"', b'"tool":"task"', b'"tool":"subagent"')
 _PI = _opening(
     "message_update message_start message_end tool_execution_update tool_execution_start "
     "tool_execution_end turn_start agent_end"
@@ -38,11 +39,13 @@ def copilot(line: bytes) -> bytes:
 
 
 def gemini(line: bytes) -> bytes:
-    return b"" if line.startswith(b'{"type":"tool_result"') and b'"error"' not in line else line
+    plain = line.startswith(b'{"type":"tool_result"') and b'"error"' not in line
+    return b'{"type":"tool_result"}' if plain else line
 
 
 def opencode(line: bytes) -> bytes:
-    return b"" if line.startswith(b'{"type":"tool_use"') and b'"error"' not in line else line
+    plain = line.startswith(b'{"type":"tool_use"') and not any(map(line.__contains__, _OPENCODE))
+    return b'{"type":"tool_use"}' if plain else line
 
 
 def pi(line: bytes) -> bytes:

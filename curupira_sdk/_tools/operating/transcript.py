@@ -61,6 +61,8 @@ def _shown(fact: Fact | str) -> str:
             return f"[denied] {fact.tool or fact.call}"
         case Erred():
             return f"[error] {fact.text}"
+        case Used(own=Used(partial=False) as own):
+            return _shown(own)
         case Used() if fact.tokens:
             return f"[used] {fact.tokens:,.0f} tokens" + (
                 f", ${fact.cost:.4f}" if fact.cost else ""
