@@ -17,8 +17,8 @@ from pathlib import Path
 
 from tests.support.tools import ROOT
 
-from .scenes import SCENES
-from .setups import OLDER, PACKAGES
+from .scenes import ONLY_FOR, SCENES
+from .setups import OLDER, PACKAGES, SETUPS
 
 FOLDER = ROOT / ".tools" / "agents"
 APART = "--apart"
@@ -33,7 +33,8 @@ def packages():
 
 
 def program(agent):
-    return FOLDER / packages()[agent].replace("/", "-") / "node_modules" / ".bin" / agent
+    folder = FOLDER / packages()[agent].replace("/", "-")
+    return folder / "node_modules" / ".bin" / agent.removesuffix("2")
 
 
 def install(agent):
@@ -63,6 +64,8 @@ def play(agents):
     failures = 0
     for agent in agents:
         for scene in SCENES:
+            if program(agent).name not in ONLY_FOR.get(scene, SETUPS):
+                continue
             with tempfile.TemporaryDirectory() as folder:
                 try:
                     scene(Path(folder), program(agent))

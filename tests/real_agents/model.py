@@ -21,17 +21,21 @@ ERRORS = {
 OTHER_ERROR = ("api_error", "server_error", "UNKNOWN", "The mock says no.")
 # Tools with which a file can be made, the best first.
 TOOLS = ("Write", "write", "write_file", "create", "exec_command", "shell_command")
+SUBAGENT_TOOLS, ERRAND = ("Agent", "task", "subagent"), "A subagent's errand."
 
 
 class Model(ThreadingHTTPServer):
     """Has the agent make the file that `file()` names, and then ends the conversation.
 
-    While `status` is set, each request is answered with that error.
+    While `status` is set, each request is answered with that error. With `delegates`, a subagent
+    makes the file. With `cut_off`, the last words end at the limit on output tokens.
     """
 
     def __init__(self, file):
         super().__init__(("127.0.0.1", 0), _Request)
         self.file, self.status = file, None
+        self.delegates = self.cut_off = False
+        self.answers = 0
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -68,7 +72,9 @@ class _Request(BaseHTTPRequestHandler):
         called = CALL in raw or '"functionResponse"' in raw
         if status := self.server.error_for(called):
             return self.refuse(status, api)
-        return api(None if called else self.tool_call())
+        self.server.answers += 1
+        tools = SUBAGENT_TOOLS if self.server.delegates and ERRAND not in raw else TOOLS
+        return api(None if called else self.tool_call(tools))
 
     def refuse(self, status, api):
         anthropic, openai, google, message = ERRORS.get(status, OTHER_ERROR)
@@ -79,7 +85,7 @@ class _Request(BaseHTTPRequestHandler):
             error = {"code": status, "status": google}
         self.send(status, json.dumps({"type": "error", "error": error | {"message": message}}))
 
-    def tool_call(self):
+    def tool_call(self, tools):
         """The name and arguments of an offered tool that makes the file, if there is one."""
         offered = {}
         for entry in self.body.get("tools") or []:
@@ -87,14 +93,20 @@ class _Request(BaseHTTPRequestHandler):
                 names = "input_schema", "parameters", "parametersJsonSchema"
                 schema = next((tool[name] for name in names if name in tool), {})
                 offered[tool.get("name")] = schema.get("properties", {})
-        name = next((name for name in TOOLS if name in offered), None)
+        name = next((name for name in tools if name in offered), None)
         if not name:
             return None
         file = self.server.file()
         values = dict.fromkeys(("file_path", "filePath", "path"), str(file))
         values |= dict.fromkeys(("content", "file_text"), "hello\n")
         values |= dict.fromkeys(("command", "cmd"), f"echo hello > {file.name}")
+        values |= dict.fromkeys(("prompt", "description"), ERRAND) if tools != TOOLS else {}
+        kind = "general-purpose" if name == "Agent" else "general"
+        values |= dict.fromkeys(("subagent_type", "agent"), kind)
         return name, {key: value for key, value in values.items() if key in offered[name]}
+
+    def ending(self, usual, cut_off):
+        return cut_off if self.server.cut_off else usual
 
     def anthropic(self, call):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
@@ -102,14 +114,14 @@ class _Request(BaseHTTPRequestHandler):
             block = {"type": "tool_use", "id": CALL, "name": call[0], "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
         message = {
-            "id": f"msg_{len(self.body['messages'])}",
+            "id": f"msg_{self.server.answers}",
             "type": "message",
             "role": "assistant",
             "content": [],
             "model": self.body["model"],
             "usage": {"input_tokens": READ, "output_tokens": 1},
         }
-        stop = {"stop_reason": "tool_use" if call else "end_turn"}
+        stop = {"stop_reason": "tool_use" if call else self.ending("end_turn", "max_tokens")}
         self.stream(
             {"type": "message_start", "message": message},
             {"type": "content_block_start", "index": 0, "content_block": block},
@@ -128,7 +140,7 @@ class _Request(BaseHTTPRequestHandler):
         head = {"id": "chat_1", "created": 1, "model": self.body["model"]}
         usage = {"prompt_tokens": READ, "completion_tokens": WRITTEN}
         last = head | {"usage": usage | {"total_tokens": READ + WRITTEN}}
-        end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+        end = {"index": 0, "finish_reason": "tool_calls" if call else self.ending("stop", "length")}
         if not self.body.get("stream"):
             return self.send(200, json.dumps(last | {"choices": [end | {"message": said}]}))
         return self.stream(
@@ -144,10 +156,14 @@ class _Request(BaseHTTPRequestHandler):
             item = {"type": "function_call", "id": "fc_1", "call_id": CALL, "name": call[0]}
             item["arguments"] = json.dumps(call[1])
         usage = {"input_tokens": READ, "output_tokens": WRITTEN, "total_tokens": READ + WRITTEN}
+        response = {"id": "resp_1", "usage": usage}
+        end = "completed" if call else self.ending("completed", "incomplete")
+        if end == "incomplete":
+            response["incomplete_details"] = {"reason": "max_output_tokens"}
         self.stream(
             {"type": "response.created", "response": {"id": "resp_1"}},
             {"type": "response.output_item.done", "output_index": 0, "item": item},
-            {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}},
+            {"type": f"response.{end}", "response": response},
         )
 
     def google(self, call):
@@ -155,8 +171,9 @@ class _Request(BaseHTTPRequestHandler):
         if call:
             part = {"functionCall": {"name": call[0], "args": call[1]}}
         usage = {"promptTokenCount": READ, "candidatesTokenCount": WRITTEN}
+        end = "STOP" if call else self.ending("STOP", "MAX_TOKENS")
         reply = {
-            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": end}],
             "usageMetadata": usage | {"totalTokenCount": READ + WRITTEN},
         }
         return self.stream(reply) if "stream" in self.path else self.send(200, json.dumps(reply))

@@ -1,16 +1,16 @@
 """What each real agent is put through, and what its hook must then hear."""
 
 import json
+import subprocess
 import sys
 from contextlib import contextmanager
 
-from curupira_sdk._agents.readers import WRITE_KEYS
+from curupira_sdk._agents.readers import REPORT_A_COST, WRITE_KEYS
 from tests.support.world import World
 
 from .model import LAST_WORDS, READ, WRITTEN, Model
 from .setups import SETUPS
 
-REPORT_COST = {"claude", "kilo", "opencode", "pi"}
 # Codex may print no event for a command that its sandbox stops. The others offer no such tool.
 SILENT_WHEN_DENIED = {"codex", "gemini", "pi", "qwen"}
 EXTENSION = """
@@ -51,7 +51,11 @@ def stage(folder, program, *, may_write=True, settings=""):
         profile = "\n".join([f'provider = "{agent}"', setup.profile, *keys])
         text = world.settings.read_text()
         world.settings.write_text(text.replace('provider = "opencode"', profile))
-        yield world, model
+        try:
+            yield world, model
+        finally:
+            if program.with_name("opencode2").exists():  # its server would keep the port
+                subprocess.run([program, "service", "stop"], env=world.env, capture_output=True)
 
 
 def attempt_in(world, **wanted):
@@ -74,7 +78,7 @@ def a_refusal_and_then_the_work(folder, program):
         done = attempt_in(world, outcome="succeeded", summary=LAST_WORDS, made="hello\n")
     if program.name != "copilot":
         assert (done["tokens"] or 0) >= 2 * (READ + WRITTEN), done
-    assert bool(done["cost"]) == (program.name in REPORT_COST), done
+    assert bool(done["cost"]) == (program.name in REPORT_A_COST), done
 
 
 def no_leave_to_write(folder, program):
@@ -86,4 +90,44 @@ def no_leave_to_write(folder, program):
         assert WRITE_KEYS.get(program.name, ["permission"])[0] in denied["reason"], denied
 
 
-SCENES = [a_refusal_and_then_the_work, no_leave_to_write]
+def cut_off_at_the_limit_on_tokens(folder, program):
+    with stage(folder, program) as (world, model):
+        model.cut_off = True
+        cut_off = attempt_in(world, outcome="failed", made="hello\n")
+    assert "token" in cut_off["reason"], cut_off
+
+
+def a_subagent_is_counted(folder, program):
+    with stage(folder, program) as (world, model):
+        model.delegates = True
+        done = attempt_in(world, outcome="succeeded", made="hello\n")
+    # OpenCode 1 also asks the model for a title, and keeps no record of that.
+    assert done["tokens"] / (READ + WRITTEN) in (model.answers, model.answers - 1), done
+    assert done["tokens"] >= 4 * (READ + WRITTEN), done
+
+
+def a_resumed_conversation_is_counted_once(folder, program):
+    with stage(folder, program) as (world, model):
+        model.error_for = lambda called: 401 if called else None
+        first = attempt_in(world, outcome="failed", final=False)
+        del model.error_for
+        world.advance(3600)
+        before = model.answers
+        second = attempt_in(world, outcome="succeeded")
+    assert first["tokens"] >= READ + WRITTEN, first
+    assert 0 < second["tokens"] <= (model.answers - before) * (READ + WRITTEN), second
+
+
+SCENES = [
+    a_refusal_and_then_the_work,
+    no_leave_to_write,
+    cut_off_at_the_limit_on_tokens,
+    a_subagent_is_counted,
+    a_resumed_conversation_is_counted_once,
+]
+ONLY_FOR = {
+    # The others print the same for a last message that is cut off as for one that is whole.
+    cut_off_at_the_limit_on_tokens: {"claude", "codex", "kilo", "opencode", "pi"},
+    a_subagent_is_counted: {"claude", "kilo", "opencode"},
+    a_resumed_conversation_is_counted_once: SETUPS.keys() - {"copilot"},
+}

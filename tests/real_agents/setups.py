@@ -11,6 +11,7 @@ PACKAGES = {
     "gemini": "@google/gemini-cli@0.72.0",
     "kilo": "@kilocode/cli@7.7.7",
     "opencode": "opencode-ai@1.19.5",
+    "opencode2": "@opencode/cli@2.2.5",
     "pi": "@earendil-works/pi-coding-agent@1.11.0",
     "qwen": "@qwen-code/qwen-code@0.24.4",
 }
