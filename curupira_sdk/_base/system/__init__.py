@@ -8,14 +8,33 @@ import sys
 from .commands import WINDOWS, command_line, find_program, quote_command
 
 if sys.platform == "win32":
-    from .windows import Group, family, has_children, host_has_gone, start_ticks, stop_ticks, wake
+    from .windows import (
+        Group,
+        detach,
+        family,
+        has_children,
+        host_has_gone,
+        start_ticks,
+        stop_ticks,
+        wake,
+    )
 else:
-    from .posix import Group, family, has_children, host_has_gone, start_ticks, stop_ticks, wake
+    from .posix import (
+        Group,
+        detach,
+        family,
+        has_children,
+        host_has_gone,
+        start_ticks,
+        stop_ticks,
+        wake,
+    )
 
 __all__ = [
     "WINDOWS",
     "Group",
     "command_line",
+    "detach",
     "family",
     "find_program",
     "has_children",

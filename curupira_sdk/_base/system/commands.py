@@ -8,6 +8,7 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+    from subprocess import Popen
 
 WINDOWS = sys.platform == "win32"
 
@@ -53,6 +54,14 @@ def command_line(argv: Sequence[str], env: Mapping[str, str] | None = None) -> l
         raise ValueError(f"{program} is a batch file, so no argument can have a line break")
     shell = os.path.join(os.environ.get("SYSTEMROOT", r"C:\Windows"), "System32", "cmd.exe")
     return f'"{shell}" /d /e:on /v:off /s /c "{" ".join(map(_for_cmd, [program, *arguments]))}"'
+
+
+def leave_to_run(process: Popen[bytes], given: bytes) -> None:
+    """Send it all its input, and never wait for it."""
+    assert process.stdin
+    process.returncode = 0  # or Python would warn that it still runs
+    with process.stdin:
+        process.stdin.write(given)
 
 
 def quote_command(argv: Sequence[str]) -> str:

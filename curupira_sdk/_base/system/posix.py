@@ -6,6 +6,8 @@ import _signal  # type: ignore[import-not-found]  # `signal` would build its enu
 import os
 import sys
 
+from .commands import leave_to_run
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -59,6 +61,13 @@ class Group:
                 os.killpg(number, _signal.SIGKILL)
         except OSError:
             return
+
+
+def detach(argv: Sequence[str], given: bytes) -> None:
+    """Start a program that outlives this process and its group, with `given` on its stdin."""
+    from subprocess import DEVNULL, PIPE, Popen
+
+    leave_to_run(Popen(argv, stdin=PIPE, stdout=DEVNULL, start_new_session=True), given)
 
 
 def has_children() -> bool:

@@ -10,7 +10,7 @@ import time
 from ctypes import byref, c_size_t, c_uint64, c_void_p, c_wchar, sizeof
 from ctypes import c_uint32 as DWORD
 
-from .commands import command_line
+from .commands import command_line, leave_to_run
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 assert sys.platform == "win32"
 
 _CREATE_SUSPENDED = 0x4
-_EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE = 9, 0x2000
+_EXTENDED_LIMITS, _KILL_ON_JOB_CLOSE, _BREAKAWAY_OK = 9, 0x2000, 0x800
 _SNAP_PROCESSES, _QUERY_PROCESS = 0x2, 0x1000
 _PIPE_IS_CLOSED = (109, 233)  # ERROR_BROKEN_PIPE, ERROR_PIPE_NOT_CONNECTED
 _ONE_AT_A_TIME = 0x20  # WT_EXECUTEINTIMERTHREAD
@@ -82,7 +82,7 @@ class Group:
         self.process: Popen[bytes] = Popen(line, creationflags=_CREATE_SUSPENDED, **options)
         process = _Handle(int(vars(self.process)["_handle"]))  # Popen has no public name for it
         self._job = _kernel.CreateJobObjectW(None, None)
-        limits = _JobLimits(flags=_KILL_ON_JOB_CLOSE)
+        limits = _JobLimits(flags=_KILL_ON_JOB_CLOSE | _BREAKAWAY_OK)  # only `detach` asks to
         _kernel.SetInformationJobObject(self._job, _EXTENDED_LIMITS, byref(limits), sizeof(limits))
         _kernel.AssignProcessToJobObject(self._job, process)
         ctypes.WinDLL("ntdll").NtResumeProcess(process)  # Popen has closed the thread's handle
@@ -96,6 +96,22 @@ class Group:
         job, self._job = self._job, None
         if job:
             _kernel.CloseHandle(job)
+
+
+def detach(argv: Sequence[str], given: bytes) -> None:
+    import subprocess
+
+    def start(flags: int) -> Popen[bytes]:
+        flags |= subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        return subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, creationflags=flags
+        )
+
+    try:  # `uvx` and a virtual environment's python.exe each kill their job as they end
+        process = start(subprocess.CREATE_BREAKAWAY_FROM_JOB)
+    except PermissionError:  # a job that forbids it, as a service's may
+        process = start(0)
+    leave_to_run(process, given)
 
 
 def has_children() -> bool:
