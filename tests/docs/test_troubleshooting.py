@@ -58,7 +58,7 @@ def without_the_agent(world):
 
 
 def with_a_failing_agent(world):
-    world.agent(exit_code=3)
+    world.agent(exit_code=3, session=False)
     return written()(world)
 
 

@@ -12,6 +12,7 @@ if [ ! -d sandbox ]; then
     cat > sandbox/bin/opencode <<'END'
 #!/bin/sh
 [ "$1" = --version ] && exec echo 1.0.0
+echo '{"sessionID": "fake"}'
 case "$*" in *licence*) exit 1;; esac
 END
     chmod +x sandbox/bin/opencode

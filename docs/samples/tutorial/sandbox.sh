@@ -12,6 +12,7 @@ if [ ! -d sandbox ]; then
     cat > sandbox/bin/opencode <<'END'
 #!/bin/sh
 [ "$1" = --version ] && exec echo 1.0.0
+echo '{"sessionID": "fake"}'
 for prompt; do :; done
 printf '%s\n' "$prompt" >> "$HOME/prompts.txt"
 END
