@@ -2,13 +2,13 @@
 
 import itertools
 import json
-import os
 import sqlite3
 from contextlib import closing
 
 from curupira_sdk._base.system import processes
 
 TABLE = {"trigger_type": "ext/items", "repository": "api", "prompt": "Do ${title}"}
+_PID = 2**31 - 1
 _births = itertools.count()
 
 
@@ -35,13 +35,16 @@ class BareHost:
             f'[agents.defaults]\nprofile = "p"\n[agents.profiles.p]\n{profile}\n'
             f"[automations.a]\n{table}{lines}\n"
         )
-        pid, birth = os.getppid(), str(next(_births))
+        pid, birth = _PID, str(next(_births))
         self.token, self.lives = f"{pid}-{birth}", True
         arguments = [*command.split(), "--config", self.settings.name]
-        seen = (0, birth, "curupira")
-        monkeypatch.setattr(
-            processes, "glance", lambda n: seen if n == pid and self.lives else None
-        )
+
+        def glance(asked):
+            if asked == pid:
+                return (0, birth, "curupira") if self.lives else None
+            return (pid, "0", "python") if asked else None
+
+        monkeypatch.setattr(processes, "glance", glance)
         monkeypatch.setattr(processes, "invocation", lambda _: (arguments, str(folder), ""))
 
     def sql(self, statement, *values):

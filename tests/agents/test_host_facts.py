@@ -12,6 +12,7 @@ from curupira_sdk import Curupira
 from curupira_sdk._agents import host
 from curupira_sdk._agents.host.entries import matching
 from curupira_sdk._agents.host.settings import Arguments, Settings, Unreadable
+from curupira_sdk._base import system
 from curupira_sdk._base.system import processes
 from curupira_sdk.testing import FakeHost
 from tests.agents.bare_host import TABLE, BareHost
@@ -109,6 +110,26 @@ def test_the_facts_outlast_an_edit_and_count_only_while_that_host_lives(tmp_path
     assert (host.current(), host.is_alive(token)) == (None, False)
     assert (host.current(TABLE).workers, host.current().finite) == (3, False)
     assert os.listdir(tmp_path / "state/hosts") == [second.token]
+
+
+@pytest.mark.parametrize(
+    ("workers", "other_child", "worktree", "expected"),
+    [
+        (2, False, False, False),
+        (2, True, False, True),
+        (2, False, True, True),
+        (1, True, True, False),
+    ],
+)
+def test_a_task_shows_as_another_child_or_a_worktree(
+    tmp_path, monkeypatch, workers, other_child, worktree, expected
+):
+    pid = int(BareHost(tmp_path, monkeypatch, workers=workers).token.partition("-")[0])
+    monkeypatch.setattr(system, "family", lambda: {pid: [os.getpid(), *[1] * other_child]})
+    found = host.current(TABLE)
+    if worktree:
+        os.makedirs(found.automations[0].worktree("a task"))
+    assert found.has_a_task() == expected
 
 
 def test_a_process_is_known_by_its_birth_until_it_ends(tmp_path):

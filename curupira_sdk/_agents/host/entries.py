@@ -35,10 +35,13 @@ class Entry:
     def __repr__(self) -> str:
         return f"Entry({vars(self)})"
 
+    def worktrees(self) -> str:
+        return os.path.join(os.path.realpath(f"{self.checkout}.worktrees"), self.name)
+
     def worktree(self, task_id: str) -> str:
         """Where the host would make that task's."""
         name = f"{self.trigger_type.replace('/', '-')}-{worktree_suffix(task_id)}"
-        return os.path.join(os.path.realpath(f"{self.checkout}.worktrees"), self.name, name)
+        return os.path.join(self.worktrees(), name)
 
 
 def matching(entries: Iterable[Entry], table: dict[str, Any]) -> Entry | None:

@@ -11,13 +11,14 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from ..._base.rules import RUN_VARIABLE, state_folder
+from ..._base.rules import state_folder
 from ..._base.system import processes
-from .. import stored
+from .. import runs, stored
 from .entries import Entry, matching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
     from .settings import Arguments, Settings
@@ -53,10 +54,22 @@ class Host:
     @property
     def launched(self) -> bool:
         """By `curupira-sdk host`."""
-        return bool(os.environ.get(RUN_VARIABLE))
+        return bool(runs.current())
 
     def automation(self, table: dict[str, Any]) -> Entry | None:
         return matching(self.automations, table)
+
+    def has_a_task(self) -> bool:
+        """For a poll: whether stopping the host now might cost the work of any plugin's task. An
+        agent that has just ended is no process any more, but it still has its worktree."""
+        if self.workers == 1:
+            return False
+        from ..._base.system import family
+
+        ours = {os.getpid(), *(pid for pid, _, _ in _ancestors())}
+        if not ours.issuperset(family().get(int(self.token.partition("-")[0]), ())):
+            return True
+        return any(runs.names_in(entry.worktrees()) for entry in self.automations)
 
     def settings(self) -> Settings:
         """As the file is now, which after `validate` may not be as the host has it."""
@@ -73,17 +86,12 @@ def current(table: dict[str, Any] | None = None) -> Host | None:
     """
     if os.environ.get(MODEL_VARIABLE):
         return None
-    pid = os.getppid()
-    for _ in range(_MOST_ANCESTORS):
-        if not (seen := processes.glance(pid)):
-            break
-        parent, birth, name = seen
+    for pid, birth, name in _ancestors():
         if name.lower().startswith("curu"):  # `curu` too, and a download's longer name
             if host := _kept(token := f"{pid}-{birth}"):
                 return host if table is None or host.automation(table) else None
             if host := _look(pid, token, table):
                 return host if table is not None and (host.fault or host.automations) else None
-        pid = parent
     return None
 
 
@@ -92,6 +100,15 @@ def is_alive(token: str) -> bool:
     pid, _, birth = token.partition("-")
     seen = processes.glance(int(pid)) if pid.isdecimal() else None
     return seen is not None and seen[1] == birth
+
+
+def _ancestors() -> Iterator[tuple[int, str, str]]:
+    """The id, birth and name of each, nearest first. Wine has no `os.getppid`."""
+    seen = processes.glance(os.getpid())
+    for _ in range(_MOST_ANCESTORS):
+        if not (seen and (seen := processes.glance(pid := seen[0]))):
+            return
+        yield pid, *seen[1:]
 
 
 def _kept(token: str) -> Host | None:
