@@ -1,10 +1,12 @@
-"""What the stand-in and its keeper cost: passing an agent's output on, reading it and logging it.
+"""What the stand-in and its keeper cost: passing an agent's output on, masked, read and logged.
 
 This file is also the host that the launcher starts, so that it can time one agent at a time.
 """
 
+import base64
 import json
 import os
+import random
 import re
 import shlex
 import subprocess
@@ -15,10 +17,16 @@ MB, LAPS = 10**6, 3
 AGENT = 'exec grep --line-buffered "" "$1"'  # as a real one does, it writes each line by itself
 # What makes output long is the files that tools read and write. The recordings' is "hello".
 FILE = json.dumps(Path(__file__).read_text() * 10)[1:30_000].rstrip("\\").encode()
+# Ten to mask: keys of the lengths that services give out, and two passwords.
+SECRETS = {
+    f"SERVICE_{size}_TOKEN": base64.urlsafe_b64encode(random.Random(size).randbytes(size)).decode()
+    for size in (15, 24, 30, 36, 42, 60, 81, 120)
+} | {"DB_PASSWORD": "made up/p@ss-word!", "CACHE": "redis://:made-up-27@cache"}
 
 
 def measure(python: Path, folder: Path) -> dict[str, float]:
-    """Each is that of the dearest agent. `ms` is CPU time for each MB of turns with a file of
+    """Each is that of the dearest agent, with ten secrets.
+    `ms` is CPU time for each MB of turns with a file of
     30 KB, and `dense` for turns with none; `task` is the ms added to a task with 1 MB. `mib` and
     `huge` are the peak memory with 41 MB of turns, and with one line of 100 MB."""
     home, programs = folder / "passing", folder / "passing/bin"
@@ -30,7 +38,7 @@ def measure(python: Path, folder: Path) -> dict[str, float]:
         (programs / name).write_text(f"#!/bin/sh\n{shell}\n")
         (programs / name).chmod(0o755)
     (worktree := home / f"task-{'0' * 64}").mkdir()
-    env = {"HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin"}
+    env = {"HOME": str(home), "PATH": f"{programs}:/usr/bin:/bin"} | SECRETS
     command = [python, "-m", "curupira_sdk", "host"]
     return json.loads(subprocess.check_output(command, cwd=worktree, env=env))
 

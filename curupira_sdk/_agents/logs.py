@@ -1,8 +1,8 @@
 """What each agent printed, kept for a week in `logs/`, beside `notes/`.
 
 A log is named `<start, in UTC>-<random>.v1.<agent>.log`. In version 1 it is the bytes of both
-streams as they came, unmasked, with each stream's lines kept whole. Where it would outgrow its
-limit, one line of ours stands for its middle.
+streams as the keeper passed them on, with each stream's lines kept whole. Where it would outgrow
+its limit, one line of ours stands for its middle.
 """
 
 from __future__ import annotations

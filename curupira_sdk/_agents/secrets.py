@@ -12,11 +12,12 @@ from contextlib import suppress
 from .._base import redaction
 from .._base.codec import decode
 from .._base.schemas import map_strings, replace_secrets
-from . import runs
+from . import host, runs
+from .host.settings import Settings, Unreadable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
     from .._base.secrecy import Secrets
@@ -25,7 +26,9 @@ if TYPE_CHECKING:
 
 def known(trigger: Trigger | None = None) -> Secrets:
     """For a hook. Under the bare host nothing is declared, so `trigger` speaks for itself."""
-    found, trouble = of_run(runs.current(), runs.settings_file(), trigger)
+    above = None if runs.current() else host.current()
+    settings = above.settings_file if above else runs.settings_file()
+    found, trouble = of_run(runs.current(), settings, trigger)
     if trouble:
         from ..framing import log
 
@@ -39,17 +42,14 @@ def of_run(run: str, settings: str, trigger: Trigger | None = None) -> tuple[Sec
     variables = [one for one in declared if isinstance(one, str)]
     places = [one for one in declared if isinstance(one, list)]
     text, written, trouble = "", [], None
-    if os.path.isfile(settings):  # what we cannot read, an agent cannot either
-        with suppress(OSError), open(settings, encoding="utf-8-sig", errors="replace") as file:
+    if os.path.isfile(settings):  # what we cannot open, an agent cannot either
+        with suppress(OSError), open(settings, encoding="utf-8", errors="replace") as file:
             text = file.read()
-    if places or (trigger and "'writeOnly': True" in repr(trigger.schema)):
+    if text and (places or (trigger and not run)):
         try:
-            written = _written(_automations(text), places, trigger)
-        except (ValueError, RecursionError):
-            trouble = (
-                f"{settings} is no longer valid TOML, so the secrets that are written in it "
-                "cannot be masked. Mend it."
-            )
+            written = _written(Settings.read(settings).tables().values(), places, trigger)
+        except Unreadable as error:
+            trouble = f"{error}, so the secrets that are written there cannot be masked. Mend them."
     return redaction.secrets(variables, written, text), trouble
 
 
@@ -60,15 +60,8 @@ def _declarations(run: str) -> Iterator[object]:
                 yield decode(line.decode().strip())
 
 
-def _automations(text: str) -> list[dict[str, Any]]:
-    import tomli
-
-    tables = tomli.loads(text).get("automations")
-    return [t for t in tables.values() if isinstance(t, dict)] if isinstance(tables, dict) else []
-
-
 def _written(
-    tables: list[dict[str, Any]], places: list[list[Any]], trigger: Trigger | None
+    tables: Iterable[dict[str, Any]], places: list[list[Any]], trigger: Trigger | None
 ) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
 
@@ -77,8 +70,8 @@ def _written(
         map_strings(secret, lambda value: found.append((name, value)))
 
     for table in tables:
-        kind = table.get("trigger_type")
-        for path in (place[1:] for place in places if place[:1] == [kind]):
+        kind = table["trigger_type"]
+        for path in (place[1:] for place in places if place[:1] in ([kind], [None])):
             with suppress(LookupError, TypeError):  # not every automation writes it
                 value: Any = table
                 for step in path:

@@ -34,7 +34,9 @@ def spellings(value: str) -> set[bytes]:
     texts |= {quote(text)[1:-1] for text in as_json}  # a tool's JSON, inside the agent's
     texts |= {text.replace("/", "\\/") for text in as_json}
     raw = as_bytes(value)
-    found = {*map(as_bytes, texts), repr(raw)[2:-1].encode(), *_in_a_url(raw), *_in_base64(raw)}
+    found = {*map(as_bytes, texts), repr(raw)[2:-1].encode(), *_in_a_url(raw)}
+    if "\n" not in value and "://" not in value:  # pieces of those are in every key file and URL
+        found.update(_in_base64(raw))
     return {one for one in found if b"\n" not in one and b"\0" not in one}
 
 

@@ -14,12 +14,12 @@ import sys
 from functools import lru_cache
 
 from . import MASK as MASK
-from .codec import spaced
+from .codec import decode, spaced
 from .rules import RUN_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Iterable, Mapping
     from typing import Any
 
     from .secrecy import Secrets
@@ -34,6 +34,20 @@ def remember(value: object) -> None:
     """Have `redact` hide this value from now on."""
     if isinstance(value, str) and value:
         _seen.add(value)
+
+
+def remember_variables(environment: Mapping[str, str], greeting: bytes = b"") -> dict[str, str]:
+    """For the tools: those of an extension's environment that are secrets, with their values.
+    `greeting` is its reply to `initialize`, once there is one."""
+    from .secrecy import Secrets
+
+    try:
+        declared = list(map(str, decode(greeting.decode())["result"][VARIABLES_MEMBER]))
+    except (ValueError, LookupError, TypeError, RecursionError):
+        declared = []
+    found = Secrets(environment, declared).variables()
+    _seen.update(found.values())
+    return found
 
 
 def declare_variable(name: str) -> None:

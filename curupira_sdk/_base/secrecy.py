@@ -98,22 +98,28 @@ class Secrets:
     def variables(self) -> dict[str, str]:
         """Those whose whole value is a secret."""
         names = sorted({*self._declared, *self._guessed_variables(), NOTIFY_VARIABLE})
-        found = {name: self._environment.get(name, "") for name in names}
-        return {name: value for name, value in found.items() if not is_plain(value)}
+        return {name: value for name in names if (value := self._environment.get(name))}
 
-    def withheld(self, agent: str | None = None) -> list[str]:
+    def withheld(self, agent: str | None = None, *, own: bool = True) -> list[str]:
         """The variables that this agent does not get; with no agent, those that none gets.
-        One that has the value of another is withheld with it."""
+        One that holds the value of another is withheld with it. `own` is for ours."""
         environment = self._environment
         spared = {*environment.get(SHARE_VARIABLE, "").replace(",", " ").split()}
-        spared.update(_MODEL_KEYS.get(agent or "", _ANY_MODELS_KEY))
-        given = {environment.get(name, "").strip() for name in spared & self._declared}
+        spared.update(_MODEL_KEYS.get(agent or "", _ANY_MODELS_KEY), () if own else self._own)
         named = {*self._declared, *self._own}
+        values = self._certain | {environment.get(name, "") for name in self._own}
+        values -= {environment.get(name, "").strip() for name in spared & named}
+        long = [value for value in values if len(value) >= _SHORTEST_GUESS and not is_plain(value)]
+
+        def holds_one(name: str, value: str) -> bool:
+            if name.startswith("GIT_CONFIG_"):  # git would not run with one of these missing
+                return False
+            return value.strip() in values & self._certain or any(one in value for one in long)
+
         return [
             name
             for name, value in sorted(environment.items())
-            if value and name not in spared
-            if name in named or value.strip() in self._certain - given
+            if value and name not in spared and (name in named or holds_one(name, value))
         ]
 
     def environment(self, *, keep_guessed: bool = False) -> dict[str, str]:
@@ -139,26 +145,25 @@ class Secrets:
         stands alone."""
         text = self.mask(text)
         for value in self._remembered:
-            if value not in self.names and len(value) >= _SHORTEST_WORD and value in text:
-                text = re.sub(rf"(?<!\w)(?<!\d\.){re.escape(value)}(?!\w|\.\d)", MASK, text)
+            if value in text and is_plain(value):
+                text = re.sub(pattern(value), MASK, text)
         return text
 
-    def in_work(self) -> dict[str, tuple[bytes, ...]]:
-        """The spellings of each secret that an agent's work must not add, by its name."""
-        found: dict[str, tuple[bytes, ...]] = {}
-        for value, name in self.names.items():
-            if value in self._certain or len(value) >= _SHORTEST_GUESS:
-                found[name] = (*found.get(name, ()), *sorted(spellings(value)))
-        return found
+    def in_work(self) -> list[str]:
+        """The values that an agent's work must not add."""
+        return [one for one in self.names if one in self._certain or len(one) >= _SHORTEST_GUESS]
 
-    def names_in(self, chunks: Iterable[bytes]) -> set[str]:
-        """Those of `in_work` that a stream holds."""
-        names = {one: name for name, spelt in self.in_work().items() for one in spelt}
-        search, found, data = Search(names), set[bytes](), b""
+    def values_in(self, chunks: Iterable[bytes]) -> set[str]:
+        """Those of `in_work` that a stream holds, in any spelling."""
+        spelt = {value: spellings(value) for value in self.in_work()}
+        search, found, data = Search(set().union(*spelt.values())), set[bytes](), b""
         for chunk in chunks:
             data = data[-search.reach :] + chunk
             found.update(search.present(data))
-        return {names[one] for one in found}
+        return {value for value, ways in spelt.items() if not found.isdisjoint(ways)}
+
+    def names_in(self, chunks: Iterable[bytes]) -> set[str]:
+        return {self.names[value] for value in self.values_in(chunks)}
 
 
 def is_plain(value: str) -> bool:
@@ -166,6 +171,16 @@ def is_plain(value: str) -> bool:
     if len(value) < _SHORTEST or len(set(value)) < 4:
         return True
     return bool(_NUMBER_OR_WORD.fullmatch(value) or _PATH.match(value))
+
+
+def pattern(value: str) -> str:
+    """What finds a secret as it is written. A plain one must stand alone, and one of a few
+    characters is never found: blanking every "a" would give it away."""
+    if not is_plain(value):
+        return re.escape(value)
+    if len(value) < _SHORTEST_WORD:
+        return "(?!)"
+    return rf"(?<!\w)(?<!\d\.){re.escape(value)}(?!\w|\.\d)"
 
 
 def notice(withheld: Iterable[str]) -> str:

@@ -258,30 +258,6 @@ def test_an_agent_that_is_stopped_with_its_host_has_not_failed(world, start, num
     assert getattr(left_behind(WAITS), "outcome", None) == outcome
 
 
-@pytest.mark.parametrize("older", ["extension", "launcher"])
-def test_sdk_0_3_0_and_this_one_read_each_others_notes(world, releases, older):
-    source = """
-    @app.trigger(key="title")
-    def items(titles: list[str]):
-        return [{"title": title} for title in titles]
-
-    @app.on_finished(items)
-    def done(item: dict, attempt: Attempt):
-        with open("seen", "a") as log:
-            print(attempt.outcome, attempt.exit_code, hasattr(attempt, "cost"), file=log)
-    """
-    paths = {"extension": ROOT, "launcher": ROOT, older: releases["0.3.0"]}
-    world.env["PYTHONPATH"] = str(paths["launcher"])
-    script = write_extension(world.root, source)
-    world.argv = ["env", f"PYTHONPATH={paths['extension']}", sys.executable, script]
-    stand_in = "$PPID" if older == "launcher" else "$(ps -o ppid= -p $PPID)"
-    stopped = f"trap 'exit 0' TERM; kill {stand_in}; {WAITS}"
-    world.offer("true", stopped, f"kill -KILL {stand_in}; {WAITS}")
-    world.run("run")
-    endings = ["succeeded 0", "failed 0", "failed None"]
-    assert world.lines("seen") == [f"{ending} {older == 'launcher'}" for ending in endings]
-
-
 def test_a_hooks_own_call_of_an_agent_is_no_task(world):
     world.offer("exit 3")
     (world.root / "started.sh").write_text('cd "$1" && opencode run \'env > "$0/env"\'')
@@ -318,12 +294,13 @@ def test_automations_with_the_very_same_pairs_never_get_each_others_outcome(worl
     assert world.endings()[1] in [("succeeded", 0), ("unknown", None)]  # if a's worktree lingers
 
 
-def test_an_agent_runs_though_its_note_cannot_be_written(world):
+def test_no_agent_starts_if_its_note_cannot_be_written(world):
     world.offer("true")
     world.state.mkdir()
     (world.state / "notes").touch()
-    assert world.run("run").returncode == 0
-    assert world.endings() == [("unknown", None)]
+    done = world.run("run")
+    assert (done.returncode, world.agent_calls(), world.endings()) == (1, [], [("failed", None)])
+    assert "opencode was not started, since its note cannot be written in" in done.stderr
 
 
 def test_notes_and_runs_that_nobody_reads_do_not_pile_up(world):
@@ -363,23 +340,6 @@ def test_the_first_line_survives_each_kernel(tmp_path, monkeypatch, folder, spli
     monkeypatch.setattr(sys, "executable", str(python))
     words = launch._shebang()[2:-1].split(maxsplit=-1 if splits else 1)
     assert subprocess.check_output([*words, "script"]) == b"-IS script\n"
-
-
-def test_a_profile_in_use_that_may_not_write_is_named_once(world):
-    providers = {"lacks": "gemini", "has": "claude", "chose": "codex", "unused": "copilot"}
-    keys = {"has": 'permission_mode = "acceptEdits"', "chose": 'sandbox = "read-only"'}
-    profiles = "".join(
-        f'[agents.profiles.{name}]\nprovider = "{provider}"\n{keys.get(name, "")}\n'
-        for name, provider in providers.items()
-    )
-    table = 'trigger_type = "ext/items"\ntitles = []\n'
-    tables = {name: f'{table}profile = "{name}"' for name in ("has", "chose")}
-    world.configure(world.argv, tables | {"a": table, "b": table}, extra_toml=profiles)
-    world.edit('profile = "fake"', 'profile = "lacks"')
-    done = world.run("run")
-    (warning,) = done.stderr.splitlines()
-    assert (done.returncode, "the profile 'lacks'" in warning) == (0, True)
-    assert 'add `approval_mode = "yolo"` and `skip_trust = true`' in warning
 
 
 def test_a_watching_host_that_has_gone_is_seen_after_its_run_is_wiped(world):

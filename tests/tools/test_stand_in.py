@@ -11,14 +11,16 @@ from pathlib import Path
 
 import pytest
 
+from curupira_sdk import Secret
 from curupira_sdk._agents import notes, runs
+from curupira_sdk._base import redaction
 from curupira_sdk._base.identity import task_id, worktree_suffix
 from curupira_sdk._tools.launcher import launch, programs
 from tests.support.tools import is_running, wait_until
 
 TASK = task_id({"title": "t"})
 WAITS = "while :; do sleep 0.05; done"
-PRELUDE = "from curupira_sdk._tools.launcher import descendants\ndescendants.GRACE = 0.3\n"
+PRELUDE = "from curupira_sdk._tools.launcher import keeper\nkeeper.GRACE = 0.3\n"
 adopts = pytest.mark.skipif(sys.platform != "linux", reason="only Linux adopts orphans")
 
 
@@ -167,7 +169,8 @@ def test_a_working_agent_can_be_watched_and_stopped_though_the_host_reads_nothin
 
 
 def test_a_process_that_cannot_be_ended_is_named(start, capsys):
-    deaf = "descendants.Ending._send = lambda *_: None\ndescendants._KILLS = 1\n"
+    deaf = "from curupira_sdk._runtime import descendants as d\n"
+    deaf += "d.Descendants._send = lambda *_: None\nd._KILLS = 1\n"
     process = start("echo $$; exec sleep 100", prelude=deaf)
     (agent,) = pids(process)
     notes.stop(TASK)
@@ -192,12 +195,15 @@ def test_the_note_of_an_agent_that_removed_its_worktree_waits_for_its_hook(start
     assert ending() == ("succeeded", 0)
 
 
-def test_an_agent_in_a_shared_checkout_has_a_keeper_but_no_note(start, tmp_path):
-    process = start("sleep 100 & echo $$ $!; wait", cwd=tmp_path)
+def test_the_note_of_an_agent_in_a_shared_checkout_has_its_session_at_once(start, tmp_path):
+    process = start(f"{says(session_id='s1')}; sleep 100 & echo $$ $!; wait", cwd=tmp_path)
+    process.stdout.readline()
     below = pids(process)
+    (note,) = Path(notes.folder()).iterdir()
+    first, second = map(json.loads, note.read_text().splitlines())
+    assert (note.name[:7], first["worktree"], second) == ("shared.", None, {"session": "s1"})
     process.kill()
     wait_until(lambda: not any(map(is_running, below)))
-    assert (notes.any_left(), runs.starts()) == (False, 1)
 
 
 def test_a_call_that_is_no_task_leaves_no_note(start, tmp_path):
@@ -205,9 +211,13 @@ def test_a_call_that_is_no_task_leaves_no_note(start, tmp_path):
     assert (start("--version").wait(), notes.any_left(), runs.starts()) == (127, False, 0)
 
 
-def test_a_note_that_cannot_be_written_is_no_failure(start):
-    Path(notes.folder()).touch()
-    assert (start("true").wait(), ending()) == (0, ("unknown", None))
+def test_no_agent_starts_on_a_disk_that_has_no_room_for_its_note(start, tmp_path):
+    full = "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))\n"
+    process = start(f"touch {tmp_path}/ran", prelude=full)
+    assert b"claude was not started, since its note cannot be written" in process.communicate()[1]
+    assert (process.returncode, (tmp_path / "ran").exists()) == (1, False)
+    assert [note.stat().st_size for note in Path(notes.folder()).iterdir()] == [0]
+    assert ending() == ("failed", None)
 
 
 def test_a_full_disk_costs_the_log_and_nothing_else(start, capsys):
@@ -236,3 +246,37 @@ def test_a_stand_in_knows_its_parents_program():
         finally:
             process.kill()
     assert programs.name_of(process.pid) == ""
+
+
+KEY = "made-up-key-31415926535"
+
+
+def test_both_streams_are_masked_before_the_host_the_log_and_the_note(start, monkeypatch):
+    monkeypatch.setenv("MODEL_API_KEY", KEY)
+    split = f"printf '\\377 {KEY[:9]}' >&2; sleep 0.1; printf '{KEY[9:]}' >&2"
+    process = start(f"{says(**RESULT, is_error=False, result=f'Used {KEY}.')}; {split}")
+    out, err = process.communicate()
+    assert (json.loads(out)["result"], err) == ("Used **********.", b"\xff **********")
+    assert (read().summary, read().cost) == ("Used **********.", 0.25)
+    assert Path(read().log).read_bytes() == out + err
+
+
+def test_a_refusal_names_what_was_withheld_and_how_to_share_it(start, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", KEY)
+    Secret.env("GITHUB_TOKEN")
+    out, _ = start(f'echo "${{GITHUB_TOKEN-none}}"; {IS_REFUSED}').communicate()
+    assert out.startswith(b"none\n")
+    assert read().reason == (
+        "API Error: 429 The launcher withheld GITHUB_TOKEN from claude. If it logs in with that, "
+        'set CURUPIRA_SDK_SHARE="GITHUB_TOKEN".'
+    )
+
+
+def test_no_agent_starts_while_a_written_secret_cannot_be_known(start, tmp_path):
+    schema = {"properties": {"login": {"writeOnly": True}}}
+    redaction.declare_settings(schema, {"trigger_type": "ext/items", "login": KEY})
+    (tmp_path / "settings.toml").write_text(f'[automations.a\nlogin = "{KEY}"')
+    out, err = start(f"cat {tmp_path}/settings.toml").communicate()
+    assert (out, b"cannot be masked" in err) == (b"", True)
+    assert (read().outcome, read().refused) == ("failed", True)
+    assert read().reason.startswith("no agent was started, since the host's settings")

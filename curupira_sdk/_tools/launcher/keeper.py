@@ -8,7 +8,7 @@ import signal
 import time
 from contextlib import suppress
 
-from . import descendants
+from ..._runtime import descendants
 from .streams import Stream
 
 TYPE_CHECKING = False
@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import NoReturn
 
+    from ..._base.secrecy import Secrets
     from .noting import Noting
 
 STOPS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+GRACE = 5.0  # seconds from SIGTERM to SIGKILL
 _LINGER = 0.5  # seconds for the last words of a program that the agent's output goes through
 # How long a signal waits for its twin. A service manager signals the stand-in just before us,
 # and a busy machine may keep the stand-in from telling us of one that we both got.
@@ -29,11 +31,11 @@ class Keeper:
     """`stand_in` is a pipe that has a byte for each signal that the stand-in gets, and that ends
     when the stand-in is killed, which is all that the host does at its time limit."""
 
-    def __init__(self, stand_in: int, noting: Noting | None) -> None:
+    def __init__(self, stand_in: int, noting: Noting, secrets: Secrets) -> None:
         self._stand_in, self._noting = stand_in, noting
-        self._streams = [Stream(number, noting.watchers if noting else ()) for number in (1, 2)]
+        self._streams = [Stream(number, secrets.masker(), noting.watch) for number in (1, 2)]
         self._own, self._wakeup = os.pipe()
-        cancel = [] if noting is None or noting.cancel is None else [noting.cancel]
+        cancel = [] if noting.cancel is None else [noting.cancel]
         self._controls = [self._own, stand_in, *cancel]
         for pipe in (*self._controls, self._wakeup):
             os.set_blocking(pipe, False)
@@ -53,7 +55,8 @@ class Keeper:
         stops, left = list(self._stops), set()
         # An agent that was stopped or killed may be only npm's wrapper of the one that spends.
         if stops or (self._code or 0) < 0:
-            ending = descendants.Ending()
+            ending = descendants.Descendants(GRACE, whole=True)
+            ending.terminate()
             while not ending.is_over():
                 self._step(descendants.STEP)
             left = ending.left
@@ -63,8 +66,7 @@ class Keeper:
             self._step(descendants.STEP)
         for stream in self._streams:
             stream.close()
-        if self._noting:
-            self._noting.end(self._code, stops, left)
+        self._noting.end(self._code, stops, left)
         for stream in self._streams:
             stream.flush()
         return 1 if self._code is None else self._code

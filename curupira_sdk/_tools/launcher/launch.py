@@ -10,16 +10,22 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+import tomli
+
 from ..._agents import notes, runs, watchers
-from ..._agents.readers import WRITE_KEYS
+from ..._base.redaction import DECLARATIONS
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
+from ..._base.secrecy import Secrets, notice
 from ..._display.text import UsageError, printable
 from . import programs, stand_in
 from .settings import Settings
 
 AGENTS = ("opencode", "claude", "codex", "agent", "gemini", "copilot", "kilo", "pi", "qwen")
 _STATE_DEPENDS_ON = (STATE_VARIABLE, "XDG_STATE_HOME", "HOME")
-_COPIED = ("_base/**/*.py", "errors.py", "framing.py", "_agents/**/*.py", "_tools/launcher/*.py")
+_COPIED = (
+    *("_base/**/*.py", "errors.py", "framing.py", "_runtime/descendants.py"),
+    *("_agents/**/*.py", "_tools/launcher/*.py"),
+)
 _LONGEST_SHEBANG = 127  # on older Linux
 # For `env -S`, within double quotes. macOS splits a `#!` line at every space, quoted or not.
 _ESCAPES = str.maketrans({" ": r"\_", "\t": r"\t", "\n": r"\n"} | {c: f"\\{c}" for c in '\\"$'})
@@ -28,8 +34,8 @@ _ESCAPES = str.maketrans({" ": r"\_", "\t": r"\t", "\n": r"\n"} | {c: f"\\{c}" f
 def launch(args: list[str]) -> NoReturn:
     if sys.platform == "win32":
         raise UsageError(
-            "agents' outcomes cannot be noted on Windows, so nothing was started. Run this "
-            "under WSL, or run `curupira` itself, under which every outcome is unknown."
+            "the launcher cannot work on Windows, so nothing was started. Run `curupira` itself, "
+            "whose own record gives each outcome, or run this under WSL."
         )
     search = [os.path.abspath(folder) for folder in os.get_exec_path()]
     host = programs.find("curupira", [*search, os.path.dirname(sys.executable)])
@@ -48,8 +54,9 @@ def launch(args: list[str]) -> NoReturn:
         added = _prepare(state, search, settings, roots, tested=tested)
     except OSError as error:
         raise _unusable(state, error.strerror or str(error)) from None
-    if settings.runs_tasks:
-        _check_profiles(settings)
+    # Each extension names its own secrets, as it declares them.
+    if own := Secrets({**os.environ, **settings.variables()}).withheld():
+        print(printable(notice(own)), file=sys.stderr, flush=True)
     become_with = variables | {name.encode(): os.fsencode(text) for name, text in added.items()}
     programs.become(host, args, become_with)
 
@@ -72,18 +79,6 @@ def _check_version(host: str) -> bool:
     return False
 
 
-def _check_profiles(settings: Settings) -> None:
-    """An agent that may not write still exits with 0. A key with another value is a choice."""
-    for name, profile in settings.profiles_in_use().items():
-        provider = str(profile.get("provider"))
-        needed = WRITE_KEYS.get("agent" if provider == "cursor" else provider, ())
-        if lacking := [f"`{line}`" for line in needed if line.split()[0] not in profile]:
-            _warn(
-                f"with the profile {name!r}, {provider} may be unable to change files. To let it, "
-                f"add {' and '.join(lacking)} to that profile in {settings.path}."
-            )
-
-
 def _warn(warning: str) -> None:
     print(printable(f"curupira-sdk host: {warning}"), file=sys.stderr, flush=True)
 
@@ -100,6 +95,8 @@ def _prepare(
     added = {NOTES_VARIABLE: notes_folder, RUN_VARIABLE: run}
     arguments = {"host": os.getpid(), "host_lock": lock, "search": search, "links": links}
     arguments |= {"hidden": list(added), "notes": notes_folder, "run": run}
+    arguments |= {"settings": settings.path}
+    Path(run, DECLARATIONS).touch(0o600)
     script = _write_script(run, arguments)
 
     os.mkdir(links)
@@ -108,7 +105,9 @@ def _prepare(
         os.symlink(script, os.path.join(links, name))
     absent = [os.path.join(at, name) for name in AGENTS if name not in installed for at in search]
     unwatched = [path for path in absent if not os.path.isdir(path)]
-    runs.describe(run, roots, unwatched, complete=tested, settings=settings.path)
+    runs.describe(
+        run, roots, unwatched, complete=tested, settings=settings.path, record=settings.database
+    )
     if settings.watches and os.path.exists(settings.path):  # no round could clear a mistyped name
         watchers.mark(settings.path, run)
     return added | {"PATH": os.pathsep.join([links, *os.get_exec_path()])}
@@ -137,6 +136,8 @@ def _write_script(run: str, arguments: dict[str, object]) -> Path:
         copy = Path(run, "copied", module.relative_to(package))
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(module, copy)
+    without_compiled = shutil.ignore_patterns("*.so", "__pycache__")
+    shutil.copytree(Path(tomli.__file__).parent, Path(run, "tomli"), ignore=without_compiled)
     code = (
         f"import sys\nsys.path.append({run!a})\n"
         f"from copied._tools.launcher.stand_in import StandIn\nStandIn(**{arguments!a}).main()\n"

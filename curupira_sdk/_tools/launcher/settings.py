@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..._agents.host import settings
 
 
 class Settings(settings.Settings):
     def __init__(self, args: list[str]) -> None:
         arguments = settings.Arguments(args)
-        self.watches, self.runs_tasks = arguments.watches, arguments.command in ("run", "tui")
+        self.watches = arguments.watches
         try:
             data = settings.Settings.read(arguments.settings_file).data
         except settings.Unreadable:
             data = {}
         super().__init__(arguments.settings_file, data)
-
-    def profiles_in_use(self) -> dict[str, dict[str, Any]]:
-        return dict(map(self.profile, self.tables().values()))

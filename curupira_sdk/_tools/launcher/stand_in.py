@@ -14,12 +14,12 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import time
 from contextlib import suppress
 
-from ..._agents import runs
-from . import descendants, keeper, programs
-from .noting import Noting
+from ..._agents import runs, secrets
+from ..._runtime import descendants
+from . import keeper, programs
+from .noting import NoNote, Noting, in_a_worktree
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,11 +45,13 @@ class StandIn:
         hidden: list[str],  # the launcher's variables
         notes: str,
         run: str,  # its folder, which `_agents/runs.py` describes
+        settings: str,  # the host's file
     ) -> None:
         self._host, self._host_lock, self._search, self._links = host, host_lock, search, links
         self._hidden, self._notes, self._run = hidden, notes, run
         self._name, self._args = os.path.basename(sys.argv[0]), sys.argv[1:]
         self._parent = os.getppid()
+        self._secrets, self._unmaskable = secrets.of_run(run, settings)
 
     def main(self) -> NoReturn:
         if self._name == NAME:
@@ -78,9 +80,7 @@ class StandIn:
         if not (child := os.fork()):
             try:
                 os.close(tell)
-                # In a shared checkout nothing says which task this is, so there is no note.
-                noting = Noting(self._notes, self._run, self._name) if _in_a_worktree() else None
-                programs.end_as(keeper.Keeper(hear, noting).run(be_the_agent, relayed))
+                programs.end_as(self._keep(hear, be_the_agent, relayed))
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
@@ -88,15 +88,31 @@ class StandIn:
         keeper.catch(relayed, tell)
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if code == -signal.SIGKILL:  # perhaps the keeper's own end, which has left the agent to us
-            ending = descendants.Ending()
-            while not ending.is_over():
-                time.sleep(descendants.STEP)
+            ending = descendants.Descendants(keeper.GRACE, whole=True)
+            ending.terminate()
+            ending.kill()
         return code
+
+    def _keep(self, hear: int, be_the_agent: Callable[[], NoReturn], relayed: list[int]) -> int:
+        """No agent starts if its ending could not be told, or its output not be masked."""
+        try:
+            noting = Noting(self._notes, self._run, self._name, self._args, self._secrets)
+        except NoNote as error:
+            return self._refuse(str(error))
+        if self._unmaskable:
+            noting.refuse(f"no agent was started, since {self._unmaskable}")
+            return self._refuse(self._unmaskable)
+        return keeper.Keeper(hear, noting, self._secrets).run(be_the_agent, relayed)
+
+    def _refuse(self, why: str) -> int:
+        with suppress(OSError):
+            print(f"{self._name} was not started, since {why}", file=sys.stderr, flush=True)
+        return 1
 
     def _exec_agent(self) -> NoReturn:
         variables = programs.inherited_environment()
-        for name in self._hidden:
-            variables.pop(name.encode(), None)
+        for name in (*self._hidden, *self._secrets.withheld(self._name)):
+            variables.pop(os.fsencode(name), None)
         search = self._search
         if self._links in (path := os.environ.get("PATH", "").split(":")):
             path = [folder for folder in path if folder != self._links]
@@ -119,15 +135,6 @@ class StandIn:
         if self._parent == self._host:
             return True
         parent = programs.name_of(self._parent)  # npm's `curupira` runs the host as its child
-        if not parent and _in_a_worktree():
+        if not parent and in_a_worktree():
             runs.admit_a_gap(self._run)
         return parent == "curupira"
-
-
-def _in_a_worktree() -> bool:
-    """Its name ends in a hash."""
-    try:
-        suffix = os.getcwd().rpartition("-")[2]
-    except OSError:
-        return False
-    return len(suffix) == 64 and not suffix.strip("0123456789abcdef")

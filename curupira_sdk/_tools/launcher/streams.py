@@ -1,4 +1,4 @@
-"""The agent's two streams on their way to the host, unchanged, past a log and a reader."""
+"""The agent's two streams on their way to the host, masked, past a log and a reader."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable
+
+    from ..._base.masking import Masker
 
 _CHUNK = 2**16
 _LARGEST_PIPE = 2**20
@@ -18,12 +20,12 @@ class Stream:
     it would with no stand-in, and not the keeper. Once the host has gone, output is only watched.
     """
 
-    def __init__(self, number: int, watchers: Iterable[Callable[..., None]]) -> None:
+    def __init__(self, number: int, masker: Masker, watch: Callable[..., None]) -> None:
         self.number = number  # 1 or 2: where the agent writes, and where the host reads us
         self.source, self.inlet = os.pipe()
         self.open = True
         self.unsent = b""
-        self._watchers = list(watchers)
+        self._masker, self._watch = masker, watch
         os.set_blocking(self.source, False)
         os.set_blocking(number, False)
 
@@ -38,6 +40,7 @@ class Stream:
         for ever, and the host would wait as long."""
         if self.open:
             self._read(_LARGEST_PIPE)
+        self._pass(self._masker.feed(b"", last=True))
         os.close(self.source)
 
     def flush(self) -> None:
@@ -48,9 +51,12 @@ class Stream:
     def _read(self, most: int) -> None:
         with suppress(BlockingIOError):
             chunk = os.read(self.source, most)
-            self.open, self.unsent = bool(chunk), self.unsent + chunk
-            for watch in self._watchers:
-                watch(chunk, stderr=self.number == 2)
+            self.open = bool(chunk)
+            self._pass(self._masker.feed(chunk, last=not chunk))
+
+    def _pass(self, masked: bytes) -> None:
+        self.unsent += masked
+        self._watch(masked, stderr=self.number == 2)
 
     def _send(self) -> None:
         try:
