@@ -1,21 +1,28 @@
-"""Keeping the values of `writeOnly` settings out of a recording."""
+"""Keeping secrets out of a recording, so that a replay can put them back.
+
+A setting becomes `<masked:PATH>`, and a variable of the environment `<masked:$NAME>`. A secret in
+another spelling, such as base64, is only blanked.
+"""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._base.identity import as_values
+from .._base.masking import as_bytes, passwords_in
+from .._base.redaction import redact, remember, remember_variables
 from .._base.rules import CORE_KEYS, DEFAULTS_KEY
 from .._base.schemas import map_strings, replace_secrets
+from .._base.secrecy import pattern
 from .._host.references import linked
 from ._recording import Entry
 
 MARKER = re.compile(r"<masked:([^<>]+)>")
 _TABLES = ("configuration", "automation")
 _SECRET = {"writeOnly": True}  # the schema to assume where there is none to read
-_SHORTEST = 4  # a shorter secret is masked where it is a setting, but not looked for elsewhere
 
 
 class Masker:
@@ -26,8 +33,14 @@ class Masker:
         self._schemas: dict[str, Any] = {}
         self._echoes: dict[tuple[str, str], Any] = {}  # a key that has held a secret, masked
         self.secrets: dict[str, str] = {}  # each value's marker
+        self.greeted(b"")
         for entry in earlier:
             self.learn(str(entry.get("trigger")), entry.get("message"))
+
+    def greeted(self, reply: bytes) -> None:
+        """The reply to `initialize` names the variables that the extension reads as secrets."""
+        for name, value in remember_variables(os.environ, reply).items():
+            self.secrets.setdefault(value.strip() or value, f"<masked:${name}>")
 
     def learn(self, trigger: str, message: Any) -> None:
         """Take note of a reply that has been masked."""
@@ -61,12 +74,24 @@ class Masker:
         if trigger not in self._schemas:  # recording began late: anything may be a secret
             open_keys: Mapping[str, Any] = {name: {} for name in (*CORE_KEYS, DEFAULTS_KEY)}
             schema = {"properties": open_keys, "additionalProperties": _SECRET}
-        masked = replace_secrets(schema, table, self._marker)
+        masked = self._mask_logins((), replace_secrets(schema, table, self._marker))
         for key, value in masked.items():
             echo = self._echoes.get((trigger, key)) if is_returned else None
             if echo is not None and not _is_masked(value):
                 masked[key] = echo
         return masked
+
+    def _mask_logins(self, path: tuple[str | int, ...], value: Any) -> Any:
+        """A setting that is no secret may be a URL with a password."""
+        if isinstance(value, dict):
+            return {name: self._mask_logins((*path, name), part) for name, part in value.items()}
+        if isinstance(value, list):
+            return [self._mask_logins((*path, n), part) for n, part in enumerate(value)]
+        if isinstance(value, str) and (found := list(passwords_in(raw := as_bytes(value)))):
+            start, end = found[0]
+            marker = self._marker((*path, "password"), raw[start:end].decode(errors="replace"))
+            return (raw[:start] + marker.encode() + raw[end:]).decode(errors="replace")
+        return value
 
     def _marker(self, path: tuple[str | int, ...], secret: Any) -> Any:
         if isinstance(secret, (dict, list)):
@@ -76,16 +101,21 @@ class Masker:
         name = ".".join(map(str, path))
         if not isinstance(secret, str):
             return f"<masked:{name}:toml>"
-        if len(secret) >= _SHORTEST:
+        if secret:
+            remember(secret)
             self.secrets.setdefault(secret, f"<masked:{name}>")
         return f"<masked:{name}>"
 
     def _mask_text(self, text: str) -> str:
-        if not self.secrets:
-            return text
-        longest_first = map(re.escape, sorted(self.secrets, key=len, reverse=True))
-        pattern = "|".join([MARKER.pattern, *longest_first])
-        return re.sub(pattern, lambda found: self.secrets.get(found[0], found[0]), text)
+        longest_first = map(pattern, sorted(self.secrets, key=len, reverse=True))
+        known = "|".join([MARKER.pattern, *longest_first])
+        parts = MARKER.split(
+            re.sub(known, lambda found: self.secrets.get(found[0], found[0]), text)
+        )
+        return "".join(
+            f"<masked:{part}>" if odd % 2 else redact(part, even_plain=False)
+            for odd, part in enumerate(parts)
+        )
 
 
 def _is_masked(value: Any) -> bool:

@@ -85,7 +85,7 @@ class _Scribe:
         self._masker = Masker(_recording.read_entries(path, ('"schema"', "<masked:")))
         self._process = os.urandom(4).hex()
         self._trigger: str | None = None
-        self._is_private = False  # the last request is our tools' own, which no host sends
+        self._method: object = None  # of the last request
         self._lock = threading.Lock()
 
     def save(self, sender: str, body: bytes) -> None:
@@ -93,10 +93,12 @@ class _Scribe:
             try:
                 message = json.loads(body)
                 if sender == "host":
-                    self._is_private = message.get("method") in (ABOUT, HIDDEN)
+                    self._method = message.get("method")
                     params = message.get("params")
                     self._trigger = params.get("trigger_type") if isinstance(params, dict) else None
-                if self._is_private:
+                elif self._method == "initialize":
+                    self._masker.greeted(body)
+                if self._method in (ABOUT, HIDDEN):  # our tools' own, which no host sends
                     return None
                 message = self._masker.mask(str(self._trigger), message)
             except (ValueError, RecursionError, AttributeError):

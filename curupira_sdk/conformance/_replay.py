@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Container, Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from .._base.redaction import remember
+from .._base.redaction import MASK, VARIABLES_MEMBER, redact, remember
 from .._base.rules import DEFAULTS_KEY
 from .._base.schemas import map_strings
 from .._display.text import UsageError, printable
@@ -48,10 +49,13 @@ def replay(plugin: Plugin, path: Path, options: Options, ignored: Container[str]
     report = Report(printable(plugin.label), replay=True, hooks=options.hooks)
     processes = _read_processes(path)
     allowed = [options.hooks or not any(e.has_effects for e in one) for one in processes]
+    variables = {
+        f"${name}": text.strip() for name, text in {**os.environ, **plugin.variables}.items()
+    }
     for exchanges, is_allowed in zip(processes, allowed, strict=True):
         for exchange in exchanges if is_allowed else ():
-            exchange.params = _unmask(exchange.params, options.typed)
-            exchange.reply = _unmask(exchange.reply, options.typed)
+            exchange.params = _unmask(exchange.params, variables | options.typed)
+            exchange.reply = _unmask(exchange.reply, variables | options.typed)
     hung = False
     with (
         with_scratch_state(plugin) as scratch,
@@ -94,7 +98,8 @@ def _read_processes(path: Path) -> list[list[_Exchange]]:
 def _unmask(message: Any, typed: dict[str, str]) -> Any:
     def given(found: re.Match[str]) -> str:
         if (name := found[1].removesuffix(":toml")) not in typed:
-            raise UsageError(f"the recording masks {name}. Supply it with --set {name}=VALUE.")
+            how = "in the environment" if name.startswith("$") else f"with --set {name}=VALUE"
+            raise UsageError(f"the recording masks {name}. Supply it {how}.")
         remember(typed[name])
         return typed[name]
 
@@ -119,7 +124,7 @@ def _replay_process(
                 error = response.error and response.error.model_dump(exclude_unset=True)
                 reply = {"result": response.result, "error": error}
                 recorded = exchange.reply or {"result": _ABSENT, "error": None}
-                _drop_unrecorded_defaults(recorded, reply)
+                _drop_unrecorded_marks(recorded, reply)
                 if lines := list(_differences(recorded, reply, "", ignored)):
                     faults.append(fault := HostError("replay", "\n".join(lines[:10])))
                     fault.where = printable(session.where)
@@ -129,8 +134,11 @@ def _replay_process(
     return faults
 
 
-def _drop_unrecorded_defaults(recorded: Any, reply: Any) -> None:
-    """The SDK's mark of defaults is no change in an extension, and SDK 0.2 did not write it."""
+def _drop_unrecorded_marks(recorded: Any, reply: Any) -> None:
+    """What the SDK adds to a reply is no change in an extension, and older recordings lack it."""
+    with suppress(TypeError, KeyError):
+        if VARIABLES_MEMBER not in recorded["result"]:
+            del reply["result"][VARIABLES_MEMBER]
     with suppress(TypeError, KeyError):  # then it is not a reply with that mark
         if DEFAULTS_KEY not in recorded["result"]["configuration"]:
             del reply["result"]["configuration"][DEFAULTS_KEY]
@@ -150,6 +158,9 @@ def _differences(was: Any, now: Any, path: str, ignored: Container[str]) -> Iter
     elif isinstance(was, list) and isinstance(now, list):
         for index, pair in enumerate(zip_longest(was, now, fillvalue=_ABSENT)):
             yield from _differences(*pair, f"{path}[{index}]", ignored)
+    elif isinstance(was, str) and isinstance(now, str) and MASK in was:
+        if redact(was) != redact(now):
+            yield f"{path}: was {_show(was)}, is now {_show(now)}"
     elif type(was) is not type(now) or was != now:
         yield f"{path}: was {_show(was)}, is now {_show(now)}"
 
