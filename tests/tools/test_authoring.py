@@ -211,7 +211,8 @@ def test_the_official_client_calls_every_tool(tmp_path):
         ("check_manifest", {"path": str(script)}, "only a file named"),
     ]
     recorder = ["-m", "curupira_sdk", "record", "-o", str(tmp_path / "sent"), str(script)]
-    command = [sys.executable, "-m", "curupira_sdk", "mcp", "--", sys.executable, *recorder]
+    command = [sys.executable, "-m", "curupira_sdk", "mcp", "--any-settings"]
+    command += ["--", sys.executable, *recorder]
     server = StdioServerParameters(
         command="sh",
         args=["-c", '"$@" 2>log', "-", *command],
@@ -224,7 +225,7 @@ def test_the_official_client_calls_every_tool(tmp_path):
         async with Client(server, client_info=who) as client:
             tools = (await client.list_tools()).tools
             assert {tool.name: tool.annotations.read_only_hint for tool in tools} == dict.fromkeys(
-                calls, True
+                calls, False
             )
             for name, arguments, says in refused:
                 result = await client.call_tool(name, arguments)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
+from ..._base.redaction import redact
 from ..._base.rules import HOST_FIELDS, TASK_PAIR
 from ..._base.spelling import never_given
 from ..._display.text import count, printable
@@ -14,7 +15,7 @@ from ..._host.automations import Automation
 from ..._host.faults import HostError
 from ..._host.host import Offer, agent_fault
 from ..._host.plugins import Plugin, find_trigger
-from ..._host.prompts import length_warning, placeholders
+from ..._host.prompts import length_warning, placeholders, render
 from ..._host.session import Session
 from . import registry
 from .questions import ask_hidden
@@ -132,11 +133,20 @@ def _entry(name: str, error: str | None) -> Preview:
     }
 
 
+def _masked_prompt(offer: Offer) -> str:
+    """A template could spell an item's secret in a way that no mask knows, such as backwards."""
+    masked = {name: redact(text, even_plain=False) for name, text in offer.values.items()}
+    if masked == offer.values:
+        return offer.prompt
+    own = {"automation": offer.automation.name, "repository": offer.automation.remote}
+    return render(offer.automation.prompt, masked | own)
+
+
 def _add(entry: Preview, offer: Offer) -> None:
     automation, warnings = offer.automation, []
     values = {k: printable(v, _LONGEST) for k, v in offer.values.items() if k != TASK_PAIR}
     has_prompt = "prompt" in automation.table or "prompt" in automation.typed
-    prompt = printable(offer.prompt, _LONGEST) if has_prompt else None
+    prompt = printable(_masked_prompt(offer), _LONGEST) if has_prompt else None
     entry["items"].append({"values": values, "prompt": prompt})
     if fault := agent_fault(offer):
         warnings.append(f"{fault.detail} Its agent could not start.")

@@ -1,15 +1,20 @@
-"""Serve read-only MCP tools on stdio, so that an assistant can explore an extension."""
+"""Serve MCP tools on stdio, so that an assistant can explore an extension."""
 
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
-from ..._display.text import UsageError
-from . import _options
+from . import _extras, _options
 
 
 def configure(parser: ArgumentParser) -> None:
     _options.add_target(parser)
+    parser.add_argument(
+        "--any-settings",
+        action="store_true",
+        help="let the assistant run a trigger with settings of its own choice. It can then send "
+        "the trigger's secrets to any address, and run any program that a setting names",
+    )
 
 
 def run(args: Namespace) -> int:
@@ -18,8 +23,6 @@ def run(args: Namespace) -> int:
     try:
         from ..authoring.assistant import serve
     except ImportError as error:
-        raise UsageError(
-            f"this needs the SDK's extra `mcp` ({error}). In its checkout: pip install '.[mcp]'"
-        ) from None
-    serve(plugins, args.timeout)
+        raise _extras.missing("mcp", error) from None
+    serve(plugins, args.timeout, any_settings=args.any_settings)
     return 0
