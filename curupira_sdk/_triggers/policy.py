@@ -27,7 +27,6 @@ class Policy:
     """`own` holds the trigger's settings, which win over a policy of the same name."""
 
     def __init__(self, table: dict[str, Any], own: Container[str]) -> None:
-        self._table = table
         self.written = {
             name: value
             for name, value in table.items()
@@ -39,7 +38,7 @@ class Policy:
         self.retries: int = self.written.get("task_retries", 0)
         self.daily_limit: int | None = self.written.get("task_daily_limit")
         self.daily_cost: float | None = self.written.get("task_daily_cost")
-        self.must_change: bool = self.written.get("task_must_change", False)
+        self.must_change: bool | None = self.written.get("task_must_change")  # None if unset
         self.skips_backlog = self.written.get("task_backlog") == "skip"
 
     def problems(self, key: Fields | None, declared: Sequence[str]) -> Iterator[Problem]:
@@ -90,9 +89,4 @@ class Policy:
                 )
         elif type(value) is not int or value < 0:
             return f"expected a whole number, 0 or more and with no quotes, as in {name} = 3."
-        if name != "task_daily_limit" and value and self._table.get("checkout") == "main":
-            return (
-                'with checkout = "main" tasks share a folder, so how an agent ended cannot be '
-                "known. Remove one of the two."
-            )
         return ""
