@@ -11,3 +11,7 @@ class LedgerError(Exception):
 
 class LedgerBusy(LedgerError):
     """The ledger cannot be used just now: it is locked, full or out of reach."""
+
+
+class OtherFormat(LedgerBusy):
+    """The ledger is older or newer than this SDK. That passes with an upgrade."""
