@@ -55,6 +55,7 @@ def pytest_collection_modifyitems(items):
 def scratch(tmp_path, monkeypatch):
     """No test sees the user's ledger, another test's secrets, or an unusual Python."""
     monkeypatch.setattr(redaction, "_seen", set())
+    monkeypatch.setattr(redaction, "_variables", set())
     monkeypatch.setenv("CURUPIRA_SDK_STATE", str(tmp_path / "state"))
     for name in ("PYTHONUNBUFFERED", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)

@@ -11,9 +11,8 @@ the lines add up. In version 1 they are:
     stopped             the stand-in was sent SIGTERM or SIGHUP
     orphan              the host was gone when the agent ended
 
-SDK 0.3.0 neither writes nor reads these, so each may be missing:
+Each of these may be missing, and so may any other member of `Note`:
 
-    summary, reason, cost, tokens, log, refused, denied      as in `Note`
     removed             the agent had removed its worktree, so that is no sign of a settled task
     troubles            a sentence for each fact that was lost, for the hook's process to log
 
@@ -30,6 +29,7 @@ import sys
 import time
 from contextlib import suppress
 
+from .._base.attempt import AttemptRecord
 from .._base.clock import DAY, now
 from .._base.codec import decode, spaced
 from .._base.identity import worktree_suffix
@@ -41,41 +41,23 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .._rules.row import Outcome
+    from .._base.attempt import Outcome
 
 FORMAT = 1
 KEPT = 30 * DAY  # a note that nobody has come for
 _LONGEST_ENDING = 20.0  # seconds; a keeper gives up before that
 
 
-class Note:
-    """What cannot be known is None. An agent that a signal ended has a negative `exit_code`."""
+class Note(AttemptRecord):
+    """An attempt as its keeper saw it. `started` is then the agent's start, and not the claim's."""
 
-    def __init__(
-        self,
-        outcome: Outcome = "unknown",
-        exit_code: int | None = None,
-        started: float | None = None,
-        ended: float | None = None,
-        branch: str | None = None,
-        worktree: str | None = None,
-        *,
-        summary: str | None = None,
-        reason: str | None = None,
-        cost: float | None = None,
-        tokens: int | None = None,
-        log: str | None = None,
-        refused: bool = False,  # by the model's service
-        denied: str | None = None,  # a write was: what to do about it
-    ) -> None:
-        self.outcome: Outcome = outcome
-        self.exit_code, self.started, self.ended = exit_code, started, ended
-        self.branch, self.worktree = branch, worktree
-        self.summary, self.reason, self.cost, self.tokens = summary, reason, cost, tokens
-        self.log, self.refused, self.denied = log, refused, denied
+    refused = False  # by the model's service
+    denied: str | None = None  # a write was: what to do about it
+    is_judged = False  # its work has been kept, and its outcome is the true one
 
-    def __repr__(self) -> str:
-        return f"Note({vars(self)})"
+    def __init__(self, outcome: Outcome = "unknown", *members: Any, **named: Any) -> None:
+        first = ("exit_code", "started", "ended", "branch", "worktree")
+        super().__init__(outcome=outcome, **dict(zip(first, members, strict=False)), **named)
 
 
 def folder() -> str:
@@ -97,7 +79,11 @@ def read(task_id: str, *, shared_checkout: bool) -> Note:
     notes = [file.note() for file in ours]
     if len(notes) == 1:
         return notes[0]
-    return Note(notes[0].outcome) if len({note.outcome for note in notes}) == 1 else Note()
+    return (
+        Note(notes[0].outcome or "unknown")
+        if len({note.outcome for note in notes}) == 1
+        else Note()
+    )
 
 
 def _once_ended(task_id: str) -> list[_File]:
@@ -123,7 +109,7 @@ def log_of(task_id: str) -> str | None:
 
 def stop(task_id: str) -> bool:
     """Have the task's agent and its descendants ended, without waiting for it. False if no keeper
-    here has heard, as under the launcher of SDK 0.3.0."""
+    here has heard."""
     heard = False
     for file in _files(task_id):
         if sys.platform != "win32" and file.in_use:
@@ -144,10 +130,6 @@ def place(task_id: str) -> tuple[str | None, str | None]:
     """The task's branch and worktree, before there is a note."""
     found = runs.worktrees(worktree_suffix(task_id)) if runs.current() else []
     return (branch_of(found[0]), found[0]) if len(found) == 1 else (None, None)
-
-
-def any_left() -> bool:
-    return bool(runs.names_in(folder()))
 
 
 def left_behind(task_id: str, *, lease_over: bool) -> Note | None:
@@ -233,24 +215,19 @@ class _File:
     def note(self) -> Note:
         get = self.members.get
         ahead = round(now() - time.time(), 1) if get("real_time") else 0
-        started, ended = (None if at is None else at + ahead for at in map(get, _TIMES))
-        outcome = get("outcome", "failed")  # the stand-in was killed, as at the time limit
-        if outcome == "succeeded" and get("stopped"):  # as SDK 0.3.0's stand-in writes it
-            outcome = "failed"
+        told = {k: v for k, v in self.members.items() if v is not None and hasattr(Note, k)}
+        told |= {name: told[name] + ahead for name in ("started", "ended") if told.get(name)}
+        told["outcome"] = get("outcome", "failed")  # the stand-in was killed, as at the time limit
+        if told["outcome"] == "succeeded" and get("stopped"):  # as 0.3.0 stored it
+            told["outcome"] = "failed"
         for trouble in get("troubles", ()):
             log(f"curupira-sdk host: {trouble}")
-        told = {name: self.members[name] for name in _TOLD if name in self.members}
-        place = get("branch"), get("worktree")
-        return Note(outcome, get("exit_code"), started, ended, *place, **told)
+        return Note(**told)
 
     def remove(self) -> None:
         for path in (self.path, keepers_pipe(self.path)):  # a keeper that was killed leaves it
             with suppress(OSError):
                 os.remove(path)
-
-
-_TIMES = ("started", "ended")
-_TOLD = ("summary", "reason", "cost", "tokens", "log", "refused", "denied")
 
 
 def _files(task_id: str) -> list[_File]:

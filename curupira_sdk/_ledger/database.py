@@ -1,8 +1,8 @@
-"""What the ledger needs of a database, and the tables that every ledger begins with."""
+"""What the ledger needs of a database."""
 
 from __future__ import annotations
 
-from .._base.faults import LedgerError
+from .._base.faults import LedgerError, OtherFormat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,25 +11,12 @@ if TYPE_CHECKING:
 
     _T = TypeVar("_T")
 
-FORMAT = 1
+FORMAT = 2
 WAIT_SECONDS = 5  # for a lock or a server, before the ledger counts as busy
-SCHEMA = (
-    """CREATE TABLE curupira_scopes (
-        scope TEXT PRIMARY KEY, extension TEXT NOT NULL, trigger_name TEXT NOT NULL,
-        repository TEXT NOT NULL, settings TEXT NOT NULL)""",
-    """CREATE TABLE curupira_tasks (
-        scope TEXT NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL,
-        attempt INTEGER NOT NULL, offer INTEGER NOT NULL, failures INTEGER NOT NULL,
-        since DOUBLE PRECISION NOT NULL, until DOUBLE PRECISION NOT NULL, pairs TEXT,
-        holder TEXT NOT NULL, held_until DOUBLE PRECISION NOT NULL, note TEXT NOT NULL,
-        revision BIGINT NOT NULL, PRIMARY KEY (scope, key))""",
-    # Finished rows have no pairs, so however many there are, a round never reads them.
-    "CREATE INDEX curupira_live ON curupira_tasks (state, until) WHERE pairs IS NOT NULL",
-)
 
 
 class Database:
-    """A subclass connects, checks the format, and runs one statement."""
+    """A subclass connects, and runs one statement."""
 
     where = ""  # names the ledger in messages, with no password
     exists = True
@@ -42,8 +29,7 @@ class Database:
         """How many rows a write changed, run once for each row. Call it inside `atomically`."""
         raise NotImplementedError
 
-    def names(self) -> set[str]:
-        """Those of its tables and indexes."""
+    def format(self) -> int | None:
         raise NotImplementedError
 
     def begin(self) -> None:
@@ -71,14 +57,16 @@ class Database:
     def close(self) -> None:
         raise NotImplementedError
 
-    def check_format(self, found: int | None) -> None:
-        if found is not None and found > FORMAT:
-            raise LedgerError(
-                f"The ledger {self.where} has format {found}, and this SDK reads {FORMAT}. "
-                "Upgrade curupira-sdk in this extension."
-            )
-        if found != FORMAT:
+    def check_format(self) -> None:
+        if not (found := self.format()):
             raise self.damaged("it has no format version")
+        if found != FORMAT:
+            remedy = "Upgrade curupira-sdk here."
+            if found < FORMAT:
+                remedy = "Stop its hosts, and run `curupira-sdk ledger upgrade`."
+            raise OtherFormat(
+                f"The ledger {self.where} has format {found}, and this SDK reads {FORMAT}. {remedy}"
+            )
 
     def damaged(self, cause: object) -> LedgerError:
         return LedgerError(

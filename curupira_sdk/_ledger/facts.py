@@ -2,26 +2,63 @@
 
 from __future__ import annotations
 
-from .._base.clock import now
+from .._base.clock import SKEW, now
+from .._base.record import Record
 from .._rules import transitions
 from .._rules.admission import Facts
+from .._rules.breaker import Breaker
 from .._rules.row import Row
 from . import rows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .._rules.automations import Automations, Known
-    from .._rules.breaker import Breaker
     from .store import Store
+
+
+class Reservation(Record):
+    """Since when a machine has been reserving a scope's tasks, and has claimed none."""
+
+    TABLE, KEY = "curupira_reservations", "machine, scope"
+
+    machine: str = ""
+    scope: str = ""
+    since: float = 0
+
+
+class Turn(Record):
+    """The task that a machine last let run again after its host had died."""
+
+    TABLE, KEY = "curupira_turns", "machine"
+
+    machine: str = ""
+    scope: str = ""
+    key: str = ""
+    unheard: int = 0
+    since: float = 0
+
+
+class Unstarted(Record):
+    """Since when a machine has been offered tasks and has started none."""
+
+    TABLE, KEY = "curupira_unstarted", "machine, automation"
+
+    machine: str = ""
+    automation: str = ""
+    since: float = 0
+    last: float = 0
+    starts: str = ""  # changes whenever the launcher starts an agent, for a trigger with no key too
 
 
 def of_automation(store: Store, automations: Automations, known: Known) -> Facts:
     facts = of_limits(store, automations, known)
     facts.repeat_after = known.repeat_after
-    _add_breaker(store, facts, known.scope)
+    if (found := store.get(Breaker, known.scope)) and found.wait:
+        facts.breaker = found
+        facts.trial = rows.get(store, known.scope, found.trial) if found.trial else None
     if facts.limit is not None:
-        latest = now() + transitions.OFFER_SECONDS + transitions.SKEW
-        facts.offers = sum(rows.count_offers(store, one, now(), latest) for one in facts.budgets)
+        latest = now() + transitions.OFFER_SECONDS + SKEW
+        facts.offers = rows.count_offers(store, {*facts.budgets}, now(), latest)
     return facts
 
 
@@ -31,10 +68,11 @@ def of_limits(store: Store, automations: Automations, known: Known) -> Facts:
         from . import history
 
         facts.limit, facts.cost_limit = known.daily_limit, known.daily_cost
-        facts.budgets = automations.budgets(known)
-        day = history.of_the_day(store, facts.budgets, now())
-        facts.starts = [started for started, _ in day]
-        facts.costs = [(started, cost) for started, cost in day if cost is not None]
+        facts.budgets = budgets = automations.budgets(known)
+        day = history.of_the_day(store, budgets, now())
+        facts.starts = [started for started, _, _ in day]
+        facts.costs = [(started, cost) for started, cost, _ in day if cost is not None]
+        facts.uncounted = sum(cost is None and not is_working for _, cost, is_working in day)
     return facts
 
 
@@ -42,31 +80,18 @@ def around(store: Store, automations: Automations, row: Row, base: Facts, machin
     """Those of `base`, and those of one row on one machine."""
     facts = Facts()
     vars(facts).update(vars(base))
-    is_inherited = facts.scope not in (None, row.scope)
-    if is_inherited and not (facts.breaker and facts.breaker.waits(now())):
-        _add_breaker(store, facts, row.scope)  # the one that will hear how it ends
     if row.lock:
-        facts.holders = _holders(store, automations, row)
-    if row.unheard and (turn := store.record(machine, "turn")):
-        facts.turn, facts.turn_since = rows.get(store, turn["scope"], turn["key"]), turn["since"]
+        from . import history
+
+        agents = history.working(store, row.scope, now(), row.lock)
+        facts.holders = [
+            *(Row(x.scope, x.key, "started", lease_until=x.lease_until) for x in agents),
+            *(x for x in every_holder(store, automations, row.scope, row.lock) if x.key != row.key),
+        ]
+    turn = store.get(Turn, machine) if row.unheard else None
+    if turn and (turn.scope, turn.key) != (row.scope, row.key):
+        facts.turn, facts.turn_since = rows.get(store, turn.scope, turn.key), turn.since
     return facts
-
-
-def _add_breaker(store: Store, facts: Facts, scope: str) -> None:
-    facts.scope, facts.breaker, facts.trial = scope, None, None
-    if (found := breaker(store, scope)) and found.wait:
-        facts.breaker = found
-        facts.trial = rows.get(store, scope, found.trial) if found.trial else None
-
-
-def _holders(store: Store, automations: Automations, row: Row) -> list[Row]:
-    from . import history
-
-    working = history.with_lock(store, row.scope, row.lock, now())
-    return [
-        *(Row(claim.scope, claim.key, "started", until=claim.until) for claim in working),
-        *(x for x in every_holder(store, automations, row.scope, row.lock) if x.key != row.key),
-    ]
 
 
 def every_holder(store: Store, automations: Automations, scope: str, lock: str = "") -> list[Row]:
@@ -83,32 +108,9 @@ def every_holder(store: Store, automations: Automations, scope: str, lock: str =
     ]
 
 
-def give_trial(store: Store, facts: Facts, row: Row) -> None:
-    if facts.breaker and facts.scope:
-        record = store.record(facts.scope, "breaker")
-        store.keep(facts.scope, "breaker", "", record | {"trial": row.key})
-
-
 def give_turn(store: Store, machine: str, row: Row) -> None:
     """To a task whose host died, as it is offered or claimed. Offering it again renews nothing."""
     if row.unheard:
-        turn, mine = store.record(machine, "turn"), [row.scope, row.key, row.unheard]
-        if [turn.get(name) for name in ("scope", "key", "unheard")] != mine:
-            new = {"scope": row.scope, "key": row.key, "unheard": row.unheard, "since": now()}
-            store.keep(machine, "turn", "", turn | new)
-
-
-def breaker(store: Store, scope: str) -> Breaker | None:
-    """A scope has one from its first failure on."""
-    if not (record := store.record(scope, "breaker")):
-        return None
-    from .._rules.breaker import Breaker
-
-    return Breaker(**{k: v for k, v in record.items() if k in Breaker.__dataclass_fields__})
-
-
-def save_breaker(store: Store, scope: str, breaker: Breaker) -> None:
-    if breaker.keys:
-        store.keep(scope, "breaker", "", store.record(scope, "breaker") | vars(breaker))
-    else:
-        store.drop(scope, "breaker")
+        turn = store.get(Turn, machine) or Turn(machine=machine)
+        if (new := turn.but(scope=row.scope, key=row.key, unheard=row.unheard)) is not turn:
+            store.save(new.but(since=now()))

@@ -1,189 +1,110 @@
-"""One row for each time that a task was claimed. `id` is the host's hash of its pairs.
-
-No command of an operator changes these. So they, and not the task's row, say whether an agent may
-be working, and which lock it has.
-"""
+"""One record for each time that a task was claimed."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from .._base.clock import DAY, MINUTE
-from .._base.codec import decode, spaced
-from .._rules import endings
-from .._rules.transitions import SKEW
+from .._base.attempt import AttemptRecord
+from .._base.clock import DAY, HOUR, MINUTE, SKEW
+from .store import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Sequence
+    from collections.abc import Iterator, Sequence
     from typing import Any
 
-    from .._rules.row import Ending, Row
+    from .._rules.row import Row
     from .store import Store
 
-_ONE = "scope = ? AND key = ? AND id = ? AND started = ?"
-_SAME = "a.scope = h.scope AND a.key = h.key AND a.id = h.id AND a.started = h.started"
-JOINED = f"curupira_history h LEFT JOIN curupira_attempts a ON {_SAME}"
-_COLUMNS = (
-    "h.started, h.scope, h.key, h.attempt, h.id, h.seconds, h.outcome, h.exit_code, h.branch, "
-    "a.machine, a.until, a.cost, a.data"
-)
-_REPORTED = ("summary", "reason", "tokens", "log", "commit", "changed", "checkout", "refused")
-_PAGE = 5000
+_OF_KEY = "scope = ? AND key = ?"
 
 
-@dataclass(repr=False, eq=False)
-class Claim:
-    """Its `outcome` is None until it ends, and `vetoed` if no agent was started."""
-
-    started: float
-    scope: str
-    key: str
-    attempt: int
-    id: str
-    seconds: float | None  # None: no end has been heard of
-    outcome: str | None
-    exit_code: int | None
-    branch: str | None
-
-    # Older SDKs store none of the rest.
-    machine: str | None = None  # a digest of the host that claimed it
-    until: float | None = None  # the end of its lease
-    cost: float | None = None
-    summary: str | None = None
-    reason: str | None = None
-    tokens: int | None = None
-    log: str | None = None
-    commit: str | None = None
-    changed: bool | None = None
-    checkout: str | None = None
-    refused: bool = False
-
-    def may_be_working(self, now: float) -> bool:
-        is_open = self.seconds is None and self.outcome != "vetoed"
-        return is_open and self.started - SKEW < now < (self.until or 0)
+def select(store: Store, where: str, values: Sequence[Any] = ()) -> list[AttemptRecord]:
+    return store.select(AttemptRecord, where, values)
 
 
-def select(store: Store, where: str, values: Sequence[Any]) -> list[Claim]:
-    """In `where`, `h` is curupira_history and `a` is curupira_attempts."""
-    return _claims(store.read(f"SELECT {_COLUMNS} FROM {JOINED} WHERE {where}", values))
-
-
-def _claims(found: list[Any]) -> list[Claim]:
-    def reported(data: str | None) -> dict[str, Any]:
-        return {name: value for name, value in decode(data or "{}").items() if name in _REPORTED}
-
-    return [Claim(*columns, **reported(data)) for *columns, data in found]
-
-
-def begin(store: Store, row: Row, id: str, machine: str) -> None:
+def begin(store: Store, claim: AttemptRecord) -> AttemptRecord:
     """An earlier claim that is still open has been given up, with no word of how it ended."""
-    is_open = "scope = ? AND key = ? AND outcome IS NULL"
-    sql = f"UPDATE curupira_history SET outcome = 'unknown' WHERE {is_open}"
-    store.write(sql, (row.scope, row.key))
-    claim = {"scope": row.scope, "key": row.key, "id": id, "started": row.since}
-    store.insert("curupira_history", claim | {"attempt": row.attempt, "budget": row.budget})
-    lease = {"machine": machine, "lock_value": row.lock, "until": row.until, "data": "{}"}
-    store.insert("curupira_attempts", claim | lease)
+    for earlier in select(store, f"{_OF_KEY} AND ended IS NULL", (claim.scope, claim.key)):
+        save(store, earlier.but(outcome=earlier.outcome or "unknown"))
+    ((last,),) = store.read("SELECT coalesce(max(serial), 0) FROM curupira_attempts")
+    store.save(claim := claim.but(serial=last + 1))
+    return claim
 
 
-def veto(store: Store, scope: str, key: str, id: str) -> None:
-    is_open = "scope = ? AND key = ? AND id = ? AND outcome IS NULL"
-    store.write(f"UPDATE curupira_history SET outcome = 'vetoed' WHERE {is_open}", (scope, key, id))
+def save(store: Store, record: AttemptRecord) -> None:
+    """Of one that has begun. Call it inside a transaction."""
+    for sign, one in ((-1, store.get(AttemptRecord, record.serial)), (1, record)):
+        if one and one.outcome:
+            sums = (1, one.cost or 0, one.cost is not None, one.cost_is_partial)
+            more = ", ".join(f"{x} = t.{x} + excluded.{x}" for x in _SUMS)
+            store.write(
+                "INSERT INTO curupira_totals AS t VALUES (?, ?, ?, ?, ?, ?, ?) "
+                f"ON CONFLICT (hour, scope, outcome) DO UPDATE SET {more}",
+                (int(one.started // HOUR), one.scope, one.outcome, *(sign * x for x in sums)),
+            )
+    store.save(record)
 
 
-def find(store: Store, row: Row, id: str, machine: str, started: float | None) -> Claim | None:
-    """The claim of an agent that started then, on that machine. A resumed task has several with
-    one id. `row` is as it was before the agent ended."""
-    found = [one for one in of_key(store, row.scope, row.key) if one.id == id]
-    if not found and row.state == "started":
-        begin(store, row, id, machine)  # SDK 0.2.0 claimed it
-        return find(store, row, id, machine, started)
-
-    def likelihood(one: Claim) -> tuple[bool, bool, float]:
-        is_later = started is not None and one.started > started + MINUTE
-        return one.outcome != "vetoed" and one.machine in (machine, None), not is_later, one.started
-
-    return max(found, key=likelihood, default=None)
+_SUMS = ("attempts", "cost", "with_cost", "partial")
 
 
-def end(store: Store, claim: Claim, ending: Ending, seconds: float | None) -> None:
-    one = {"scope": claim.scope, "key": claim.key, "id": claim.id, "started": claim.started}
-    free = ", budget = ''" if endings.is_free(ending) else ""
-    store.write(
-        f"UPDATE curupira_history SET seconds = ?, outcome = ?, exit_code = ?, branch = ?{free} "
-        f"WHERE {_ONE}",
-        (seconds, ending["outcome"], ending["exit_code"], ending["branch"], *one.values()),
-    )
-    store.insert("curupira_attempts", one | {"lock_value": "", "until": 0, "data": "{}"})
-    stored = store.read(f"SELECT data FROM curupira_attempts WHERE {_ONE}", [*one.values()])
-    told = ending | {"reason": endings.reason_of(ending)}
-    data = decode(stored[0][0]) | {
-        k: v for k, v in told.items() if k in _REPORTED and v is not None
-    }
-    sql = f"UPDATE curupira_attempts SET cost = ?, data = ? WHERE {_ONE}"
-    store.write(sql, (ending.get("cost"), spaced(data), *one.values()))
+def of_row(store: Store, row: Row) -> AttemptRecord | None:
+    """The one that it points at. A sweep may have taken that, and freed its serial."""
+    found = select(store, f"serial = ? AND {_OF_KEY}", (row.claim, row.scope, row.key))
+    return found[0] if found else None
 
 
-def of_key(store: Store, scope: str, key: str) -> list[Claim]:
+def of_agent(store: Store, row: Row, id: str, machine: str, started: float) -> AttemptRecord | None:
+    """An agent belongs to the last claim of its pairs that its machine made before it started."""
+    found = [one for one in agents_of(store, row) if one.id == id]
+    here = [one for one in found if one.machine == machine and one.started <= started + MINUTE]
+    return (here or found)[-1] if found else None
+
+
+def of_key(store: Store, scope: str, key: str) -> list[AttemptRecord]:
     """Oldest first."""
-    return select(store, "h.scope = ? AND h.key = ? ORDER BY h.started", (scope, key))
+    return select(store, f"{_OF_KEY} ORDER BY serial", (scope, key))
 
 
-def agents_of(store: Store, row: Row) -> list[Claim]:
+def agents_of(store: Store, row: Row) -> list[AttemptRecord]:
     """The key's claims that were not vetoed, oldest first."""
     return [one for one in of_key(store, row.scope, row.key) if one.outcome != "vetoed"]
 
 
-def last(store: Store, scope: str, *outcomes: str) -> Claim | None:
+def last(store: Store, scope: str, *outcomes: str) -> AttemptRecord | None:
     """The scope's latest with one of these outcomes."""
-    where = f"h.scope = ? AND h.outcome IN ({', '.join('?' * len(outcomes))})"
-    found = select(store, f"{where} ORDER BY h.started DESC LIMIT 1", (scope, *outcomes))
-    return found[0] if found else None
+    where = "scope = ? AND outcome = ? ORDER BY started DESC LIMIT 1"
+    found = (one for outcome in outcomes for one in select(store, where, (scope, outcome)))
+    return max(found, key=lambda one: one.started, default=None)
 
 
-def with_lock(store: Store, scope: str, lock: str, now: float) -> list[Claim]:
-    """Those whose agent may be working."""
-    found = _leased(store, "a.scope = ? AND a.lock_value = ? AND a.until > ?", (scope, lock, now))
-    return [claim for claim in found if claim.may_be_working(now)]
+def working(store: Store, scope: str, now: float, lock: str | None = None) -> list[AttemptRecord]:
+    """Those whose agent may be, with this lock or with any."""
+    where = f"ended IS NULL AND scope = ? AND lock {'>=' if lock is None else '='} ?"
+    found = select(store, f"{where} AND lease_until > ?", (scope, lock or "", now))
+    return [one for one in found if one.may_be_working(now)]
 
 
-def leased_after(store: Store, moment: float) -> list[Claim]:
-    """Of every scope. They include all that may be working then."""
-    return _leased(store, "a.until > ?", [moment])
+def last_work(store: Store, machines: set[str], after: float, now: float) -> float:
+    """Until when an agent of these machines was, or may be, at work. 0 if not after that time."""
+    here, values = f"machine IN {marks(machines)} AND started <= ?", (*machines, now)
+    if select(store, f"{here} AND ended IS NULL AND lease_until > ?", (*values, now)):
+        return now
+    found = select(store, f"{here} AND ended > ? ORDER BY ended DESC LIMIT 1", (*values, after))
+    return max((one.ended or 0 for one in found), default=0)
 
 
-def _leased(store: Store, where: str, values: Sequence[Any]) -> list[Claim]:
-    tables = f"curupira_attempts a CROSS JOIN curupira_history h WHERE {_SAME}"  # in this order
-    return _claims(store.read(f"SELECT {_COLUMNS} FROM {tables} AND {where}", values))
-
-
-def of_the_day(store: Store, budgets: Collection[str], now: float) -> list[Any]:
-    """The start and the cost of each agent of the last 24 hours, oldest first."""
+def of_the_day(store: Store, budgets: set[str], now: float) -> list[Any]:
+    """The start and the cost of each agent of the last 24 hours, and whether it may be working."""
     return store.read(
-        f"SELECT h.started, a.cost FROM {JOINED} WHERE {_counted(budgets)} ORDER BY h.started",
-        (*budgets, now - DAY, now + SKEW),
+        "SELECT started, cost, ended IS NULL AND lease_until > ? FROM curupira_attempts "
+        f"WHERE budget IN {marks(budgets)} AND started > ? AND started < ? ORDER BY started + 0",
+        (now, *budgets, now - DAY, now + SKEW),
     )
 
 
-def with_no_cost(store: Store, budgets: Collection[str], now: float) -> list[Claim]:
-    """Those of the same agents that have reported none, and are not still at work."""
-    where = f"{_counted(budgets)} AND a.cost IS NULL ORDER BY h.started"
-    found = select(store, where, (*budgets, now - DAY, now + SKEW))
-    return [claim for claim in found if not claim.may_be_working(now)]
-
-
-def _counted(budgets: Collection[str]) -> str:
-    return (
-        f"h.budget IN ({', '.join('?' * len(budgets))}) AND h.started > ? AND h.started < ? "
-        "AND coalesce(h.outcome, '') <> 'vetoed'"
-    )
-
-
-def claims(store: Store, since: float) -> Iterator[Claim]:
+def since(store: Store, moment: float) -> Iterator[AttemptRecord]:
     """Of every scope, oldest first, a page at a time."""
-    order = "h.started, h.scope, h.key, h.attempt"
-    last = (since, "", "", 0)
-    while page := select(store, f"({order}) > (?, ?, ?, ?) ORDER BY {order} LIMIT {_PAGE}", last):
+    where, last = "(started, serial) > (?, ?) ORDER BY started, serial LIMIT 500", (moment, 0)
+    while page := select(store, where, last):
         yield from page
-        last = (page[-1].started, page[-1].scope, page[-1].key, page[-1].attempt)
+        last = (page[-1].started, page[-1].serial)

@@ -14,6 +14,18 @@ if TYPE_CHECKING:
 
 def open_database(*, create: bool) -> Database:
     """Without `create`, a ledger that does not exist yet reads as empty."""
+    database = connect(create=create)
+    try:
+        if database.exists:
+            database.check_format()
+    except LedgerError:
+        database.close()
+        raise
+    return database
+
+
+def connect(*, create: bool) -> Database:
+    """To a ledger of any format."""
     named = os.environ.get(STATE_VARIABLE, "")
     if not names_a_server(named):
         from .sqlite import SQLite

@@ -18,9 +18,10 @@ from psycopg import errors
 from psycopg.pq import TransactionStatus
 
 from .._base.faults import LedgerError
-from .database import FORMAT, SCHEMA, WAIT_SECONDS, Database
+from .database import FORMAT, WAIT_SECONDS, Database
 from .postgres_server import Server, cause_of
 from .postgres_text import escape, unescape
+from .schema import CREATE_INDEXES, CREATE_TABLES
 
 _WRITERS_LOCK = 0x63757275
 _SILENCE_SECONDS = 2 * WAIT_SECONDS  # a living server has ended the statement by then
@@ -59,17 +60,19 @@ class Postgres(Database):
             if self.execute("SELECT current_schema()")[0] == [(None,)]:
                 raise self._server.refused("its search_path has no schema that this user can use")
             self.exists = create
-            if not create:
-                return
-            self.atomically(self._create)
-        self.check_format(self.execute("SELECT max(version) FROM curupira_format")[0][0][0])
+            if create:
+                self.atomically(self._create)
+
+    def format(self) -> int | None:
+        found: int | None = self.execute("SELECT max(version) FROM curupira_format")[0][0][0]
+        return found
 
     def _is_there(self) -> bool:
         return bool(self.names() & {"curupira_format", "curupira_scopes", "curupira_tasks"})
 
     def _create(self) -> None:
         if not self._is_there():
-            for statement in SCHEMA:
+            for statement in (*CREATE_TABLES, *CREATE_INDEXES):
                 self.execute(statement)
             self.execute(f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version")
 

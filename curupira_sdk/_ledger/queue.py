@@ -5,11 +5,13 @@ An item is read as a row that is not stored, so that the rule book can judge it 
 
 from __future__ import annotations
 
+from .._base.record import Record
 from .._rules.row import Row
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
+    from typing import Any
 
     from .store import Store
 
@@ -22,13 +24,25 @@ _HAS_NO_ROW = (
 )
 
 
+class Feed(Record):
+    """How far a feed has read."""
+
+    TABLE, KEY = "curupira_feeds", "id"
+
+    id: str = ""
+    scope: str = ""
+    cursor: Any = None
+    version: int = 0  # of the cursor
+    backlog: bool = False  # it is still skipping one
+
+
 def add(store: Store, scope: str, feed: str, entries: Sequence[Entry], now: float) -> None:
     """A key that is queued already keeps its position, and gets the newer item."""
     last = store.read("SELECT max(place) FROM curupira_queue WHERE feed = ?", [feed])[0][0] or 0
     store.write_many(
-        "INSERT INTO curupira_queue (scope, key, feed, place, since, lock_value, pairs) "
+        "INSERT INTO curupira_queue (scope, key, feed, place, since, lock, pairs) "
         "VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, key, feed) DO UPDATE SET "
-        "since = excluded.since, lock_value = excluded.lock_value, pairs = excluded.pairs",
+        "since = excluded.since, lock = excluded.lock, pairs = excluded.pairs",
         [
             (scope, key, feed, position, now, lock, pairs)
             for position, (key, lock, pairs) in enumerate(entries, last + 1)
@@ -43,9 +57,9 @@ def in_order(store: Store, scope: str, feed: str, taken: Mapping[str, str]) -> I
     while True:
         locks = dict([*taken.items()][:_MOST_LOCKS])
         marks = ", ".join("?" * len(locks))
-        wanted = f" AND (lock_value NOT IN ({marks}) OR key IN ({marks}))" if locks else ""
+        wanted = f" AND (lock NOT IN ({marks}) OR key IN ({marks}))" if locks else ""
         page = store.read(
-            "SELECT key, since, lock_value, pairs, place FROM curupira_queue "
+            "SELECT key, since, lock, pairs, place FROM curupira_queue "
             f"WHERE feed = ? AND place > ?{wanted} ORDER BY place LIMIT {_PAGE}",
             (feed, last, *locks, *locks.values()),
         )
@@ -78,9 +92,9 @@ def count_waiting(store: Store, scope: str) -> int:
 
 
 def _rows(store: Store, scope: str, where: str, values: Sequence[str]) -> list[Row]:
-    sql = "SELECT key, since, lock_value, pairs, feed FROM curupira_queue q WHERE scope = ?"
+    sql = "SELECT key, since, lock, pairs, feed FROM curupira_queue q WHERE scope = ?"
     return [
-        Row(scope, key, since=since, lock=lock, pairs=pairs, feed=feed)
+        Row(scope, key, since=since, lock=lock, feed=feed).with_item(pairs)
         for key, since, lock, pairs, feed in store.read(
             f"{sql} {where} ORDER BY place", (scope, *values)
         )

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from .._base.clock import HOUR
+from .._rules.row import Row
 from . import history
 
 if TYPE_CHECKING:
-    from .history import Claim
+    from .._base.attempt import AttemptRecord
     from .store import Store
-
-_RECENT = 1000  # attempts
 
 
 class Tally(NamedTuple):
@@ -19,51 +19,45 @@ class Tally(NamedTuple):
     attempts: int
     cost: float
     with_cost: int  # the attempts that reported one
-
-
-class Failure(NamedTuple):
-    scope: str
-    key: str
-    attempt: int
-    since: float
-    remark: str
+    partial: int  # those of them that reported only a part
 
 
 def tallies(store: Store, start: float, end: float) -> list[Tally]:
-    """Of the agents that started between two times, and have ended."""
-    found = store.read(
-        "SELECT h.scope, h.outcome, count(*), coalesce(sum(a.cost), 0), count(a.cost) "
-        f"FROM {history.JOINED} WHERE h.started >= ? AND h.started < ? AND h.outcome <> 'vetoed' "
-        "GROUP BY 1, 2",
-        (start, end),
+    """Of the agents that started between two times, and have ended. Whole hours are stored."""
+    first, last = -int(-start // HOUR), int(end // HOUR)
+    hours = "SELECT scope, outcome, attempts, cost, with_cost, partial FROM curupira_totals"
+    edge = (
+        "SELECT scope, outcome, 1, cost, CAST(cost IS NOT NULL AS INTEGER), "
+        "CAST(cost_is_partial AS INTEGER) FROM curupira_attempts WHERE started >= ? AND started < ?"
     )
-    return [Tally(*one) for one in found]
+    found = store.read(
+        "SELECT scope, outcome, sum(attempts), coalesce(sum(cost), 0), sum(with_cost), sum(partial)"
+        f" FROM ({hours} WHERE hour >= ? AND hour < ? UNION ALL {edge} UNION ALL {edge}) parts "
+        "WHERE outcome <> 'vetoed' GROUP BY 1, 2",
+        (first, last, start, min(first * HOUR, end), max(first, last) * HOUR, end),
+    )
+    return [Tally(a, b, int(n), cost, int(x), int(y)) for a, b, n, cost, x, y in found if n]
 
 
-def last_ended(store: Store, most: int) -> list[Claim]:
-    return history.select(store, f"h.outcome <> 'vetoed' ORDER BY h.started DESC LIMIT {most}", ())
+def last_ended(store: Store, most: int) -> list[AttemptRecord]:
+    where = f"ended IS NOT NULL AND outcome <> 'vetoed' ORDER BY ended DESC LIMIT {most}"
+    return history.select(store, where)
 
 
-def last_of_key(store: Store, scope: str, key: str, most: int) -> list[Claim]:
-    # With a bare column, SQLite would walk the whole scope by its index of starts.
-    where = f"h.scope = ? AND h.key = ? ORDER BY h.started + 0 DESC LIMIT {most}"
+def last_of_key(store: Store, scope: str, key: str, most: int) -> list[AttemptRecord]:
+    where = f"scope = ? AND key = ? ORDER BY serial DESC LIMIT {most}"
     return history.select(store, where, (scope, key))
 
 
-def failures(store: Store, scope: str) -> list[Failure]:
-    """The tasks that rest as failed, less those that are only undelivered."""
-    found = store.read(
-        "SELECT t.scope, t.key, t.attempt, t.since, t.note FROM curupira_details d CROSS JOIN "
-        "curupira_tasks t WHERE d.scope = ? AND d.ended_as = 'failed' AND d.expires IS NOT NULL "
-        "AND t.scope = d.scope AND t.key = d.key AND t.revision = d.revision",
-        [scope],
-    )
-    return [Failure(*one) for one in found]
+def failures(store: Store, scope: str) -> list[Row]:
+    """The tasks that rest as failed, and can still be retried."""
+    return store.select(Row, "scope = ? AND state = 'failed' AND pairs IS NOT NULL", [scope])
 
 
 def unstarted(store: Store, scope: str, most: int) -> tuple[int, list[str]]:
     """How many tasks hold an item and are not `started`, and the keys of the oldest."""
-    source = "FROM curupira_tasks WHERE scope = ? AND pairs IS NOT NULL AND state <> 'started'"
+    states = "state IN ('offered', 'vetoed', 'retry', 'finishing') AND pairs IS NOT NULL"
+    source = f"FROM curupira_tasks WHERE scope = ? AND {states}"
     counted = store.read(f"SELECT count(*) {source}", [scope])
     oldest = store.read(f"SELECT key {source} ORDER BY since, key LIMIT {most}", [scope])
     return sum(count for (count,) in counted), [key for (key,) in oldest]
@@ -80,7 +74,7 @@ def keys_from(store: Store, scope: str, start: str, most: int) -> list[str]:
 
 def recent_keys_with(store: Store, text: str, most: int) -> list[tuple[str, str]]:
     """The scope and key of the latest attempts whose key has this text in it."""
-    recent = f"(SELECT scope, key FROM curupira_history ORDER BY started DESC LIMIT {_RECENT}) r"
+    recent = "(SELECT scope, key FROM curupira_attempts ORDER BY serial DESC LIMIT 1000) r"
     return _keys_with(store, recent, text, most)
 
 

@@ -48,13 +48,11 @@ class SQLite(Database):
             )
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from None
-        try:
-            self.check_format(self.execute("PRAGMA user_version")[0][0][0] or None)
-            # A power cut may then undo the last writes, which repeats a task and loses none.
-            self.execute("PRAGMA synchronous = NORMAL")
-        except LedgerError:
-            self.close()
-            raise
+
+    def format(self) -> int | None:
+        # A power cut may then undo the last writes, which repeats a task and loses none.
+        self.execute("PRAGMA synchronous = NORMAL")
+        return int(self.execute("PRAGMA user_version")[0][0][0])
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
         try:
@@ -68,9 +66,6 @@ class SQLite(Database):
             return self._db.executemany(sql, rows).rowcount
         except sqlite3.Error as error:
             raise self._explain(error) from None
-
-    def names(self) -> set[str]:
-        return {name for (name,) in self.execute("SELECT name FROM sqlite_master")[0]}
 
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")

@@ -7,7 +7,8 @@ import sqlite3
 from contextlib import closing, suppress
 
 from .._base.system import WINDOWS
-from .database import FORMAT, SCHEMA, WAIT_SECONDS
+from .database import FORMAT, WAIT_SECONDS
+from .schema import CREATE_INDEXES, CREATE_TABLES
 
 
 def create_file(path: str) -> None:
@@ -18,8 +19,8 @@ def create_file(path: str) -> None:
     os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-            steps = ["BEGIN", *SCHEMA, f"PRAGMA user_version = {FORMAT}", "COMMIT"]
-            db.executescript(";".join([*steps, "PRAGMA journal_mode = WAL"]))
+            steps = ["BEGIN", *CREATE_TABLES, *CREATE_INDEXES, f"PRAGMA user_version = {FORMAT}"]
+            db.executescript(";".join([*steps, "COMMIT", "PRAGMA journal_mode = WAL"]))
         # On Windows, removing a file's second name locks out whoever opens it by the first.
         if WINDOWS or not _link(draft, path):
             _rename_unless_taken(draft, path)
@@ -40,5 +41,4 @@ def _rename_unless_taken(draft: str, path: str) -> None:
     with closing(sqlite3.connect(f"{path}-lock", timeout=WAIT_SECONDS)) as lock:
         lock.execute("BEGIN EXCLUSIVE")
         if not os.path.exists(path):
-            with suppress(FileExistsError):  # on Windows, from an older SDK that takes no turn
-                os.rename(draft, path)
+            os.rename(draft, path)

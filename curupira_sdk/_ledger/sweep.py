@@ -1,17 +1,19 @@
-"""Deleting what is no longer needed. Each automation does a bounded share once an hour."""
+"""Deleting what is no longer needed. Each extension does a bounded share once an hour."""
 
 from __future__ import annotations
 
-from .._base.clock import DAY
+from functools import partial
+
+from .._base.clock import DAY, HOUR
+from .._rules.automations import Known, Sighting
 from . import rows
-from .scopes import amend_automation, known_automations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._rules.automations import Known
     from .store import Store
 
 _HISTORY_KEPT = 90 * DAY
+_ITEMS_KEPT = {"finished": 7 * DAY, "skipped": 7 * DAY, "cancelled": 7 * DAY, "failed": 90 * DAY}
 _UNUSED_KEPT = 365 * DAY
 _REPRIEVE = 30 * DAY  # so that one round with a wrong clock deletes no scope
 _MOST = 5000
@@ -20,52 +22,48 @@ _MOST = 5000
 def sweep(store: Store, now: float, last_sweep: float) -> None:
     """It deletes only what was due at the sweep before, so one wrong clock erases nothing."""
     due = min(now, last_sweep)
-    rows.drop_offers(store, due - DAY)
-    for table in ("curupira_history", "curupira_attempts"):
-        if last := _last(store, table, "started", due - _HISTORY_KEPT):
-            store.write(f"DELETE FROM {table} WHERE started <= ?", [last])
-    if last := _last(store, "curupira_details", "expires", due):
-        store.write("DELETE FROM curupira_details WHERE expires <= ? AND ended_as IS NULL", [last])
-        sql = "UPDATE curupira_details SET item = NULL, expires = NULL WHERE expires <= ?"
-        store.write(sql, [last])
-    for known in known_automations(store):
-        if known.last_seen(float("inf")) < now - _UNUSED_KEPT:
-            _retire(store, known, now)
+    rows.drop_offers(store, "offered_until <= ?", [due - DAY])
+    untold = "SELECT claim FROM curupira_tasks WHERE state IN ('finishing', 'undelivered')"
+    old = f"started < ? AND serial NOT IN ({untold} AND pairs IS NOT NULL)"
+    _some(store, "DELETE FROM", "curupira_attempts", "", old, due - _HISTORY_KEPT)
+    store.write("DELETE FROM curupira_totals WHERE hour < ?", [int((due - _HISTORY_KEPT) // HOUR)])
+    for state, kept in _ITEMS_KEPT.items():
+        old = f"pairs IS NOT NULL AND state = '{state}' AND since < ?"
+        _some(store, "UPDATE", "curupira_tasks", "SET pairs = NULL", old, due - kept)
+    unused = "id NOT IN (SELECT automation FROM curupira_sightings WHERE seen >= ?)"
+    for known in store.select(Known, unused, [now - _UNUSED_KEPT]):
+        store.atomically(partial(_retire, store, known, now))
 
 
-def _last(store: Store, table: str, column: str, before: float) -> float | None:
-    """The time of the last row in one share of those that are older than `before`."""
-    oldest = f"SELECT {column} FROM {table} WHERE {column} < ? ORDER BY {column} LIMIT {_MOST}"
-    last: float | None = store.read(f"SELECT max({column}) FROM ({oldest}) old", [before])[0][0]
-    return last
+def _some(store: Store, verb: str, table: str, change: str, where: str, value: object) -> bool:
+    key = "serial" if table == "curupira_attempts" else "scope, key"
+    share = f"SELECT {key} FROM {table} WHERE {where} LIMIT {_MOST}"
+    return store.write(f"{verb} {table} {change} WHERE ({key}) IN ({share})", [value])
 
 
 def _retire(store: Store, known: Known, now: float) -> None:
-    def remove() -> None:
-        if store.record(known.family, "table", known.id) != vars(known):
-            return  # it has just been polled
-        if not known.condemned:
-            amend_automation(store, known, condemned=now)
-        elif known.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, known):
-            store.drop(known.family, "table", known.id)
-            store.drop(known.machine, "unstarted", known.id)
-
-    store.atomically(remove)
+    if store.select(Sighting, "automation = ? AND seen >= ?", (known.id, now - _UNUSED_KEPT)):
+        return  # it has just been polled
+    if not known.condemned:
+        store.save(known.but(condemned=now))
+    elif known.condemned < now - _REPRIEVE and _drop_what_only_it_uses(store, known):
+        store.drop(Known, known.id)
+        store.drop(Sighting, known.id)
+        store.write("DELETE FROM curupira_unstarted WHERE automation = ?", [known.id])
 
 
 def _drop_what_only_it_uses(store: Store, known: Known) -> bool:
     """Whether all of it is gone."""
-    others = [other for other in known_automations(store) if other.id != known.id]
+    others = store.select(Known, "scope = ? AND id <> ?", (known.scope, known.id))
     if all(other.feed != known.feed for other in others):
         store.write("DELETE FROM curupira_queue WHERE feed = ?", [known.feed])
-        store.drop(known.scope, "feed", known.feed)
-    if any(known.scope == other.scope for other in others):
+        store.write("DELETE FROM curupira_feeds WHERE id = ?", [known.feed])
+    if others:
         return True
-    for name in ("curupira_extras", "curupira_details", "curupira_tasks"):
-        share = f"SELECT key FROM {name} WHERE scope = ? LIMIT {_MOST}"
-        store.write(f"DELETE FROM {name} WHERE scope = ? AND key IN ({share})", [known.scope] * 2)
+    _some(store, "DELETE FROM", "curupira_tasks", "", "scope = ?", known.scope)
     if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [known.scope]):
         return False
-    store.write("DELETE FROM curupira_records WHERE owner = ?", [known.scope])
-    store.write("DELETE FROM curupira_scopes WHERE scope = ?", [known.scope])
+    for table in ("breakers", "reservations", "counts"):
+        store.write(f"DELETE FROM curupira_{table} WHERE scope = ?", [known.scope])
+    store.write("DELETE FROM curupira_scopes WHERE id = ?", [known.scope])
     return True

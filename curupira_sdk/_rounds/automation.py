@@ -31,6 +31,7 @@ class Automation:
             raise trigger.settings.refusal(problems)
         self.key = trigger.key or (tuple(policy.key) if policy.key else None)
         self.written = trigger.settings.written(table)
+        self.id = digest(self.family, self.written, policy.scope, policy.key)
         self.budget = digest(self.family, policy.scope)
         self.own_scope = Scope.of(self.family, self._identity())
         asked = {name for hook in trigger.hooks.values() for name in hook.settings}
@@ -38,7 +39,7 @@ class Automation:
         self._for_hooks = {name: value for name, value in safe.items() if name in asked}
 
     def _identity(self) -> dict[str, Any]:
-        """What names the scope that this table would begin, as it did in SDK 0.2.0."""
+        """What names the scope that this table would begin. A change would repeat every task."""
         if self.policy.scope:
             settings = {SCOPE_KEY: self.policy.scope}
         else:
@@ -55,19 +56,18 @@ class Automation:
         poll_result(dumped.pairs())  # an item that cannot be sent must not be kept
         return dumped.stored()
 
+    def renewed(self, kept: str | None) -> str:
+        """With the defaults of the fields that its class has gained since."""
+        return self.trigger.renewed(Stamped.from_stored(kept)).stored()
+
     def unkeyed_task(self, item: Any, fields: Mapping[Any, Any]) -> dict[str, str]:
-        return self._stamp(self.dump(item, fields), "", self._for_hooks, scope=self.own_scope.id)
+        return self._stamp(self.dump(item, fields), "", scope=self.own_scope.id)
 
-    def task(self, row: Row, *, inherited: bool) -> dict[str, str]:
-        """A task of another scope came from another source, whose settings its hooks need."""
-        item = Stamped.from_stored(row.pairs)
-        settings = self._for_hooks | (item.settings if inherited else {})
+    def task(self, row: Row) -> dict[str, str]:
         identity = {"scope": row.scope, "key": row.key, "attempt": row.attempt, "offer": row.offer}
-        return self._stamp(item, row.lock, settings, **identity)
+        return self._stamp(Stamped.from_stored(row.pairs), row.lock, **identity)
 
-    def _stamp(
-        self, item: Stamped, lock: str, settings: dict[str, Any], **identity: object
-    ) -> dict[str, str]:
+    def _stamp(self, item: Stamped, lock: str, **identity: object) -> dict[str, str]:
         terms: Terms = {}
         if self.policy.retries:
             terms["retries"] = self.policy.retries
@@ -82,4 +82,4 @@ class Automation:
         if self.table.get("checkout") == "main" and NOTES_VARIABLE in os.environ:
             terms["shared"] = True
         declared = self.trigger.prompt_fields
-        return item.stamp(declared, settings=settings, terms=terms, **identity).pairs()
+        return item.stamp(declared, settings=self._for_hooks, terms=terms, **identity).pairs()

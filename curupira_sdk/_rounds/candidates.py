@@ -16,11 +16,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator, Mapping
     from typing import Any
 
-    from .._ledger.store import Store
     from .._rules.row import Row
     from .._triggers.context import Poll
     from .._triggers.keys import Fields
-    from .automation import Automation
+    from .context import Context
     from .source import Source
 
     Keyed = tuple[str, Any, Mapping[Any, Any]]  # a key, an item and its fields
@@ -29,30 +28,26 @@ _LARGEST_LIMIT = 100_000
 
 
 class Candidate:
-    """A key that might be offered. `pairs` gives a fresh copy of its item from the source, and
-    `queued` is one from a queue. With neither, its row's own copy is all there is."""
+    """A key that might be offered. `copy` gives its item from the source or from a queue. With
+    none, its row's own is all there is."""
 
-    def __init__(
-        self,
-        scope: str,
-        key: str,
-        lock: str = "",
-        pairs: Callable[[], str] | None = None,
-        queued: Row | None = None,
-    ) -> None:
-        self.scope, self.key, self.lock, self.pairs, self.queued = scope, key, lock, pairs, queued
+    def __init__(self, key: str, lock: str, copy: Callable[[], str] | None = None) -> None:
+        self.key, self.lock, self.copy = key, lock, copy
+        self.may_wait = True  # at the back of the batch
 
     @classmethod
-    def from_queue(cls, row: Row) -> Candidate:
-        return cls(row.scope, row.key, row.lock, partial(str, row.pairs), row)
+    def owed(cls, row: Row) -> Candidate:
+        return cls(row.key, "" if row.locked else row.lock)
 
 
 class Candidates:
-    def __init__(
-        self, automation: Automation, source: Source, store: Store, scope: str, poll: Poll
-    ) -> None:
-        self._poll = poll
-        self._automation, self._source, self._store, self._scope = automation, source, store, scope
+    def __init__(self, context: Context, source: Source, poll: Poll) -> None:
+        self._automation, self._store, self._scope = (
+            context.automation,
+            context.store,
+            context.scope,
+        )
+        self._source, self._poll = source, poll
 
     def keyed(self, **more_arguments: Any) -> Iterator[Keyed]:
         spec = self._automation.key
@@ -101,8 +96,7 @@ class Candidates:
         spec = self._automation.trigger.lock
         lock = lock_text(self._value(spec, "lock", item, fields)) if spec else ""
         # A copy, since a source may fill one dict again and again.
-        pairs = partial(self._automation.to_keep, item, dict(fields))
-        return Candidate(self._scope, key, lock, pairs)
+        return Candidate(key, lock, partial(self._automation.to_keep, item, dict(fields)))
 
     def _value(self, spec: Fields, option: str, item: Any, fields: Mapping[Any, Any]) -> Any:
         if isinstance(spec, tuple):
@@ -110,15 +104,9 @@ class Candidates:
         return self._source.apply(spec, item)
 
     def _binary_key(self, text: str, suffix: str) -> str:
-        """SDK 0.2.0 stored the text alone. Such a row belongs to the first key that asks for it."""
-        store, scope = self._store, self._scope
-
-        def owner() -> str:
-            if not store.record(scope, "key", text):
-                store.keep(scope, "key", text, {"suffix": suffix})
-            return str(store.record(scope, "key", text).get("suffix", suffix))
-
-        known = store.record(scope, "key", text).get("suffix")
-        if known is None and rows.get(store, scope, text).revision:
-            known = store.atomically(owner)
-        return text if known == suffix else text + suffix
+        """An old row may have the text alone. It belongs to the first key that asks for it."""
+        row = rows.get(self._store, self._scope, text)
+        if row.revision and not row.suffix:
+            rows.change(self._store, row.scope, text, lambda x: x.but(suffix=x.suffix or suffix))
+            row = rows.get(self._store, self._scope, text)
+        return text if row.revision and row.suffix in ("", suffix) else text + suffix

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from .._base.attempt import AttemptRecord
 from .._base.clock import now
-from .._base.digest import digest
 from .._ledger import facts, history, queue, rows
-from .._ledger.scopes import automations, known_automations
+from .._ledger.scopes import automations
 from .._rules import admission, endings, transitions
 from .._rules.automations import Known
+from .._rules.breaker import Breaker
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -17,16 +18,16 @@ if TYPE_CHECKING:
 
     from .._ledger.store import Store
     from .._rules.admission import Obstacle
-    from .._rules.row import Ending, Row
+    from .._rules.row import Row
     from .._triggers.task_pair import Stamped
 
 
 class Steps:
     """`id` is the host's hash of the task's pairs."""
 
-    def __init__(self, store: Store, task: Stamped, id: str, host: str) -> None:
-        self._store, self._task, self._id = store, task, id
-        self._host, self._machine = host, digest(host)
+    def __init__(self, store: Store, task: Stamped, id: str, machine: str) -> None:
+        self._store, self._task, self._id, self._machine = store, task, id, machine
+        self._retries = task.terms.get("retries", 0)
 
     def row(self) -> Row:
         return rows.get(self._store, self._task.scope, self._task.key)
@@ -34,8 +35,8 @@ class Steps:
     def claim(self, lease: float, *, confirmed: bool) -> str | None:
         """Returns why the task cannot start. It is `confirmed` if no author's code is to run."""
         store, task = self._store, self._task
-        store.drop(task.scope, "host", self._host)  # it can start tasks, so it may reserve again
-        store.drop_all(self._machine, "unstarted")
+        store.drop(facts.Reservation, self._machine, task.scope)  # so that it may reserve again
+        store.drop(facts.Unstarted, self._machine)
         old = transitions.with_lock(self.row(), task.terms.get("lock", ""))
         found = self._obstacle(old)
         row = transitions.claim(old, now(), task.attempt, task.offer, task.stored(), lease)
@@ -43,11 +44,11 @@ class Steps:
             return "already claimed, so it runs only there"
         if found:
             return f"{found}, and will be offered again"
-        row = row.but(budget=task.terms.get("budget", row.budget), locked=bool(row.lock))
-        if not rows.put(store, transitions.confirmed(row) if confirmed else row):
-            return self.claim(lease, confirmed=confirmed)  # SDK 0.2.0 writes outside transactions
+        row = row.but(budget=task.terms.get("budget", row.budget))
+        rows.put(store, row.but(claim=self._begin(row).serial))
+        if confirmed:
+            self.confirm()
         facts.give_turn(store, self._machine, old)
-        history.begin(store, row, self._id, self._machine)
         queue.remove(store, task.scope, [task.key])
         return None
 
@@ -61,94 +62,91 @@ class Steps:
         around = facts.around(self._store, every, row, limits, self._machine)
         return admission.obstacle(row, now(), around)
 
+    def _begin(self, row: Row) -> AttemptRecord:
+        its = {x: getattr(row, x) for x in ("scope", "key", "budget", "lock", "lease_until")}
+        claim = AttemptRecord(number=self._task.attempt, id=self._id, started=now(), **its)
+        return history.begin(self._store, claim.but(machine=self._machine))
+
     def confirm(self) -> bool:
         """`on_started` has returned. False if an operator has cancelled the task meanwhile."""
         return bool(self._change(transitions.confirm)) or not endings.is_cancelled(self.row())
 
-    def veto(self, wait: float | None, remark: str) -> None:
-        self._no_agent(transitions.veto, wait, remark)
-
-    def skip(self, remark: str) -> None:
-        self._no_agent(transitions.skip_claim, remark)
-
-    def _no_agent(self, rule: Callable[..., Row | None], *arguments: Any) -> None:
-        history.veto(self._store, self._task.scope, self._task.key, self._id)
+    def no_agent(self, rule: Callable[..., Row | None], *arguments: Any) -> None:
+        """`on_started` has raised."""
+        claim = history.of_agent(self._store, self.row(), self._id, self._machine, now())
+        if claim and claim.ended is None:
+            history.save(self._store, claim.but(outcome="vetoed", ended=now(), budget=""))
         if not self._change(rule, *arguments) and endings.awaits_its_agent(row := self.row()):
-            rows.put(self._store, row.but(until=now()))
+            rows.put(self._store, row.but(hook_at=now()))
 
-    def finish(self, ending: Ending, seconds: float | None, *, hooked: bool) -> Row | None:
-        """None if this attempt no longer counts. With `hooked`, on_finished is called next."""
-        task, before = self._task, self.row()
-        claim = history.find(self._store, before, self._id, self._machine, ending["started"])
+    def finish(self, end: AttemptRecord, *, died: bool = False) -> tuple[AttemptRecord, Row | None]:
+        """The attempt's record, and the task's row if this attempt still counts."""
+        store, task, row = self._store, self._task, self.row()
+        if not row.revision:  # it was forgotten meanwhile, and a retry must wait for its lock
+            row = row.but(lock=task.terms.get("lock", ""))
+        claim = history.of_agent(store, row, self._id, self._machine, end.started or now())
+        claim = claim or self._begin(row)  # a power cut has undone that write
+        seconds = end.seconds if died or end.seconds is not None else max(now() - claim.started, 0)
+        record = endings.ended(claim, end.but(seconds=seconds, ended=end.ended or now()), row)
+        retries, trial = (0, False) if died else (self._retries, self._is_trial())
+        new = endings.finish(row, now(), record, task.stored(), retries, trial=trial)
+        if new or claim.seconds is None:  # or it has been stored, and a hook may have judged it
+            history.save(store, record)
+        if new:
+            rows.put(store, new)
+            self._tell_breaker(record)
+        return record, new
 
-        def rule(row: Row, moment: float, attempt: int) -> Row | None:
-            if not row.revision:  # it was forgotten meanwhile, and a retry must wait for its lock
-                row = row.but(lock=task.terms.get("lock", ""))
-            new = endings.finish(
-                row, moment, attempt, task.stored(), ending, self._retries, trial=self._is_trial()
-            )
-            return endings.begin_notifying(new, moment) if new and hooked else new
+    def finish_for_hook(self, end: AttemptRecord) -> tuple[AttemptRecord, Row | None]:
+        record, row = self.finish(end)
+        return record, row and self._change(lambda x, at, _: endings.begin_notifying(x, at))
 
-        row = self._change(rule)
-        if claim:
-            if seconds is None and not ending.get("died"):
-                seconds = max(now() - claim.started, 0)
-            told = endings.cancelled(ending) if endings.is_cancelled(before) else ending
-            history.end(self._store, claim, told, seconds)
-        # The hook may yet find a success wanting, so the breaker hears of that from the hook.
-        if row and row.ending and (row.ending["outcome"] == "failed" or not hooked):
-            self._tell_breaker(row.ending)
-        return row
+    def being_told(self) -> tuple[AttemptRecord | None, Row]:
+        return history.of_row(self._store, row := self.row()), row
 
-    def reject(self, reason: str) -> Row | None:
-        row = self._change(endings.reject, reason, self._retries, trial=self._is_trial())
-        if row and row.ending:
-            self._tell_breaker(row.ending)
-            started = row.ending["started"]
-            if claim := history.find(self._store, row, self._id, self._machine, started):
-                history.end(self._store, claim, row.ending, claim.seconds)
+    def reject(self, record: AttemptRecord) -> Row | None:
+        row = endings.reject(self.row(), now(), record, self._retries, trial=self._is_trial())
+        if row:
+            rows.put(self._store, row)
+            history.save(self._store, record)
+            self._tell_breaker(record)
         return row
 
     def after_hook(self, rule: Callable[..., Row | None], *arguments: Any) -> Row | None:
+        """Only now does the breaker hear of a success, which the hook might have rejected."""
         before, row = self.row(), self._change(rule, *arguments)
-        if row and before.hook_tries == 1 and before.ending and before.ending["then"] == "finished":
-            self._tell_breaker(before.ending)
+        if row and (before.hook_tries, before.next_state) == (1, "finished"):
+            self._store.drop(Breaker, row.scope)
         return row
+
+    def link(self, serial: int, link: str) -> None:
+        if record := self._store.get(AttemptRecord, serial):
+            self._store.save(record.but(link=link))
 
     def written(self) -> dict[str, Any]:
         """The settings of the automation that offered the task, if the ledger knows it."""
-        feed = self.row().feed
-        return next((x.written for x in known_automations(self._store) if x.feed == feed), {})
+        found = self._store.select(Known, "feed = ?", [self.row().feed])
+        return found[0].written if found else {}
 
-    @property
-    def _retries(self) -> int:
-        return self._task.terms.get("retries", 0)
+    def _breaker(self) -> Breaker:
+        return self._store.get(Breaker, self._task.scope) or Breaker(scope=self._task.scope)
 
     def _is_trial(self) -> bool:
-        found = facts.breaker(self._store, self._task.scope)
-        return bool(found and found.wait and found.trial == self._task.key)
+        return self._breaker().trial == self._task.key
 
-    def _tell_breaker(self, ending: Ending) -> None:
-        scope = self._task.scope
-        if not (before := facts.breaker(self._store, scope)) and ending["outcome"] != "failed":
+    def _tell_breaker(self, record: AttemptRecord) -> None:
+        if record.outcome not in ("failed", "refused"):
             return
-        from .._rules.breaker import Breaker, after
-
-        before = before or Breaker()
-        if (new := after(before, now(), self._task.key, ending)) != before:
-            facts.save_breaker(self._store, scope, new)
+        before = self._breaker()
+        new = before.after_failure(now(), record.key, refused=record.outcome == "refused")
+        self._store.save(new)
         if new.wait > before.wait:
             log(
-                f"No task of scope {scope} starts for {new.wait:.0f} s, since {new}: "
-                f"{str(endings.reason_of(ending)).rstrip('.')}. See `curupira-sdk status`."
+                f"No task of scope {new.scope} starts for {new.wait:.0f} s, since {new}: "
+                f"{str(record.reason).rstrip('.')}. See `curupira-sdk status`."
             )
 
-    def _change(self, rule: Callable[..., Row | None], *more: Any, **named: Any) -> Row | None:
+    def _change(self, rule: Callable[..., Row | None], *more: Any) -> Row | None:
         """Apply a transition that counts only for this attempt."""
-        task = self._task
-        return rows.change(
-            self._store,
-            task.scope,
-            task.key,
-            lambda x: rule(x, now(), task.attempt, *more, **named),
-        )
+        scope, key, attempt = self._task.scope, self._task.key, self._task.attempt
+        return rows.change(self._store, scope, key, lambda row: rule(row, now(), attempt, *more))

@@ -22,10 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from .._ledger.store import Store
-    from .._rules.automations import Known
-    from .automation import Automation
     from .candidates import Candidates, Keyed
+    from .context import Context
     from .source import Source
 
 _MOST_UNSAVED = 100_000
@@ -42,9 +40,8 @@ class _Saving(Cursor[object]):
 
 
 class Intake:
-    def __init__(
-        self, automation: Automation, source: Source, found: Candidates, store: Store, known: Known
-    ) -> None:
+    def __init__(self, context: Context, source: Source, found: Candidates) -> None:
+        automation, store, known = context.automation, context.store, context.known
         self._automation, self._source, self._found = automation, source, found
         self._store, self._known = store, known
         self._pending: list[queue.Entry] = []
@@ -52,9 +49,7 @@ class Intake:
         self._version = 0  # of the cursor that this reading began from
         # What `save` was called with, and whether the function had yet to return anything.
         self._checkpoint: tuple[Any, bool] | None = None
-        # A preview has stored nothing of an automation that is new.
-        unfinished = self._feed().get("backlog", store.read_only)
-        if known.skipping and not (unfinished and automation.policy.skips_backlog):
+        if known.skipping and not (self._feed().backlog and automation.policy.skips_backlog):
             self._end_backlog()
         self.is_needed = bool(automation.trigger.cursor or known.skipping) and not store.read_only
 
@@ -102,8 +97,8 @@ class Intake:
     def _take(self, keyed: Keyed) -> bool:
         """Whether the cursor was saved with this item."""
         candidate = self._found.of(*keyed)
-        assert candidate.pairs
-        self._pending.append((candidate.key, candidate.lock, candidate.pairs()))
+        assert candidate.copy
+        self._pending.append((candidate.key, candidate.lock, candidate.copy()))
         saves = self._may_save()
         if saves or len(self._pending) == _BATCH:
             self.flush()
@@ -120,43 +115,42 @@ class Intake:
         self._may_save()
         entries, self._pending = self._pending, []
         checkpoint, self._checkpoint = self._checkpoint, None
-        moved = checkpoint is not None and checkpoint[0] != self._feed().get("cursor")
+        moved = checkpoint is not None and checkpoint[0] != self._feed().cursor
 
         def write() -> None:
             feed = self._feed()
-            if self._known.skipping and feed.get("backlog"):
+            if self._known.skipping and feed.backlog:
                 self._skip(entries)
             elif entries and self._automation.trigger.cursor:
                 queue.add(self._store, self._known.scope, self._known.feed, entries, now())
             # Another host may have read further meanwhile, or a user may have reset it.
-            if checkpoint and moved and feed.get("version", 0) == self._version:
+            if checkpoint and moved and feed.version == self._version:
                 self._version += 1
-                self._keep(feed | {"cursor": checkpoint[0], "version": self._version})
+                self._store.save(feed.but(cursor=checkpoint[0], version=self._version))
 
         if entries or moved:
             self._store.atomically(write)
 
     def _skip(self, entries: list[queue.Entry]) -> None:
         for key, lock, pairs in entries:
-            row = Row(self._known.scope, key, pairs=pairs, feed=self._known.feed, lock=lock)
+            row = Row(self._known.scope, key, feed=self._known.feed, lock=lock).with_item(pairs)
             self._skipped += rows.put(self._store, transitions.skip(row, now(), "the backlog"))
 
     def _end_backlog(self) -> None:
         self._known.skipping = False
-        self._store.atomically(lambda: self._keep(self._feed() | {"backlog": False}))
+        self._store.atomically(lambda: self._store.save(self._feed().but(backlog=False)))
 
-    def _feed(self) -> dict[str, Any]:
-        return self._store.record(self._known.scope, "feed", self._known.feed)
-
-    def _keep(self, feed: dict[str, Any]) -> None:
-        self._store.keep(self._known.scope, "feed", self._known.feed, feed)
+    def _feed(self) -> queue.Feed:
+        known = self._known
+        new = queue.Feed(id=known.feed, scope=known.scope, backlog=known.skipping)
+        return self._store.get(queue.Feed, known.feed) or new
 
     def _cursor(self) -> tuple[str, Cursor[object]]:
         """The parameter's name, and its argument."""
         assert self._automation.trigger.cursor
         name, shape = self._automation.trigger.cursor
         feed = self._feed()
-        self._version, saved = feed.get("version", 0), feed.get("cursor")
+        self._version, saved = feed.version, feed.cursor
 
         def save() -> None:
             self._checkpoint = self._dump(cursor.value), self._source.in_call

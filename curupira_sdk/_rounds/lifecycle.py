@@ -1,15 +1,20 @@
-"""`onStarted` and `onFinished` for a task with a key or a typed hook."""
+"""`onStarted` and `onFinished` for a task with a key or a typed hook.
+
+Wherever a method takes the task's `row`, None means that the ledger has no say: the task has no
+key, this attempt no longer counts, or the ledger is away.
+"""
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cache, partial
 
 from .._agents import notes
+from .._base.attempt import AttemptRecord
 from .._base.clock import now, sleep
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.identity import task_id
 from .._base.rules import FAILED
-from .._rules import endings
+from .._rules import endings, transitions
 from .._runtime.runner import explain, summarize
 from .._triggers.task_pair import Stamped
 from ..errors import Failed, RpcError, Skip
@@ -21,7 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn, TypeVar
 
-    from .._rules.row import Ending, Row
+    from .._rules.row import Row
     from .._triggers.trigger import Trigger
     from .claims import Steps
     from .process import Process
@@ -36,23 +41,28 @@ _PATIENCE = (0.25, 0.5, 1, 2, 4)  # seconds between tries of a busy ledger
 class Lifecycle:
     """One task, as a hook's process sees it, or a round that takes up where one left off."""
 
-    def __init__(
-        self, process: Process, trigger: Trigger, task: Stamped, *, in_round: bool = False
-    ) -> None:
+    def __init__(self, process: Process, trigger: Trigger, task: Stamped) -> None:
         self._process, self._trigger, self._task = process, trigger, task
-        self._patience = () if in_round else _PATIENCE  # a round's ledger must stay open
-        self._in_ledger = bool(task.key)
+        self._patience: tuple[float, ...] = _PATIENCE
         self._label = f"{process.extension}/{trigger.name} {task.key}".rstrip()
-        self.id = task_id(task.pairs())
+        self._link: str | None = None
+        self.pairs = task.pairs()
+        self.id = task_id(self.pairs)
+
+    @classmethod
+    def of_row(cls, process: Process, trigger: Trigger, row: Row) -> Lifecycle:
+        task = cls(process, trigger, Stamped.from_stored(row.pairs))
+        task._patience = ()  # a round's ledger must stay open
+        return task
 
     def start(self, handler: Handler | None) -> dict[str, Any]:
         """An error reply is the only veto that the host knows."""
-        started = now()
         branch, worktree = (None, None) if self._is_shared else notes.place(self.id)
-        so_far: Ending = {"started": started, "branch": branch, "worktree": worktree}
+        record = AttemptRecord(number=self._task.attempt, started=now())
+        record.branch, record.worktree = branch, worktree
         may_fail = bool(handler) or "on_started" in self._trigger.hooks
         veto = partial(self._veto, worktree)
-        if self._in_ledger:
+        if self._task.key:
             lease = self._trigger.lease
             if why := self._patiently(lambda steps: steps.claim(lease, confirmed=not may_fail)):
                 _refuse_to_start(worktree, RpcError(FAILED, f"{self._label} is {why}"))
@@ -61,9 +71,9 @@ class Lifecycle:
             from .._agents import work
             from .._agents.worktree import checkout_of
 
-            earlier, so_far["checkout"] = work.resumed(worktree), checkout_of(worktree)
+            earlier, record.checkout = work.resumed(worktree), checkout_of(worktree)
         try:
-            self._call("on_started", so_far, veto)
+            self._call("on_started", record, None, veto)
             result = handler() if handler else {}
         except BaseException as error:
             veto(error)
@@ -76,91 +86,95 @@ class Lifecycle:
     def _veto(self, worktree: str | None, error: BaseException) -> NoReturn:
         if isinstance(error, Skip):
             remark = _reason(error, "on_started raised Skip")
-            self._if_possible(lambda steps: steps.skip(remark))
+            self._if_possible(lambda steps: steps.no_agent(transitions.skip_claim, remark))
         else:
             wait, remark = self._wait(error), summarize(error)
-            self._if_possible(lambda steps: steps.veto(wait, remark))
+            self._if_possible(lambda steps: steps.no_agent(transitions.veto, wait, remark))
         _refuse_to_start(worktree, error)
 
     def finish(self, handler: Handler | None) -> dict[str, Any]:
-        note = notes.read(self.id, shared_checkout=self._is_shared)
-        ending = attempts.ending_of(note, self._trigger, self._task, self.id)
-        if self._in_ledger:  # before the hook, so that a kill inside it does not rerun the agent
-            ending = self._store_ending(ending, note)
-        failure = self._notify(ending, _raise)
+        """The end is stored before the hook, so that a kill inside it does not rerun the agent."""
+        note = self._judged(notes.read(self.id, shared_checkout=self._is_shared))
+        record, row = self._store(note) if self._task.key else (note, None)
+        failure = self._notify(record, row, _raise)
         result = handler() if handler else {}
-        return _raise(failure) if failure else result
+        return _raise(failure) if failure else result | ({"link": self._link} if self._link else {})
 
-    def _store_ending(self, ending: Ending, note: notes.Note) -> Ending:
-        """Returns it as the hook is to hear it. If the ledger has no say, it has no `then`."""
+    def _judged(self, note: notes.Note) -> notes.Note:
+        judged = attempts.judged(note, self._trigger, self._task, self.id)
+        return judged.but(number=self._task.attempt)
+
+    def _store(self, note: notes.Note) -> tuple[AttemptRecord, Row | None]:
         try:
-            row = self._end(ending, note, hooked=True)
-            notes.discard(self.id)
-            if row is None and endings.is_cancelled(self._patiently(lambda steps: steps.row())):
-                ending = endings.cancelled(ending)
+            stored = self._patiently(lambda steps: steps.finish_for_hook(note))
         except LedgerError as error:
-            row, note.outcome, note.reason = None, ending["outcome"], ending.get("reason")
             kept = notes.leave(self.id, note)
             outlook = "A later round will learn that" if kept else "It may run again, although"
             log(f"{self._label}: {error} {outlook} its agent has ended.")
-        self._in_ledger = row is not None
-        return row.ending if row and row.ending else ending
+            return note, None
+        notes.discard(self.id)
+        return stored
 
-    def end(self, note: notes.Note | None) -> Row | None:
-        """For a round: no `onFinished` is to come. With no note, its hosts have kept dying."""
-        if note is None:
-            return self._end(endings.DIED, notes.Note(), hooked=False)
-        return self._end(attempts.ending_of(note, self._trigger, self._task, self.id), note, False)
+    def end(self, note: notes.Note) -> Row | None:
+        """For a round: no `onFinished` is to come."""
+        judged = self._judged(note)
+        return self._patiently(lambda steps: steps.finish(judged))[1]
 
-    def _end(self, ending: Ending, note: notes.Note, hooked: bool) -> Row | None:
-        seconds = max(note.ended - note.started, 0) if note.started and note.ended else None
-        return self._patiently(lambda steps: steps.finish(ending, seconds, hooked=hooked))
+    def give_up(self) -> Row | None:
+        """For a round: its hosts have kept dying."""
+        end = AttemptRecord(outcome="failed", reason=endings.DIED)
+        return self._patiently(lambda steps: steps.finish(end, died=True))[1]
 
     def notify_again(self) -> None:
-        row = self._patiently(lambda steps: steps.row())
-        self._notify(row.ending or endings.UNKNOWN, lambda _: {"values": None})
+        record, row = self._patiently(lambda steps: steps.being_told())
+        if record and row.state == "finishing":
+            self._notify(record, row, lambda _: {"values": None})
 
-    def _notify(self, ending: Ending, instead: Instead) -> RpcError | None:
+    def _notify(self, record: AttemptRecord, row: Row | None, instead: Instead) -> RpcError | None:
         """Run `on_finished`, and return the reply if it failed."""
+        if row and endings.is_cancelled(row):
+            record = endings.cancelled(record)
+        final = attempts.is_final(record, row) if self._task.key else True
         try:
-            self._call("on_finished", ending, lambda error: instead(self.hook_failed(error)))
+            self._call("on_finished", record, final, lambda x: instead(self.hook_failed(x, row)))
         except Skip as skip:
-            self._after_hook(endings.dropped, _reason(skip, "on_finished raised Skip"))
+            self._after_hook(row, endings.dropped, _reason(skip, "on_finished raised Skip"))
             return None
         except Failed as failed:
-            if ending["outcome"] in ("succeeded", "unknown"):  # or it says nothing new
+            if record.outcome in ("succeeded", "unknown"):  # or it says nothing new
                 reason = _reason(failed, "on_finished raised Failed")
-                return self._notify(self._reject(ending, reason), instead)
+                rejected = record.but(outcome="failed", reason=reason)
+                row = row and self._if_possible(lambda steps: steps.reject(rejected))
+                return self._notify(rejected, row, instead)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            return self.hook_failed(error)
-        self._after_hook(endings.notified)
+            return self.hook_failed(error, row)
+        if record.serial and (link := self._link):
+            self._if_possible(lambda steps: steps.link(record.serial, link))
+        self._after_hook(row, endings.notified)
         return None
 
-    def _reject(self, ending: Ending, reason: str) -> Ending:
-        row = self._if_possible(lambda steps: steps.reject(reason))
-        self._in_ledger = row is not None  # or a later round asks the hook again
-        return row.ending if row and row.ending else endings.rejected(ending, reason)
-
-    def hook_failed(self, error: BaseException) -> RpcError:
+    def hook_failed(self, error: BaseException, row: Row | None) -> RpcError:
         """The host shows nothing of it, so we log it."""
         reason, outlook = explain(error), ""
-        row = self._after_hook(endings.not_notified, self._wait(error), reason)
-        if self._in_ledger:
-            again = row is None or row.state == "finishing"
+        after = self._after_hook(row, endings.not_notified, self._wait(error), reason)
+        if row:
+            again = after is None or after.state == "finishing"
             outlook = " It will be tried again." if again else " It will not be tried again."
         log(f"{self._label}: on_finished failed: {reason.rstrip('.')}.{outlook}")
         return error if isinstance(error, RpcError) else RpcError(FAILED, reason)
 
-    def _after_hook(self, rule: Callable[..., Row | None], *arguments: Any) -> Row | None:
-        return self._if_possible(lambda steps: steps.after_hook(rule, *arguments))
+    def _after_hook(self, row: Row | None, rule: Callable[..., Any], *more: Any) -> Row | None:
+        return row and self._if_possible(lambda steps: steps.after_hook(rule, *more))
 
-    def _call(self, event: str, ending: Ending, instead: Instead) -> None:
+    def _call(
+        self, event: str, record: AttemptRecord, final: bool | None, instead: Instead
+    ) -> None:
         if not (hook := self._trigger.hooks.get(event)):
             return
         runner, task = self._process.runner, self._with_settings(hook.settings)
-        attempt = partial(attempts.for_hook, task.attempt, ending, is_keyed=bool(task.key))
+        attempt = cache(partial(attempts.for_hook, record, final))
         if self._trigger.timeout:
             from .._runtime.deadline import Deadline
 
@@ -168,6 +182,8 @@ class Lifecycle:
             deadline.spend(lambda: runner.settle(hook.call(task, attempt)), instead)
         else:
             runner.settle(hook.call(task, attempt))
+        if attempt.cache_info().currsize and type(link := attempt().link) is str:
+            self._link = attempts.masked(link)
 
     def _with_settings(self, names: list[str]) -> Stamped:
         """A hook that an upgrade has added may ask for settings that the task does not carry."""
@@ -192,7 +208,7 @@ class Lifecycle:
     def _steps(self) -> Steps:
         from .claims import Steps
 
-        return Steps(self._process.store(), self._task, self.id, self._process.host)
+        return Steps(self._process.store(), self._task, self.id, self._process.machine)
 
     def _patiently(self, step: Callable[[Steps], _T]) -> _T:
         """A poll can wait for the next round. The host sends a hook only once."""
@@ -214,7 +230,7 @@ class Lifecycle:
     def _if_possible(self, step: Callable[[Steps], _T]) -> _T | None:
         """For a step whose loss only makes a later round try again."""
         try:
-            return self._patiently(step) if self._in_ledger else None
+            return self._patiently(step) if self._task.key else None
         except LedgerError as error:
             log(f"{self._label}: {error}")
             return None

@@ -1,4 +1,4 @@
-"""Offering one key, if the rule book allows it."""
+"""A round's third step: offering a key, if the rule book allows it."""
 
 from __future__ import annotations
 
@@ -15,13 +15,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from .._ledger.store import Store
-    from .._rules.admission import Facts, Obstacle
-    from .._rules.automations import Automations, Known
+    from .._rules.admission import Obstacle
     from .._rules.row import Row
-    from .automation import Automation
     from .candidates import Candidate
-    from .process import Process
+    from .context import Context
 
 _RESERVED_OFFERS = 4
 _MOST_PUT_OFF = 10_000
@@ -29,39 +26,30 @@ _MOST_HELD_BACK = 1000
 
 
 class Offering:
-    """The offers of one round. Each method yields the pairs of what it offers."""
-
-    def __init__(
-        self, process: Process, automation: Automation, store: Store, mine: Known, all: Automations
-    ) -> None:
-        self._process, self._automation, self._store = process, automation, store
-        self._mine, self._automations, self._host = mine, all, process.host
-        self.considered: set[tuple[str, str]] = set()
+    def __init__(self, context: Context) -> None:
+        self._context, self._store, self._known = context, context.store, context.known
+        self._process, self._machine = context.process, context.process.machine
+        self.considered: set[str] = set()
         self.sent: list[Row] = []
+        self.taken: dict[str, str] = {}  # the holder's key, for each lock that others wait for
         self._resuming = False  # a task with its old pairs has been offered
         self._put_off: list[tuple[tuple[bool, float], Candidate]] = []
         self._first_in_line: dict[str, Row] = {}  # for each lock, so that keys take it in order
-        self.taken: dict[str, str] = {}  # the holder's key, for each lock that others wait for
         self._held_back = 0  # for want of a trial or a share, which only offers have
-        self._facts = facts.of_automation(store, all, mine)
-        reservation = store.record(mine.scope, "host", self._host)
-        self._reserving_since: float | None = reservation.get("since")
+        self._facts = facts.of_automation(self._store, context.automations, self._known)
+        self._reservation = self._store.get(facts.Reservation, self._machine, context.scope)
         self._say_if_closed()
 
     def _say_if_closed(self) -> None:
-        label, found = self._automation.label, admission.closed(now(), self._facts)
+        label, found = self._context.label, admission.closed(now(), self._facts)
         if found and found.kind == "breaker" and found.until:
             log(
                 f"{label}: agents keep failing, so no task starts for another "
                 f"{found.until - now():.0f} s. {LIFT_A_WAIT}"
             )
-        elif found and self._mine.is_time_for("limit", now()):
-            limit = self._mine.daily_cost if found.kind == "daily_cost" else self._mine.daily_limit
+        elif found and self._context.is_time_for("limit"):
+            limit = getattr(self._known, found.kind)
             log(f"{label}: task_{found.kind} = {limit} has been reached.")
-
-    def refresh(self) -> None:
-        if not self._store.read_only:
-            self._facts = facts.of_automation(self._store, self._automations, self._mine)
 
     @property
     def is_closed(self) -> bool:
@@ -76,124 +64,107 @@ class Offering:
         if len(self._put_off) == 2 * _MOST_PUT_OFF:
             self._put_off = sorted(self._put_off, key=lambda pair: pair[0])[:_MOST_PUT_OFF]
 
-    def the_rest(self) -> Iterator[dict[str, str]]:
-        for _, candidate in sorted(self._put_off, key=lambda pair: pair[0]):
-            self.considered.discard((candidate.scope, candidate.key))
-            yield from self.offer(candidate, last=True)
+    def those_put_off(self) -> Iterator[Candidate]:
+        waiting, self._put_off = sorted(self._put_off, key=lambda pair: pair[0]), []
+        for _, candidate in waiting:
+            self.considered.discard(candidate.key)
+            candidate.may_wait = False
+            yield candidate
 
-    def offer(self, candidate: Candidate, *, last: bool = False) -> Iterator[dict[str, str]]:
-        one, table = (candidate.scope, candidate.key), self._automation.table
-        is_behind = self.taken.get(candidate.lock, candidate.key) != candidate.key
-        if is_behind or one in self.considered or self.is_closed:
-            return
-        self.considered.add(one)
-        if self._process.offered_by.get(one, table) != table:
+    def offer(self, candidate: Candidate) -> dict[str, str] | None:
+        """The pairs for the host."""
+        key, automation = candidate.key, self._context.automation
+        if key in self.considered or self.taken.get(candidate.lock, key) != key:
+            return None
+        self.considered.add(key)
+        one, offered_by = (self._context.scope, key), self._process.offered_by
+        if offered_by.get(one, automation.table) != automation.table:
             self._process.hide("offered to another automation")
-        elif row := self._admit(candidate, last):
-            self._process.offered_by[one] = table
-            self._first_in_line.setdefault(row.lock, row)
-            self.sent.append(row)
-            self._facts.offers += self._store.read_only  # the ledger has not counted it
-            self._resuming |= transitions.can_resume(row, now())
-            yield self._automation.task(row, inherited=row.scope != self._mine.scope)
+            return None
+        if not (row := self._admit(candidate)):
+            return None
+        offered_by[one] = automation.table
+        self._first_in_line.setdefault(row.lock, row)
+        self.sent.append(row)
+        self._facts.offers += self._store.read_only  # the ledger has not counted it
+        self._resuming |= transitions.can_resume(row, now())
+        return automation.task(row)
 
-    def _admit(self, candidate: Candidate, last: bool) -> Row | None:
+    def _admit(self, candidate: Candidate) -> Row | None:
         """The row as the ledger now has it on offer. None if it is not to be offered just now."""
+        context = self._context
         while True:
-            stored = rows.get(self._store, candidate.scope, candidate.key)
-            stored = with_true_timers(self._store, stored)
-            if candidate.pairs is None and not transitions.is_owed(stored):
+            row = context.with_true_timers(rows.get(self._store, context.scope, candidate.key))
+            if not (candidate.copy or transitions.is_owed(row)):
                 return None  # another host has dealt with it
-            row, fresh = self._with_its_copy(stored, candidate)
-            kept = candidate.queued if fresh else row
-            if found := admission.obstacle(row, now(), self._around(row, kept)):
+            copy = None if self._keeps_its_item(row) else candidate.copy
+            lock = candidate.lock if copy else row.lock or candidate.lock
+            row = transitions.give_way(row, now()) if copy else row
+            row = transitions.with_lock(row, lock if context.automation.trigger.lock else "")
+            if found := self._obstacle(row, is_stranded=not copy and bool(self._known.lacks(row))):
                 self._hold_back(row, found)
                 return None
             ignored = transitions.is_ignored(row, now())
-            if not last and (ignored or row.state in ENDED or row.rested):
+            if candidate.may_wait and (ignored or row.state in ENDED or row.rested):
                 self.put_off(candidate, row.rested or row.since, ignored=ignored)
                 return None
-            offered = self._offered(row, fresh() if fresh else row.pairs)
-            is_plain = not (self._facts.breaker or row.unheard or row.scope != self._mine.scope)
-            if offered is stored and is_plain:
-                return offered
+            offered = self._on_offer(row, copy)
+            if offered is row and not (self._facts.breaker or row.unheard):
+                return row
             if self._store.atomically(partial(self._write, row, offered)):
                 return offered
 
-    def _with_its_copy(
-        self, row: Row, candidate: Candidate
-    ) -> tuple[Row, Callable[[], str] | None]:
-        """The row with the lock of the item that would be offered, and that item if it is not the
-        row's own. An offer and a started task keep their pairs, unless the prompt has changed."""
-        is_on_offer = transitions.is_on_offer(row, now())
-        is_outdated = self._mine.lacks(row) if is_on_offer else self._mine.has_another_prompt(row)
-        keeps_its_own = not candidate.pairs or is_on_offer or row.state == "started"
-        if candidate.pairs and keeps_its_own and is_outdated:
-            row, keeps_its_own = transitions.give_way(row, now()), False
-        lock = (row.lock or candidate.lock) if keeps_its_own else candidate.lock
-        row = transitions.with_lock(row, lock if self._automation.trigger.lock else "")
-        return row, None if keeps_its_own else candidate.pairs
+    def _keeps_its_item(self, row: Row) -> bool:
+        """An offer and a started task keep their pairs, unless the prompt has changed."""
+        if transitions.is_on_offer(row, now()):
+            return not self._known.lacks(row)
+        return row.state == "started" and not self._known.has_another_prompt(row)
 
-    def _around(self, row: Row, kept: Row | None = None) -> Facts:
-        """`kept` holds the item that would be offered, unless the source has just given it."""
-        around = facts.around(self._store, self._automations, row, self._facts, self._mine.machine)
-        around.host, around.sent = self._host, len(self.sent)
-        around.stranded = bool(kept and self._mine.lacks(kept))
+    def _obstacle(self, row: Row, *, is_stranded: bool = False) -> Obstacle | None:
+        every = self._context.automations
+        around = facts.around(self._store, every, row, self._facts, self._machine)
+        around.machine, around.sent, around.stranded = self._machine, len(self.sent), is_stranded
         if row.lock and (earlier := self._first_in_line.get(row.lock)):
             around.holders = [*around.holders, earlier]
-        return around
+        return admission.obstacle(row, now(), around)
 
     def _hold_back(self, row: Row, found: Obstacle) -> None:
         self._process.hide(str(found))
-        if found.kind in (
-            "breaker",
-            "turn",
-            "lock",
-            "daily_limit",
-        ):  # it is due, and keeps its turn
+        if found.kind in ("breaker", "turn", "lock", "daily_limit"):  # it is due, so it is next
             self._first_in_line.setdefault(row.lock, row)
-        if row.scope == self._mine.scope and not self._store.read_only:
+        if not self._store.read_only:
             self._held_back += found.kind in ("breaker", "daily_limit")
             if found.kind == "lock" and found.other:
                 self.taken.setdefault(row.lock, found.other.key)
 
-    def _offered(self, row: Row, pairs: str | None) -> Row:
-        moment, lock = now(), row.lock
+    def _on_offer(self, row: Row, copy: Callable[[], str] | None) -> Row:
+        moment, lock, known = now(), row.lock, self._known
         if not transitions.is_on_offer(row, moment):
-            assert pairs is not None
-            row = transitions.offer(row, moment, pairs).but(prompt=self._mine.prompt)
+            pairs = copy() if copy else self._context.automation.renewed(row.pairs)
+            row = transitions.offer(row, moment, pairs).but(prompt=known.prompt)
         if transitions.can_resume(row, moment) and not self._resuming:
             row = row.but(resumed=row.resumed or moment)  # it heads the batch
-        feed = self._mine.feed if row.scope == self._mine.scope else row.feed
-        row = row.but(feed=feed, budget=self._mine.counts_in, lock=lock, locked=bool(lock))
+        row = row.but(feed=known.feed, budget=known.counts_in, lock=lock, locked=bool(lock))
         # A host reserves for half a minute, and then not again until it has claimed a task.
         # So one that cannot clone keeps nothing from the others.
-        since = moment if self._reserving_since is None else self._reserving_since
+        since = self._reservation.since if self._reservation else moment
         until = since + transitions.RESERVATION_SECONDS
         if len(self.sent) < _RESERVED_OFFERS and since <= moment < until:
-            row = row.but(holder=self._host, held_until=until)
+            row = row.but(holder=self._machine, held_until=until)
         return row
 
     def _write(self, row: Row, offered: Row) -> bool:
         """Inside a transaction, so this verdict is final. False if another process was quicker."""
-        store, scope = self._store, self._mine.scope
-        self.refresh()
-        around = self._around(row)
-        if admission.obstacle(row, now(), around) or not rows.put(store, offered):
+        store, machine = self._store, self._machine
+        if not store.read_only:
+            self._facts = facts.of_automation(store, self._context.automations, self._known)
+        if self._obstacle(row) or not rows.put(store, offered):
             return False
-        facts.give_trial(store, around, row)
-        facts.give_turn(store, self._mine.machine, row)
-        if self._reserving_since is None and offered.holder == self._host and offered.held_until:
-            self._reserving_since = since = offered.held_until - transitions.RESERVATION_SECONDS
-            store.keep(scope, "host", self._host, {"since": since})
+        if self._facts.breaker:
+            store.save(self._facts.breaker.but(trial=row.key))
+        facts.give_turn(store, machine, row)
+        if not self._reservation and offered.holder == machine and offered.held_until:
+            since = offered.held_until - transitions.RESERVATION_SECONDS
+            self._reservation = facts.Reservation(machine=machine, scope=row.scope, since=since)
+            store.save(self._reservation)
         return True
-
-
-def with_true_timers(store: Store, row: Row) -> Row:
-    """The row as it is stored, once what a wrong clock did to it has been undone."""
-    corrected = transitions.corrected(row, now())
-    if corrected is row or store.read_only:
-        return corrected
-    log(f"The wait of task {row.key} came from a wrong clock or number, so it has been cut short.")
-    rows.change(store, row.scope, row.key, partial(transitions.corrected, now=now()))
-    return rows.get(store, row.scope, row.key)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from .._ledger.store import Store
-    from .._rules.automations import Known
+    from .._rules.automations import Automations, Known, Sighting
     from .._runtime.runner import Runner
 
 
@@ -21,28 +21,36 @@ def _working_folder() -> str:
         return ""
 
 
-def host_name() -> str:
-    machine = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
-    return ascii(f"{machine}:{os.path.expanduser('~')}")
+def this_machine() -> str:
+    from .._base.digest import digest
+
+    name = os.uname().nodename if hasattr(os, "uname") else os.getenv("COMPUTERNAME")
+    return digest(ascii(f"{name}:{os.path.expanduser('~')}"))
 
 
 class Process:
     def __init__(self, extension: str, runner: Runner) -> None:
         self.extension, self.runner = extension, runner
         self.folder = _working_folder()
-        self.polled: dict[str, Known] = {}  # that it has polled, previews aside
-        self.recognized: set[str] = set()  # the ids of those, previews too
-        self.after_round: list[Callable[[], None]] = []  # what needs to know them all
+        self.polled: dict[str, tuple[Known, Sighting]] = {}  # previews aside
         self.missed_one = False  # a round failed before the ledger knew of it
         self.first_in_scope: dict[str, tuple[str, dict[str, Any]]] = {}  # a feed, and its table
         self.new_scopes: set[str] = set()
         self.offered_by: dict[tuple[str, str], dict[str, Any]] = {}  # the table, for each row
         self.hidden: dict[str, int] = {}  # how many items were not offered, by reason
         self._stores: dict[bool, Store] = {}
+        self._automations: dict[Store, Automations] = {}
+        self._done: set[str] = set()
 
-    @property
-    def host(self) -> str:
-        return host_name()
+    @cached_property
+    def machine(self) -> str:
+        return this_machine()
+
+    def is_first(self, work: str) -> bool:
+        """True once, for work that one round does for all."""
+        is_first = work not in self._done
+        self._done.add(work)
+        return is_first
 
     def hide(self, reason: str) -> None:
         self.hidden[reason] = self.hidden.get(reason, 0) + 1
@@ -57,25 +65,30 @@ class Process:
             self._stores[read_only] = Store(database, read_only=read_only)
         return self._stores[read_only]
 
+    def automations(self, store: Store) -> Automations:
+        """Read once, so that a round's cost grows no faster than its automations."""
+        from .._ledger.scopes import automations
+
+        if store not in self._automations:
+            self._automations[store] = automations(store)
+        return self._automations[store]
+
     def save_automations(self, whole_round: bool) -> None:
         """The host polls all of a plugin's automations in one process. So after a whole round,
         an automation that is missing has been edited or removed."""
-        while self.after_round and whole_round and not self.missed_one:
-            self.after_round.pop(0)()
         if not self.polled:
             return
         from .._base.clock import now
-        from .._ledger.scopes import save_automation
-
-        polled, self.polled, moment = self.polled.values(), {}, now()
-        store = self.store()
 
         def save() -> None:
-            for known in polled:
-                known.polled = moment if whole_round and not self.missed_one else known.polled
-                save_automation(store, known)
+            for known, sighting in polled:
+                sighting.seen = moment
+                sighting.polled = moment if whole_round and not self.missed_one else sighting.polled
+                self.store().save(known)
+                self.store().save(sighting)
 
-        store.atomically(save)
+        polled, self.polled, moment = self.polled.values(), {}, now()
+        self.store().atomically(save)
 
     def give_up_on_the_ledger(self) -> None:
         """It is busy, and each further try would keep the host waiting as long again."""

@@ -1,80 +1,89 @@
-"""What a round does for tasks whose `onFinished` never came, or failed."""
+"""A round's first step, for tasks whose `onFinished` never came, or failed."""
 
 from __future__ import annotations
 
 import sys
 from functools import partial
 
-from .._agents import notes
-from .._base.clock import MINUTE, now
-from .._base.identity import as_values
+from .._base.clock import HOUR, MINUTE, now
 from .._base.rules import RETRY_FINISHED
 from .._ledger import rows
-from .._rules import endings, transitions
-from .._triggers.task_pair import Stamped
-from .lifecycle import Lifecycle
+from .._ledger.scopes import scopes_of_trigger
+from .._rules import transitions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .._rules.row import Row
-    from .._triggers.trigger import Trigger
-    from .process import Process
+    from collections.abc import Iterator
+
+    from .._rules.row import Row, State
+    from .context import Context
 
 
-def recover(process: Process, trigger: Trigger, live: list[Row], *, with_hooks: bool) -> None:
-    any_note = notes.any_left()
-    for row in live:
-        awaits_its_end = row.state == "started" or endings.awaits_its_agent(row)
-        if awaits_its_end and (any_note or transitions.kills_its_host(row, now())):
-            row = _end(process, trigger, row) or row
-        if row.state != "finishing" or (endings.awaits_its_agent(row) and row.until > now()):
-            continue
-        if "on_finished" not in trigger.hooks:  # or a new version has dropped it
-            rows.change(process.store(), row.scope, row.key, partial(_settle, row))
-        elif with_hooks and row.until <= now():
-            _notify_again(process, trigger, row)
+def recover(context: Context) -> None:
+    for row in [*_under_way(context)]:
+        from .._rules import endings
+
+        if row.state == "started" or endings.awaits_its_agent(row):
+            row = _end(context, row) or row
+        if row.state == "finishing" and row.hook_at <= now():
+            _notify_again(context, row)
 
 
-def _end(process: Process, trigger: Trigger, row: Row) -> Row | None:
+def _under_way(context: Context) -> Iterator[Row]:
+    """Also in the trigger's scopes that nothing polls any more, since this needs no prompt. Under
+    another alias the hook may reach another source, so such a scope gets an hour."""
+    store, every = context.store, context.automations
+    states: list[State] = ["started", "finishing"]
+    yield from map(context.with_true_timers, rows.live(store, context.scope, states))
+    is_first = context.process.is_first(context.label)
+    for scope in scopes_of_trigger(store, context.automation.family) if is_first else ():
+        if all(map(every.is_gone, known := every.of_scope(scope.id))):
+            sites = {x.site for one in known for x in every.sightings_of(one)}
+            for row in map(context.with_true_timers, rows.live(store, scope.id, states)):
+                if context.sighting.site in sites or row.due < now() - HOUR:
+                    yield row
+
+
+def _end(context: Context, row: Row) -> Row | None:
     """The row once its agent's end has been stored, if that is known."""
-    task = Lifecycle(process, trigger, Stamped.from_stored(row.pairs), in_round=True)
-    note = notes.left_behind(task.id, lease_over=row.until <= now())
-    if note and not (row.state == "started" and _is_superseded(note, row)):
+    from .._agents import notes
+    from .lifecycle import Lifecycle
+
+    task = Lifecycle.of_row(context.process, context.automation.trigger, row)
+    note = notes.left_behind(task.id, lease_over=row.due <= now())
+    # An earlier agent's failure says nothing of the one that another host has started since.
+    is_earlier = note and row.state == "started" and 0 < note.started < row.since - MINUTE
+    if note and not (is_earlier and note.outcome not in ("succeeded", "unknown")):
         ended = task.end(note)
         notes.discard(task.id, may_be_read=True)
         return ended
     is_lost = transitions.kills_its_host(row, now()) and not notes.is_working(task.id)
-    return task.end(None) if is_lost else None
+    return task.give_up() if is_lost else None
 
 
-def _settle(seen: Row, row: Row) -> Row | None:
-    is_the_same = (row.state, row.attempt) == ("finishing", seen.attempt)
-    return endings.settled(row, now()) if is_the_same else None
+def _notify_again(context: Context, row: Row) -> None:
+    from .._base.identity import as_values
+    from .._rules import endings
+    from .._runtime.child import Child, ChildError
+    from .lifecycle import Lifecycle
 
-
-def _is_superseded(note: notes.Note, row: Row) -> bool:
-    """An earlier agent's failure says nothing of the one that another host has started since."""
-    is_earlier = note.started is not None and note.started < row.since - MINUTE
-    return is_earlier and note.outcome in ("failed", "interrupted")
-
-
-def _notify_again(process: Process, trigger: Trigger, row: Row) -> None:
+    process, trigger = context.process, context.automation.trigger
+    has_hook = "on_finished" in trigger.hooks  # a new version may have dropped it
+    if has_hook and not context.asks_source:
+        return
     begin = partial(endings.begin_notifying, now=now())
-    taken = rows.change(process.store(), row.scope, row.key, begin)
+    taken = rows.change(context.store, row.scope, row.key, begin)
     if not taken or taken.state != "finishing":
         return
-    stamped = Stamped.from_stored(taken.pairs)
-    task = Lifecycle(process, trigger, stamped, in_round=True)
-    if process.runner.take_over is None:  # inside a test's own process
+    task = Lifecycle.of_row(process, trigger, taken)
+    if not has_hook or process.runner.take_over is None:  # or inside a test's own process
         task.notify_again()
         return
     # In a process of its own, as the host would run it: a crash inside a poll stops the host.
-    from .._runtime.child import Child, ChildError
-
-    values = as_values(stamped.pairs().items())
+    params = {"trigger_type": trigger.name, "values": as_values(task.pairs.items())}
     argv = [sys.executable, *sys.orig_argv[1:]]
     try:
         with Child(argv, cwd=process.folder or None, timeout=endings.HOOK_SECONDS) as child:
-            child.call(RETRY_FINISHED, {"trigger_type": trigger.name, "values": values})
+            child.call(RETRY_FINISHED, params)
     except ChildError as error:
-        task.hook_failed(error)
+        task.hook_failed(error, taken)

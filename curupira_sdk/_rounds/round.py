@@ -44,7 +44,7 @@ class Round:
         self.over = False
         self._sent = 0
         self._in_prompt = fields_in_prompt(table)
-        self._source = Source(self._call, process.runner, trigger.timeout, self._go_on_without)
+        self._source = Source(self._call, process.runner, trigger.timeout, self._after)
         self._pairs: Iterator[dict[str, str]] = self._offers()
         self._delivery: Delivery | None = None
 
@@ -64,7 +64,7 @@ class Round:
             pairs = next(self._pairs, None)
             result = _NO_ITEM if pairs is None else Encoded(poll_result(pairs))
         except BaseException as error:
-            return self._fail(error)
+            return self._after(error)
         if pairs is not None and (unfilled := self._in_prompt.difference(pairs)):
             from .placeholders import warn
 
@@ -89,13 +89,16 @@ class Round:
 
     def _offers(self) -> Iterator[dict[str, str]]:
         self._remove_leftovers()
-        trigger, paused = self._trigger, self._is_paused()
+        trigger, is_waiting = self._trigger, self._is_waiting()
         if (trigger.key or KEY_KEY in self._table) and self._automation.key:
+            from .context import Context
             from .delivery import Delivery
 
-            self._delivery = Delivery(self._process, self._automation, self._source, self._poll)
-            yield from self._delivery.offers(None if paused else self._will_pass)
-        elif paused:
+            context = Context(self._process, self._automation, preview=self._poll.preview)
+            context.asks_source = not is_waiting
+            self._delivery = Delivery(context, self._source, self._poll)
+            yield from self._delivery.offers()
+        elif is_waiting:
             return
         elif trigger.hooks:
             for item, fields in self._source.read():
@@ -114,7 +117,7 @@ class Round:
 
             leftovers.remove()
 
-    def _is_paused(self) -> bool:
+    def _is_waiting(self) -> bool:
         folder = pause_folder(self._process.extension, self._trigger.name)
         if self._poll.preview or not os.path.isdir(folder):
             return False
@@ -122,40 +125,34 @@ class Round:
 
         return waits.is_waiting(self._automation)
 
-    def _will_pass(self, error: BaseException) -> bool:
-        """If so, the source is paused."""
-        if self._poll.preview:
-            return False
-        from . import waits
-
-        return waits.begin(self._automation, error, self._delivery.scope if self._delivery else "")
-
-    def _go_on_without(self, error: BaseException) -> str:
-        """The source is stuck on another thread. What the ledger holds can still be offered."""
-        if not (self._delivery and self._will_pass(error)):
-            return self._fail(error)
-        self._delivery.note_error(error)
-        self._pairs = self._delivery.offers(None)
-        return self.next_reply(self._table)
-
-    def _fail(self, error: BaseException) -> str:
+    def _after(self, error: BaseException) -> str:
+        """The reply once reading has failed, or is stuck on another thread."""
         from .._base.faults import LedgerBusy
 
-        try:
-            if isinstance(error, LedgerBusy) and not self._poll.preview:
-                label = self._automation.label
-                log(f"{label}: {error} This round ends here; no task is lost.")
-                self._delivery = None
-                self._process.give_up_on_the_ledger()
-                return _NO_ITEM
-            if isinstance(error, SerializationError):
-                error = SerializationError(f"trigger {self._trigger.name!r}: {error}")
-            if self._delivery:
-                self._delivery.note_error(error)
-                # The host is about to kill this process.
-                self._process.runner.attempt(lambda: self._process.save_automations(False))
-            elif self._will_pass(error):
-                return _NO_ITEM
-            raise error
-        finally:
+        delivery = self._delivery
+        if isinstance(error, LedgerBusy) and not self._poll.preview:
+            log(f"{self._automation.label}: {error} This round ends here; no task is lost.")
+            self._delivery = None
+            self._process.give_up_on_the_ledger()
             self.close()
+            return _NO_ITEM
+        if isinstance(error, SerializationError):
+            error = SerializationError(f"trigger {self._trigger.name!r}: {error}")
+        was_asking = bool(delivery and delivery.context.asks_source)
+        if delivery:
+            delivery.source_failed(error)
+        if not self._begins_a_wait(error):
+            self._process.runner.attempt(lambda: self._process.save_automations(False))
+            self.close()
+            raise error  # and the host kills this process
+        self._pairs = delivery.offers() if delivery and was_asking else iter(())
+        return self.next_reply(self._table)
+
+    def _begins_a_wait(self, error: BaseException) -> bool:
+        from . import waits
+
+        seconds = None if self._poll.preview else waits.seconds_after(self._automation, error)
+        if seconds is not None:
+            scope = self._delivery.context.scope if self._delivery else ""
+            waits.begin(self._automation, error, seconds, scope)
+        return seconds is not None

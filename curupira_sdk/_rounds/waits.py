@@ -1,23 +1,44 @@
-"""Errors that will pass, and leaving a source alone for a while after one."""
+"""Errors that will pass, and leaving a source alone for a while after one.
+
+Any trigger may raise RetryLater, so every round must look. A wait is therefore a small file in
+`pauses/`, not a row: looking costs one `stat`, and a trigger with no key never opens the ledger.
+"""
 
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
+from .._agents import stored
 from .._base.clock import LONGEST_WAIT, MINUTE, now
 from .._base.faults import LedgerError
-from .._base.rules import LIFT_A_WAIT, pause_folder
+from .._base.record import Record
+from .._base.rules import LIFT_A_WAIT, pause_folder, state_folder
 from .._runtime.deadline import TimedOut
 from .._runtime.runner import summarize
 from ..errors import RetryLater, SerializationError, ValidationError
 from ..framing import log
-from . import pauses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .automation import Automation
 
 _NEVER_PASS = (LedgerError, SerializationError, ValidationError, KeyboardInterrupt, GeneratorExit)
+
+
+class Wait(Record):
+    path: str = ""
+    until: float = 0
+    since: float = 0
+    reason: str = "its reason was not kept"
+    about: dict[str, str] = {}  # noqa: RUF012  # the members of its scope
+
+    def lift(self) -> None:
+        with suppress(OSError):
+            os.remove(self.path)
+            os.rmdir(os.path.dirname(self.path))
 
 
 def asked_for(error: BaseException, label: str) -> float | None:
@@ -29,38 +50,57 @@ def asked_for(error: BaseException, label: str) -> float | None:
     return min(error.seconds, LONGEST_WAIT)
 
 
-def begin(automation: Automation, error: BaseException, scope: str) -> bool:
-    """Pause the source if the error is one that will pass, and return whether it is."""
-    if (seconds := _seconds(automation, error)) is None:
-        return False
-    reason = summarize(error)
-    outlook = f"Asking the source again in {seconds:g} s. {LIFT_A_WAIT}"
-    log(f"{automation.label}: {reason.rstrip('.')}. {outlook}")
-    about = vars(automation.own_scope) | {"id": scope or automation.own_scope.id}
-    pauses.Pause(_path(automation), now() + seconds, reason, about).save()
-    return True
-
-
-def is_waiting(automation: Automation) -> bool:
-    if (pause := pauses.read(_path(automation))) is None:
-        pauses.lift(_path(automation))
-        return False
-    after = f", after {pause.reason}" if pause.reason else ""
-    left = pause.until - now()
-    log(f"{automation.label}: not asking the source for another {left:.0f} s{after}. {LIFT_A_WAIT}")
-    return True
-
-
-def _seconds(automation: Automation, error: BaseException) -> float | None:
+def seconds_after(automation: Automation, error: BaseException) -> float | None:
+    """None unless the error is one that will pass."""
     if isinstance(error, _NEVER_PASS):
         return None
     if isinstance(error, RetryLater):
         return asked_for(error, automation.label)
     if isinstance(error, BaseExceptionGroup):  # from a task group
-        waits = [_seconds(automation, part) for part in error.exceptions]
+        waits = [seconds_after(automation, part) for part in error.exceptions]
         if None not in waits or error.subgroup(_NEVER_PASS):
             return None if None in waits else max(wait or 0 for wait in waits)
     return MINUTE if isinstance(error, (TimedOut, *automation.trigger.retry_on)) else None
+
+
+def begin(automation: Automation, error: BaseException, seconds: float, scope: str) -> None:
+    reason, path = summarize(error), _path(automation)
+    outlook = f"Asking the source again in {seconds:g} s. {LIFT_A_WAIT}"
+    log(f"{automation.label}: {reason.rstrip('.')}. {outlook}")
+    about = vars(automation.own_scope) | {"id": scope or automation.own_scope.id}
+    try:
+        os.makedirs(state_folder(), 0o700, exist_ok=True)
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        stored.write(path, until=now() + seconds, since=now(), reason=reason, about=about)
+    except OSError as error:
+        log(f"The wait could not be saved, so the next round asks at once: {error}")
+
+
+def is_waiting(automation: Automation) -> bool:
+    if (wait := _read(path := _path(automation))) is None:
+        Wait(path=path).lift()
+        return False
+    left = f"{wait.until - now():.0f} s, after {wait.reason}"
+    log(f"{automation.label}: not asking the source for another {left}. {LIFT_A_WAIT}")
+    return True
+
+
+def every_wait() -> Iterator[Wait]:
+    for folder, _, names in sorted(os.walk(os.path.join(state_folder(), "pauses"))):
+        yield from filter(None, (_read(os.path.join(folder, name)) for name in sorted(names)))
+
+
+def _read(path: str) -> Wait | None:
+    """None if it is over, unreadable or from a wrong clock: asking early loses nothing."""
+    members = {name: value for name, value in stored.read(path).items() if hasattr(Wait, name)}
+    wait = Wait(**{"since": now()} | members).but(path=path)
+    with suppress(TypeError):
+        if now() < wait.until <= now() + LONGEST_WAIT + MINUTE and wait.since <= now() + MINUTE:
+            return wait
+        if wait.until > now():
+            left = wait.until - now()
+            log(f"A wait of {left:,.0f} s came from a wrong clock or number, and ends.")
+    return None
 
 
 def _path(automation: Automation) -> str:

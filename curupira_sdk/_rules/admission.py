@@ -9,14 +9,7 @@ from __future__ import annotations
 
 from .._base.clock import DAY
 from .row import ENDED, WAITING
-from .transitions import (
-    OFFER_SECONDS,
-    holds_its_lock,
-    is_on_offer,
-    is_running,
-    is_undelivered,
-    kills_its_host,
-)
+from .transitions import OFFER_SECONDS, holds_its_lock, is_on_offer, is_running, kills_its_host
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +46,6 @@ class Facts:
 
     # Of its automation.
     repeat_after: float | None = None
-    scope: str | None = None  # whose breaker counts
     breaker: Breaker | None = None  # if it is open
     trial: Row | None = None  # the task that it has let through
     limit: int | None = None
@@ -62,15 +54,16 @@ class Facts:
     budgets: Collection[str] = ()  # a row that is on offer under one of these has its share
     cost_limit: float | None = None
     costs: Sequence[tuple[float, float]] = ()  # with the time of each start, oldest first
+    uncounted: int = 0  # agents that have ended and reported none
 
     # Of the round that asks.
-    host: str | None = None
+    machine: str | None = None
     sent: int = 0  # offers so far
 
     # Of the row.
     stranded: bool = False
     holders: Sequence[Row] = ()  # that hold its lock; one is running for each agent that may be
-    turn: Row | None = None  # the task that this host last let run again after a death
+    turn: Row | None = None  # the other task that this host last let run again after a death
     turn_since: float = 0
 
 
@@ -110,21 +103,19 @@ def _daily_cost(facts: Facts) -> Obstacle | None:
 
 
 def _ended_or_busy(row: Row, now: float, facts: Facts) -> Obstacle | None:
-    if is_undelivered(row):
-        return Obstacle("undelivered")
     if row.state in ENDED:
-        if facts.repeat_after is None or row.state == "skipped":
+        if facts.repeat_after is None or row.state not in ("finished", "failed"):
             return Obstacle(row.state)
         due = row.since + facts.repeat_after
         return Obstacle(row.state, due) if due > now else None
     is_busy = row.state == "finishing" or is_running(row, now) or kills_its_host(row, now)
-    return Obstacle(row.state, row.until) if is_busy else None
+    return Obstacle(row.state, row.due) if is_busy else None
 
 
 def _waiting(row: Row, now: float, facts: Facts) -> Obstacle | None:
-    if row.state in WAITING and row.until > now:
-        return Obstacle(row.state, row.until)
-    if row.held_until > now and facts.host not in (None, row.holder):
+    if row.state in WAITING and row.due > now:
+        return Obstacle(row.state, row.due)
+    if row.held_until > now and facts.machine not in (None, row.holder):
         return Obstacle("reserved", row.held_until)
     return None
 
@@ -134,7 +125,7 @@ def _trial(row: Row, now: float, facts: Facts) -> Obstacle | None:
     trial = facts.trial
     if not trial or trial.key == row.key:
         return None
-    is_being_judged = trial.state == "finishing" and trial.until > now and not trial.remark
+    is_being_judged = trial.state == "finishing" and trial.hook_at > now and not trial.hook_error
     is_out = is_on_offer(trial, now) or is_running(trial, now) or is_being_judged
     return Obstacle("breaker", other=trial) if is_out else None
 
@@ -144,10 +135,7 @@ def _turn(row: Row, now: float, facts: Facts) -> Obstacle | None:
     neighbours. One that the host does not take loses its turn after one offer. Two may then be on
     offer, and the first that is claimed runs."""
     other = facts.turn
-    if not (row.unheard and other and other.unheard) or (other.scope, other.key) == (
-        row.scope,
-        row.key,
-    ):
+    if not (row.unheard and other and other.unheard):
         return None
     is_next = is_on_offer(other, now) and abs(now - facts.turn_since) < OFFER_SECONDS
     must_wait = is_running(other, now) or (is_next and not is_on_offer(row, now))

@@ -5,136 +5,105 @@ As in `transitions`, a function of a row returns the new row, or None to refuse.
 
 from __future__ import annotations
 
+from .._base.attempt import OF_ITS_END
 from .._base.clock import HOUR, MINUTE
 from .transitions import MOST_DEATHS, doubled, next_attempt, off_offer, skip, storable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .row import Ending, Row, State
+    from .._base.attempt import AttemptRecord
+    from .row import Row
 
 HOOK_SECONDS = 5 * MINUTE  # after this, a process inside on_finished is taken for dead
 _HOOK_WAITS = (0, 0, MINUTE, 10 * MINUTE, HOUR)  # before each further try of on_finished
 _DEAR_REFUSALS = 3  # that a task is forgiven: it may be the task that is too large
 CANCELLED = "cancelled by an operator"
-
-# SDK 0.3.0 needs each of these members, and SDK 0.2.0 kept no ending.
-UNKNOWN: Ending = {
-    "outcome": "unknown",
-    "exit_code": None,
-    "started": None,
-    "branch": None,
-    "worktree": None,
-    "then": "finished",
-    "retry_at": 0,
-}
-DIED: Ending = UNKNOWN | {
-    "outcome": "failed",
-    "died": True,
-    "reason": f"its host died under it {MOST_DEATHS} times in a row, or it outlived its lease",
-}
+DIED = f"its host died under it {MOST_DEATHS} times in a row, or it outlived its lease"
 
 
-def judged(ending: Ending, denied: str | None, *, must_change: bool) -> Ending:
+def fault(record: AttemptRecord, denied: str | None, *, must_change: bool) -> str | None:
     """An agent that could not write still exits with 0. `denied` says what to do about that."""
-    if ending.get("changed") is not False or ending.get("refused"):
-        return ending
-    if denied and ending["outcome"] in ("succeeded", "failed"):
-        return ending | {"outcome": "failed", "reason": denied}
-    if must_change and ending["outcome"] == "succeeded":
-        reason = "the agent changed no file, and task_must_change is set"
-        return ending | {"outcome": "failed", "reason": reason}
-    return ending
-
-
-def reason_of(ending: Ending) -> str | None:
-    """Why the attempt did not succeed."""
-    outcome, code = ending.get("outcome"), ending.get("exit_code")
-    if outcome not in ("failed", "interrupted"):
+    if record.changed is not False or record.outcome not in ("succeeded", "failed"):
         return None
-    if reason := ending.get("reason"):
-        return reason
-    if outcome == "interrupted":
-        return "the agent was interrupted"
-    if code is None:
+    if must_change and record.outcome == "succeeded" and not denied:
+        return "the agent changed no file, and task_must_change is set"
+    return denied
+
+
+def reason_of(record: AttemptRecord) -> str | None:
+    """Why the attempt did not succeed."""
+    if record.outcome in ("succeeded", "unknown"):
+        return record.reason if record.outcome == "unknown" else None
+    if record.reason or record.outcome == "interrupted":
+        return record.reason or "the agent was interrupted"
+    if (code := record.exit_code) is None:
         return "the agent could not be started, or was killed"
     return f"the agent exited with {code}" if code >= 0 else f"signal {-code} ended the agent"
 
 
-def is_free(ending: Ending) -> bool:
-    """Whether the attempt counts against no limit."""
-    return bool(ending.get("refused")) and ending.get("tokens") == 0
+def ended(claim: AttemptRecord, end: AttemptRecord, row: Row) -> AttemptRecord:
+    """The record of a claim, once its agent's end is known."""
+    record = claim.but(**{name: getattr(end, name) for name in OF_ITS_END})
+    if claim.outcome == "cancelled" or is_cancelled(row):
+        return cancelled(record)
+    if record.outcome == "refused" and record.tokens == 0:
+        return record.but(budget="")
+    is_at_fault = record.outcome == "refused" and row.refusals >= _DEAR_REFUSALS
+    return record.but(outcome="failed") if is_at_fault else record
+
+
+def cancelled(record: AttemptRecord) -> AttemptRecord:
+    return record.but(outcome="cancelled", reason=CANCELLED)
 
 
 def finish(
-    row: Row, now: float, attempt: int, pairs: str, ending: Ending, retries: int, *, trial: bool
+    row: Row, now: float, record: AttemptRecord, pairs: str, retries: int, *, trial: bool
 ) -> Row | None:
     """The agent has ended, and `on_finished` is still to be told. `retries` is how many the
     automation allows, and a `trial` is the one task that an open breaker let through."""
+    its = {"attempt": record.number, "claim": record.serial, "pairs": pairs}
     if awaits_its_agent(row):
-        return row.but(attempt=attempt, pairs=pairs, ending=cancelled(ending), until=now)
-    counts = row.attempt - row.passed_over <= attempt <= row.attempt
+        return row.but(hook_at=now, **its)
+    counts = row.attempt - row.passed_over <= record.number <= row.attempt
     if row.revision and not (counts and row.state in ("offered", "started", "vetoed")):
         return None  # it has ended already, or a later attempt is wanted and must still run
-    if row.state == "started":
-        ending = ending | {"started": row.since}
-    row = _planned(_finishing(row, now, pairs), now, ending, retries, trial)
-    return row.but(attempt=attempt)
+    return _planned(_finishing(row, now).but(**its), now, record, retries, trial)
 
 
-def reject(
-    row: Row, now: float, attempt: int, reason: str, retries: int, *, trial: bool
-) -> Row | None:
+def reject(row: Row, now: float, record: AttemptRecord, retries: int, *, trial: bool) -> Row | None:
     """`on_finished` has found the work wanting, and is about to hear of that failure."""
-    if not _is_being_told(row, attempt):
+    if not _is_being_told(row, record.number):
         return None
-    row = _planned(row, now, rejected(row.ending or UNKNOWN, reason), retries, trial)
-    return row.but(hook_tries=1, until=now + HOOK_SECONDS)
+    return _planned(row, now, record, retries, trial).but(hook_tries=1, hook_at=now + HOOK_SECONDS)
 
 
-def rejected(ending: Ending, reason: str) -> Ending:
-    ending = ending | {"outcome": "failed", "reason": reason}
-    ending.pop("then", None)  # that is to be planned again
-    return ending
+def _planned(row: Row, now: float, record: AttemptRecord, retries: int, trial: bool) -> Row:
+    """The row with what is to follow the hook."""
+    if record.outcome in ("succeeded", "unknown"):
+        return row.but(next_state="finished")
+    code = "" if record.exit_code is None else f", with exit code {record.exit_code}"
+    remark = storable(f"the agent's outcome: {record.outcome}{code}: {record.reason}")
+    row = row.but(next_state="retry", wait_until=now, remark=remark)
+    if record.outcome == "refused":  # it goes to the back
+        return row.but(refusals=row.refusals + (record.tokens != 0), rested=now)
+    if record.outcome == "interrupted":
+        return row
+    if trial and not row.spared and row.refusals < _DEAR_REFUSALS:
+        return row.but(spared=True)
+    if row.retries < retries:
+        return row.but(retries=row.retries + 1, wait_until=now + doubled(row.retries))
+    return row.but(next_state="failed")
 
 
-def _planned(row: Row, now: float, ending: Ending, retries: int, trial: bool) -> Row:
-    """The row with its ending, and in that what is to follow the hook."""
-    then: State = "retry"
-    wait = 0.0
-    if ending.get("refused") and not is_free(ending) and row.refusals >= _DEAR_REFUSALS:
-        ending, trial = ending | {"refused": False}, False
-    if ending.get("refused"):
-        row = row.but(refusals=row.refusals + (not is_free(ending)))
-    elif ending["outcome"] != "failed":
-        then = "retry" if ending["outcome"] == "interrupted" else "finished"
-    elif ending.get("died"):
-        then = "failed"
-    elif trial and not row.spared:
-        row = row.but(spared=True)
-    elif row.retries < retries:
-        wait, row = doubled(row.retries), row.but(retries=row.retries + 1)
-    else:
-        then = "failed"
-    return row.but(ending=ending | {"then": then, "retry_at": now + wait})
-
-
-def cancel(row: Row, now: float, pairs: str, last: Ending, working_until: float) -> Row:
+def cancel(row: Row, now: float, claim: int, pairs: str, working_until: float) -> Row:
     """Of a task for which an agent has started. The hook hears of it once that agent has ended,
     or else at `working_until`."""
-    row = _finishing(row, now, pairs)
-    return row.but(ending=cancelled(last), until=max(now, working_until))
-
-
-def cancelled(ending: Ending) -> Ending:
-    """A failure, since a hook that is older than cancelling takes any other end for a success."""
-    ending = UNKNOWN | ending | {"outcome": "failed", "reason": CANCELLED, "refused": False}
-    return ending | {"cancelled": True, "then": "skipped"}
+    row = _finishing(row, now).but(claim=claim, pairs=pairs, remark=CANCELLED)
+    return row.but(next_state="cancelled", hook_at=max(now, working_until))
 
 
 def is_cancelled(row: Row) -> bool:
-    if row.ending:
-        return row.ending.get("cancelled", False)
-    return (row.state, row.remark) == ("skipped", CANCELLED)
+    return "cancelled" in (row.state, row.next_state)
 
 
 def awaits_its_agent(row: Row) -> bool:
@@ -142,60 +111,50 @@ def awaits_its_agent(row: Row) -> bool:
 
 
 def begin_notifying(row: Row, now: float) -> Row | None:
-    if row.state != "finishing" or row.until > now:
+    if row.state != "finishing" or row.hook_at > now:
         return None
     if row.hook_tries > len(_HOOK_WAITS):
         return _give_up(row, now, "it never returned")
-    return row.but(hook_tries=row.hook_tries + 1, until=now + HOOK_SECONDS, remark="")
+    return row.but(hook_tries=row.hook_tries + 1, hook_at=now + HOOK_SECONDS, hook_error="")
 
 
 def notified(row: Row, now: float, attempt: int) -> Row | None:
-    return settled(row, now) if _is_being_told(row, attempt) else None
+    return _settled(row, now, row.remark) if _is_being_told(row, attempt) else None
 
 
 def dropped(row: Row, now: float, attempt: int, remark: str) -> Row | None:
     """`on_finished` has found that the task is no longer wanted."""
+    if is_cancelled(row):
+        return notified(row, now, attempt)
     return skip(row, now, remark) if _is_being_told(row, attempt) else None
 
 
-def not_notified(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
+def not_notified(row: Row, now: float, attempt: int, wait: float | None, error: str) -> Row | None:
     if not _is_being_told(row, attempt):
         return None
     if row.hook_tries > len(_HOOK_WAITS):
-        return _give_up(row, now, remark)
+        return _give_up(row, now, error)
     delay = _HOOK_WAITS[row.hook_tries - 1] if wait is None else wait
-    return row.but(until=now + delay, remark=storable(remark))
+    return row.but(hook_at=now + delay, hook_error=storable(error))
 
 
-def settled(row: Row, now: float, remark: str = "") -> Row:
+def _settled(row: Row, now: float, remark: str) -> Row:
     """Go on to what was planned: no hook is owed a word any more."""
-    ending, row = row.ending or UNKNOWN, row.but(ending=None)
-    remark = remark or _remark(ending)
-    if ending["then"] == "retry":
-        row = row.but(rested=now if ending.get("refused") else 0)  # so it goes to the back
-        return next_attempt(row, "retry", now, ending["retry_at"], remark)
-    return row.but(state=ending["then"], locked=False, refusals=0, remark=storable(remark))
+    if row.next_state == "retry":
+        return next_attempt(row, "retry", now, remark)
+    return row.but(state=row.next_state, next_state=None, locked=False, refusals=0)
 
 
 def _give_up(row: Row, now: float, why: str) -> Row:
-    """Nothing was delivered, so the task has failed, and keeps its ending for `tasks resume`."""
-    ending, remark = row.ending or UNKNOWN, storable(f"on_finished was given up: {why}")
-    if ending["then"] == "retry":
-        return settled(row, now, remark)
-    return row.but(state="failed", locked=False, ending=ending, remark=remark)
+    error = storable(f"on_finished was given up: {why}")
+    if row.next_state == "retry":
+        return _settled(row, now, error)
+    return row.but(state="undelivered", locked=False, hook_error=error)
 
 
-def _remark(ending: Ending) -> str:
-    if ending["then"] in ("finished", "skipped"):
-        return CANCELLED if ending.get("cancelled") else ""
-    code = "" if ending["exit_code"] is None else f", with exit code {ending['exit_code']}"
-    said = f"the agent's outcome: {ending['outcome']}{code}"
-    return f"{said}: {reason}" if (reason := ending.get("reason")) else said
-
-
-def _finishing(row: Row, now: float, pairs: str) -> Row:
-    row = off_offer(row).but(state="finishing", pairs=pairs, since=now, until=now, holder="")
-    return row.but(vetoes=0, passed_over=0, hook_tries=0, unheard=0, remark="")
+def _finishing(row: Row, now: float) -> Row:
+    row = off_offer(row).but(state="finishing", since=now, remark="", rested=0, urgent=False)
+    return row.but(vetoes=0, passed_over=0, unheard=0, hook_at=now, hook_tries=0, hook_error="")
 
 
 def _is_being_told(row: Row, attempt: int) -> bool:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal
 from .._base.clock import HOUR
 
 if TYPE_CHECKING:
-    from .automations import Automations, Known
+    from .automations import Automations, Known, Sighting
     from .breaker import Breaker
     from .row import Row
 
@@ -48,6 +48,7 @@ class Situation:
     scope: str
     automations: Automations
     known: Sequence[Known] = ()  # its automations that are in use
+    sightings: Sequence[Sighting] = ()  # each machine's latest of those
     stopped: Sequence[tuple[float, str]] = ()  # watching hosts that have gone, by settings file
     is_empty: bool = False  # the whole ledger is
     last_work: float = 0  # until when an agent of its hosts was, or may be, at work
@@ -79,14 +80,14 @@ def _stopped(facts: Situation) -> Iterator[Problem]:
     for since, file in facts.stopped:
         text = (
             f"The host that was watching {file} has stopped, so no task starts. Start it again. "
-            "If it is meant to stay stopped, `curupira-sdk tasks resume` says so."
+            "If it is meant to stay stopped, `curupira-sdk tasks pause` says so."
         )
         yield Problem("host_stopped", "", file, since, text, _launch(file))
 
 
 def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[Problem]:
     """A host whose workers are all busy does not poll."""
-    rounds = [one.last_seen(now) for one in facts.known if not one.retired]
+    rounds = [facts.automations.last_seen(one) for one in facts.known]
     if max_age is not None and facts.is_empty and not facts.stopped:
         text = "No host has had a round with this ledger. Start one, or check CURUPIRA_SDK_STATE."
         yield Problem("no_round", "", None, now - max_age, text, _launch(""))
@@ -95,13 +96,14 @@ def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[P
     if (since := max(min(rounds), facts.last_work)) < now - max_age:
         text = (
             "There has been no round within --max-age, and no agent is at work: the host has "
-            "stopped or hangs. Start it again, or if the automation was removed, retire it."
+            "stopped or hangs. Start it again, or say with `curupira-sdk tasks pause` that it is "
+            "meant to be stopped."
         )
-        yield Problem("no_round", facts.scope, None, since, text, _resume(facts))
+        yield Problem("no_round", facts.scope, None, since, text, _launch(_file(facts)))
 
 
 def _source(facts: Situation) -> Iterator[Problem]:
-    failed = [(one.failing_since or one.error_at, one.error) for one in facts.known if one.failing]
+    failed = [(one.failing_since, one.error) for one in facts.sightings if one.failing_since]
     if facts.waits or failed:
         since, reason = min([*facts.waits, *failed])[0], [*facts.waits, *failed][0][1]
         what = "The source is being left alone" if facts.waits else "The last round failed"
@@ -112,8 +114,7 @@ def _breaker(facts: Situation) -> Iterator[Problem]:
     if found := facts.breaker:
         last = f" The last reason: {facts.last_failure}" if facts.last_failure else ""
         text = f"Tasks are held back, and tried one at a time, since {found}.{last}"
-        since = found.since or found.until - found.wait
-        yield Problem("breaker", facts.scope, None, since, text, _resume(facts))
+        yield Problem("breaker", facts.scope, None, found.since, text, _resume(facts))
 
 
 def _nothing_starts(facts: Situation) -> Iterator[Problem]:
@@ -135,7 +136,7 @@ def _nothing_starts(facts: Situation) -> Iterator[Problem]:
 
 def _undelivered(facts: Situation) -> Iterator[Problem]:
     for row in facts.undelivered:
-        text = f"The work of {row.key} has not been delivered, since {row.remark}"
+        text = f"The work of {row.key} has not been delivered, since {row.hook_error}"
         command = tasks_command("resume", facts.scope, row.key)
         yield Problem("undelivered", facts.scope, row.key, row.since, text, command)
 
@@ -154,7 +155,8 @@ def _stranded(facts: Situation) -> Iterator[Problem]:
 
 def stranding(automations: Automations, row: Row) -> str:
     """Why no automation will offer a task, and the way back."""
-    if lacking := [name for heir in automations.heirs(row) for name in heir.lacks(row)]:
+    heirs = automations.heirs(row.scope, row.feed)
+    if lacking := [name for heir in heirs for name in heir.lacks(row)]:
         return (
             f"The item that the ledger has kept lacks {lacking[0]}, which the prompt now reads, "
             f"so it would stop the host. Write `{lacking[0]} | default('')` in the prompt."
@@ -166,25 +168,13 @@ def stranding(automations: Automations, row: Row) -> str:
 
 
 def _limit_cannot_hold(facts: Situation) -> Iterator[Problem]:
-    for one in facts.known:
-        names = ["task_daily_cost"] * (one.daily_cost is not None)
-        names += ["task_must_change"] * one.must_change
-        if names and not one.launched:
-            text = (
-                f"{' and '.join(names)} cannot hold under the bare host, which does not say what "
-                "an agent did. Stop that host, and start it through the launcher."
-            )
-            since, command = one.created, _launch(one.settings_file)
-        elif one.daily_cost is not None and facts.costless and facts.costless > one.prompt_since:
-            text = (
-                "task_daily_cost cannot hold, since the agent reports no cost. Replace that line "
-                "with task_daily_limit, or choose an agent that reports one."
-            )
-            since, command = facts.costless, ()
-        else:
-            continue
-        yield Problem("limit_cannot_hold", facts.scope, None, since, text, command)
-        return
+    capped = [one.prompt_since for one in facts.known if one.daily_cost is not None]
+    if capped and facts.costless and facts.costless > min(capped):
+        text = (
+            "task_daily_cost cannot hold, since no cost was reported for the last agent. Replace "
+            "that line with task_daily_limit, or use the launcher and an agent that reports one."
+        )
+        yield Problem("limit_cannot_hold", facts.scope, None, facts.costless, text, ())
 
 
 def tasks_command(action: str, scope: str, key: str | None = None) -> tuple[str, ...]:
@@ -194,6 +184,10 @@ def tasks_command(action: str, scope: str, key: str | None = None) -> tuple[str,
 
 def _resume(facts: Situation) -> tuple[str, ...]:
     return tasks_command("resume", facts.scope)
+
+
+def _file(facts: Situation) -> str:
+    return next((one.settings_file for one in facts.sightings if one.settings_file), "")
 
 
 def _launch(settings_file: str) -> tuple[str, ...]:

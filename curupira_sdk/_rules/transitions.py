@@ -2,15 +2,15 @@
 
 When in doubt a task is repeated, never lost.
 
-    state      `until` is              then
-    offered    the offer's end         its item is read afresh, and its pairs change
-    started    the lease's end         it is offered with the pairs that it started with
-    vetoed     the end of its wait     it is offered as a new attempt
-    retry      the end of its wait     the same, after a failure or at a user's request
-    finishing  on_finished's next try  the hook runs; the agent does not
-    finished   unused                  it stays hidden, unless `repeat_after` has passed
-    failed     unused                  the same; or with an ending, it waits for `tasks resume`
-    skipped    unused                  it stays hidden
+    state        waits for       then
+    offered      offered_until   its item is read afresh, and its pairs change
+    started      lease_until     it is offered with the pairs that it started with
+    vetoed       wait_until      it is offered as a new attempt
+    retry        wait_until      the same, after a failure or at a user's request
+    finishing    hook_at         on_finished runs; the agent does not
+    undelivered  `tasks resume`  it is finishing again
+    finished     `repeat_after`  it is offered again, and so is one that has failed
+    skipped      nothing         it stays hidden, and so does one that was cancelled
 
 A started, vetoed or retry row that holds pairs is *owed*: `on_started` may have hidden its item
 from the source. It is offered from the ledger until it ends.
@@ -22,7 +22,7 @@ longer, for a day, and it waits at the back of the batch meanwhile.
 
 from __future__ import annotations
 
-from .._base.clock import DAY, HOUR, LONGEST_WAIT, MINUTE
+from .._base.clock import DAY, HOUR, LONGEST_WAIT, MINUTE, SKEW
 from .row import ENDED, WAITING, Row
 
 TYPE_CHECKING = False
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 OFFER_SECONDS = 10 * MINUTE
 RESERVATION_SECONDS = 30
-SKEW = HOUR  # a time that lies further ahead than it could, by this much, came from a wrong clock
 MOST_DEATHS = 3
 _SHORTEST_VETO = 2  # seconds
 
@@ -41,15 +40,11 @@ def is_owed(row: Row) -> bool:
 
 
 def is_running(row: Row, now: float) -> bool:
-    return row.state == "started" and row.until > now
-
-
-def is_undelivered(row: Row) -> bool:
-    return row.state == "failed" and row.ending is not None
+    return row.state == "started" and row.lease_until > now
 
 
 def kills_its_host(row: Row, now: float) -> bool:
-    return row.state == "started" and row.until <= now and row.unheard >= MOST_DEATHS
+    return row.state == "started" and row.lease_until <= now and row.unheard >= MOST_DEATHS
 
 
 def is_on_offer(row: Row, now: float) -> bool:
@@ -72,9 +67,11 @@ def is_ignored(row: Row, now: float) -> bool:
 def corrected(row: Row, now: float) -> Row:
     """Undo what a wrong clock, or a wait with no bound, has done to the timers."""
     if row.since > now + SKEW:
-        row = row.but(since=now, until=now + row.until - row.since)
-    if row.state != "started" and row.until > now + LONGEST_WAIT + SKEW:
-        row = row.but(until=now)
+        timers = ("lease_until", "wait_until", "hook_at")
+        row = row.but(since=now, **{x: max(now + getattr(row, x) - row.since, 0) for x in timers})
+    for timer in ("wait_until", "hook_at"):
+        if getattr(row, timer) > now + LONGEST_WAIT + SKEW:
+            row = row.but(**{timer: now})
     if max(row.offered_until - OFFER_SECONDS, row.held_until, row.resumed) > now + SKEW:
         ended = min(row.offered_until, now)
         row = row.but(offered_until=ended, held_until=0, resumed=min(row.resumed, now))
@@ -83,19 +80,16 @@ def corrected(row: Row, now: float) -> Row:
 
 def offer(row: Row, now: float, pairs: str) -> Row:
     """Begin an offer of `pairs`."""
-    until = now + OFFER_SECONDS
     if can_resume(row, now):
-        return row.but(offered_until=until)
+        return row.but(offered_until=now + OFFER_SECONDS)
     if row.state in ENDED:
-        row = Row(
-            row.scope, row.key, attempt=row.attempt + 1, revision=row.revision, rested=row.since
-        )
+        kept = {name: getattr(row, name) for name in ("revision", "suffix", "claim")}
+        row = Row(row.scope, row.key, attempt=row.attempt + 1, rested=row.since, **kept)
     elif row.revision and (row.state in ("offered", "started") or row.offered_until):
         # By the clock, so that it is new even if the row has been dropped and made again.
         row = row.but(offer=max(row.offer + 1, int(now // MINUTE)), confirmed=False)
-    if is_owed(row):
-        return row.but(pairs=pairs, offered_until=until)
-    return row.but(state="offered", pairs=pairs, since=now, until=until, offered_until=until)
+    row = row if is_owed(row) else row.but(state="offered", since=now)
+    return row.with_item(pairs).but(offered_until=now + OFFER_SECONDS)
 
 
 def give_way(row: Row, now: float) -> Row:
@@ -103,23 +97,17 @@ def give_way(row: Row, now: float) -> Row:
     return row.but(confirmed=False, offered_until=min(row.offered_until, now))
 
 
-def keeps_failing(row: Row) -> bool:
-    return row.vetoes > 1
-
-
-def comes_first(row: Row, scope: str) -> bool:
-    """Whether an owed task heads the batch of an automation of `scope`. The others wait for the
-    source, which may have a fresh copy."""
-    need_not_wait = bool(row.offered_until) or row.scope != scope
-    return row.state == "started" or row.looked_up or (need_not_wait and not keeps_failing(row))
+def comes_first(row: Row) -> bool:
+    """Whether an owed task heads the batch. The others wait for the source's fresh copy."""
+    return row.state == "started" or row.looked_up or (row.offered_until > 0 and row.vetoes < 2)
 
 
 def not_in_source(row: Row, now: float) -> Row | None:
     """The batch was full before the source gave a fresh copy. The kept one is good enough, unless
     it fails again and again: then the source gets an hour."""
-    if keeps_failing(row) and row.until > now - HOUR:
+    if row.looked_up or (row.vetoes > 1 and row.due > now - HOUR):
         return None
-    return None if row.looked_up else row.but(looked_up=True)
+    return row.but(looked_up=True)
 
 
 def with_lock(row: Row, lock: str) -> Row:
@@ -131,17 +119,16 @@ def claim(row: Row, now: float, attempt: int, offer: int, pairs: str, lease: flo
     """Of a task that nothing holds back. The offer of an earlier attempt is void."""
     if row.revision and row.attempt != attempt:
         return None
-    row = row.but(state="started", attempt=attempt, offer=offer, pairs=pairs, rested=0)
-    return off_offer(row).but(since=now, until=now + lease, confirmed=False)
-
-
-def confirmed(row: Row) -> Row:
-    """An agent is about to run."""
-    return row.but(confirmed=True, unheard=row.unheard + 1)
+    row = off_offer(row).with_item(pairs).but(state="started", attempt=attempt, offer=offer)
+    row = row.but(locked=bool(row.lock), rested=0, urgent=False)
+    return row.but(since=now, lease_until=now + lease, confirmed=False)
 
 
 def confirm(row: Row, now: float, attempt: int) -> Row | None:
-    return confirmed(row) if (row.state, row.attempt) == ("started", attempt) else None
+    """An agent is about to run."""
+    if (row.state, row.attempt) != ("started", attempt):
+        return None
+    return row.but(confirmed=True, unheard=row.unheard + 1)
 
 
 def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:
@@ -152,7 +139,7 @@ def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) ->
     floor = min(_SHORTEST_VETO << min(row.passed_over, 20), HOUR)
     until = now + (doubled(row.vetoes) if wait is None else max(wait, floor))
     row = row.but(vetoes=row.vetoes + 1 if wait is None else 0, passed_over=row.passed_over + 1)
-    return next_attempt(row, "vetoed", now, until, remark)
+    return next_attempt(row.but(wait_until=until), "vetoed", now, remark)
 
 
 def skip_claim(row: Row, now: float, attempt: int, remark: str) -> Row | None:
@@ -161,35 +148,40 @@ def skip_claim(row: Row, now: float, attempt: int, remark: str) -> Row | None:
 
 def retry(row: Row, now: float) -> Row:
     """Run the key again at the next round, whatever its state."""
-    row = row.but(locked=holds_its_lock(row, now), ending=None, rested=0, passed_over=0)
+    row = row.but(locked=holds_its_lock(row, now), wait_until=now, rested=0, passed_over=0)
     row = row.but(vetoes=0, retries=0, spared=False, unheard=0, refusals=0)
-    return next_attempt(row, "retry", now, now, "")
+    return next_attempt(row, "retry", now, "")
 
 
 def resume(row: Row, now: float) -> Row | None:
     """End its wait, or give an `on_finished` that was given up new tries."""
-    if is_undelivered(row):
-        return row.but(state="finishing", hook_tries=0, until=now)
-    waits = row.state in ("vetoed", "retry") or (row.state == "finishing" and row.remark)
-    return row.but(until=now) if waits and row.until > now else None
+    if row.state == "undelivered":
+        return row.but(state="finishing", hook_tries=0, hook_at=now)
+    if row.hook_error and row.hook_at > now:
+        return row.but(hook_at=now)
+    return row.but(wait_until=now) if row.state in ("vetoed", "retry") and row.due > now else None
 
 
 def skip(row: Row, now: float, remark: str) -> Row:
-    row = off_offer(row).but(state="skipped", locked=False, ending=None, unheard=0, refusals=0)
-    return row.but(since=now, until=now, remark=storable(remark))
+    row = _enter(row, "skipped", now, remark)
+    return row.but(locked=False, urgent=False, unheard=0, refusals=0)
 
 
-def doubled(times: int) -> float:
-    return min(MINUTE * (1 << min(times, 20)), LONGEST_WAIT)
+def next_attempt(row: Row, state: State, now: float, remark: str) -> Row:
+    return _enter(row, state, now, remark).but(attempt=row.attempt + 1, offer=0)
+
+
+def _enter(row: Row, state: State, now: float, remark: str) -> Row:
+    row = off_offer(row).but(next_state=None, hook_error="", unjudged=False)
+    return row.but(state=state, since=now, remark=storable(remark))
 
 
 def off_offer(row: Row) -> Row:
     return row.but(offered_until=0, held_until=0, resumed=0, looked_up=False)
 
 
-def next_attempt(row: Row, state: State, now: float, until: float, remark: str) -> Row:
-    row = off_offer(row).but(state=state, attempt=row.attempt + 1, offer=0)
-    return row.but(since=now, until=until, remark=storable(remark))
+def doubled(times: int) -> float:
+    return min(MINUTE * (1 << min(times, 20)), LONGEST_WAIT)
 
 
 def storable(remark: str) -> str:

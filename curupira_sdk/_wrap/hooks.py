@@ -27,6 +27,7 @@ class InnerHook(Hook):
         returns = (trigger.returns, trigger.names)
         super().__init__(method, lambda item: None, {}, trigger.settings, returns)
         self._inner, self._trigger, self._method = inner, trigger.name, method
+        self.hears_every_attempt = True  # its own SDK may know better
 
     def call(self, task: Stamped, attempt: Callable[[], Attempt]) -> None:
         from .._triggers import relay
@@ -35,7 +36,8 @@ class InnerHook(Hook):
         pairs = dict((one, task.texts[one]) if type(one) is str else one for one in listed)
         params = {"trigger_type": self._trigger, "values": as_values(pairs.items())}
         try:
-            self._inner.call_hook(self._method, params, relay.attempt_text(attempt()))
+            result = self._inner.call_hook(self._method, params, relay.attempt_text(attempt()))
+            attempt().link = relay.link_in(result) or attempt().link
         except ChildError as error:  # one with no onFinished has nothing to try again
             if (self._method, error.code) != ("trigger/onFinished", METHOD_NOT_FOUND):
                 raise relay.from_reply(error) from None

@@ -134,6 +134,7 @@ LAYERS = [
     ["_tools.cli", "__main__", "conformance.__main__"],
 ]
 THIRD_PARTY = {
+    "_agents.host.settings": "tomli",  # only for a file that is TOML 1.1
     "_ledger.postgres": "psycopg",
     "_ledger.postgres_server": "psycopg",
     "_values.secret": "pydantic_core",  # these, only once the author has brought in pydantic

@@ -19,11 +19,11 @@ _CHANGES = {
     "retry": "Run tasks again. A host that is running under --watch takes them too.",
     "forget": "Remove tasks, as if their keys had never been seen.",
     "skip": "Mark tasks as skipped, so that they do not run.",
-    "cancel": "Stop tasks' agents, and skip the tasks. Their on_finished hears of a failure.",
+    "cancel": "Stop tasks' agents, and drop the tasks. Their on_finished hears of a failure.",
     "resume": "End waits, close breakers, and give undelivered work new tries.",
     "reset-cursor": "Have a source read from its start again.",
 }
-_OUTCOMES = ("succeeded", "failed", "interrupted", "unknown", "vetoed")
+_OUTCOMES = ("succeeded", "failed", "refused", "cancelled", "interrupted", "unknown", "vetoed")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def configure(parser: ArgumentParser) -> None:
             stranded = "only those that no automation will offer"
             action.add_argument("--stranded", action="store_true", help=stranded)
         if name == "output":
-            action.add_argument("--raw", action="store_true", help="the bytes, with nothing masked")
+            action.add_argument("--raw", action="store_true", help="the bytes, as they were kept")
         else:
             _options.add_format(action, "json")
 
@@ -49,7 +49,7 @@ def configure(parser: ArgumentParser) -> None:
 def _add_attempt_filters(parser: ArgumentParser, what: str) -> None:
     since = f"only {what} since then: an age such as 30m, 12h, 1d or 2w, or a date"
     parser.add_argument("--since", type=_since, default=0, metavar="WHEN", help=since)
-    outcome = f"only {what} with this outcome; under the bare host it is unknown"
+    outcome = f"only {what} with this outcome"
     parser.add_argument("--outcome", choices=_OUTCOMES, help=outcome)
 
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 
-from ..._base.clock import DAY, now
+from ..._base.clock import DAY, SKEW, now
 from ..._base.digest import digest
 from ..._ledger import queue, reports, rows
-from ..._ledger.reports import Failure, Tally
+from ..._ledger.reports import Tally
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rules import transitions
 from ..._rules.problems import Problem
-from ..._rules.row import QUEUED
+from ..._rules.row import QUEUED, Row
 from ..operating import output
 from ..operating.health import Health, problems_in, survey
 from ..operating.selection import Filter
@@ -66,7 +66,7 @@ class Totals:
         self.cost: float | None = None
         self.uncounted = 0
         for one in tallies:
-            self.outcomes[one.outcome] += one.attempts
+            self.outcomes[one.outcome if one.outcome in OUTCOMES else "failed"] += one.attempts
             self.uncounted += one.attempts - one.with_cost
             if one.with_cost:
                 self.cost = (self.cost or 0) + one.cost
@@ -89,7 +89,7 @@ class Overview:
     where: str = ""
     is_read: bool = False
     scopes: list[Summary] = field(default_factory=list)
-    failures: list[tuple[Scope, Failure]] = field(default_factory=list)  # the latest first
+    failures: list[tuple[Scope, Row]] = field(default_factory=list)  # the latest first
     failed: list[Task] = field(default_factory=list)  # the first few of those
     running: list[Task] = field(default_factory=list)
     waiting: list[Task] = field(default_factory=list)  # the first few
@@ -108,7 +108,7 @@ def read(store: Store, max_age: float | None) -> Overview:
     healths = {health.scope.id: health for health in surveyed if health.scope.id}
     troubles = [_trouble(problem, healths) for problem in problems_in(surveyed)]
     found = Overview(moment, troubles, store.where, is_read=True)
-    last_day = reports.tallies(store, moment - DAY, moment + transitions.SKEW)
+    last_day = reports.tallies(store, moment - DAY, moment + SKEW)
     found.last_day, found.days = Totals(last_day), _days(store, moment)
     for id, health in sorted(healths.items(), key=lambda pair: not pair[1].in_use):
         counts = rows.count_states(store, id) | {QUEUED: queue.count_waiting(store, id)}
@@ -119,8 +119,7 @@ def read(store: Store, max_age: float | None) -> Overview:
         _add_unended(store, health, counts[QUEUED], found)
     found.running.sort(key=lambda task: task.row.since)
     found.failures.sort(key=lambda pair: -pair[1].since)
-    for scope, failure in found.failures[:_MOST_FAILED]:
-        row = rows.get(store, scope.id, failure.key)
+    for scope, row in found.failures[:_MOST_FAILED]:
         claim = next(iter(reports.last_of_key(store, scope.id, row.key, 1)), None)
         found.failed.append(Task(scope, row, answer_for(store, healths[scope.id], row), claim))
     for claim in reports.last_ended(store, _MOST_ENDED):

@@ -8,13 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
 
-from ..._base.codec import decode
+from ..._base.attempt import AttemptRecord
 from ..._base.rules import state_folder
 from ..._ledger import queue, reports, rows
-from ..._ledger.history import Claim
 from ..._ledger.scopes import Scope, find_scopes
 from ..._ledger.store import Store
-from ..._rules import transitions
 from ..._rules.row import Row
 from ..operating.health import Health, survey
 from ..operating.logs import log_of
@@ -32,16 +30,15 @@ class Task:
     scope: Scope
     row: Row
     answer: Answer | None = None
-    claim: Claim | None = None
+    claim: AttemptRecord | None = None
 
     @property
     def state(self) -> str:
-        return "undelivered" if transitions.is_undelivered(self.row) else state_of(self.row)
+        return state_of(self.row)
 
     @property
     def title(self) -> str:
-        """Its item's field of that name, while the ledger keeps the item."""
-        title = str(decode(self.row.pairs or "{}").get("title", ""))
+        title = self.row.title or ""
         return "" if title == self.row.key else title
 
 
@@ -53,7 +50,7 @@ def row_of(store: Store, scope: str, key: str) -> Row | None:
 
 def in_full(
     store: Store, surveyed: Iterable[Health], scope: str, key: str
-) -> tuple[Task, list[Claim]] | None:
+) -> tuple[Task, list[AttemptRecord]] | None:
     """With its attempts, the latest first. They outlast a task that has been forgotten. A survey
     reads a whole day of attempts, so only a scope that is new since the last one gets its own."""
     healths = chain(surveyed, survey(store, Filter(scope=scope)))
@@ -78,7 +75,7 @@ def search(store: Store, text: str, *, everywhere: bool) -> list[Task]:
     ]
 
 
-def printed(claim: Claim, most: int | None = None) -> list[str] | None:
+def printed(claim: AttemptRecord, most: int | None = None) -> list[str] | None:
     """The last lines of an agent's output, or None if that is not on this machine. Other machines
     write to a shared ledger, so a path that leads out of the folder of logs is not followed."""
     path = log_of(claim)

@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from ..._agents import watchers
 from ..._base.clock import now
 from ..._display.text import UsageError, count
 from ..._ledger import queue, rows
-from ..._ledger.scopes import Scope, amend_automation, automations
+from ..._ledger.facts import Unstarted
+from ..._ledger.scopes import Scope, automations
 from ..._ledger.store import Store
-from ..._rounds import pauses
 from ..._rules import transitions
 from ..._rules.automations import Automations
+from ..._rules.breaker import Breaker
 from ..._rules.problems import stranding
-from ..._rules.row import QUEUED, Row
+from ..._rules.row import LIVE, QUEUED, Row
 from . import output
 from .cancelling import cancel
 from .health import Health, survey
@@ -57,7 +57,9 @@ def _warn_of_running(found: Found, consequence: Callable[[Row], str]) -> None:
 
 def _beside_it(row: Row) -> str:
     if row.lock:
-        return f"Nothing with its lock starts until it has ended, or {output.when(row.until)}."
+        return (
+            f"Nothing with its lock starts until it has ended, or {output.when(row.lease_until)}."
+        )
     return "If it is, a second agent will work beside the first."
 
 
@@ -77,7 +79,7 @@ def _retry(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
     _warn_of_running(found, _beside_it)
     _for_each(store, found, retry)
     for scope in {scope.id for scope, _ in found}:
-        store.drop(scope, "breaker")
+        store.drop(Breaker, scope)
     said = f"{count(len(found), 'task')} will run again"
     if unkept := sum(row.pairs is None or _is_unusable(every, row) for _, row in found):
         which = "" if unkept == len(found) else f"; {unkept:,} of them only"
@@ -86,7 +88,7 @@ def _retry(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
 
 
 def _is_unusable(every: Automations, row: Row) -> bool:
-    return bool(every.of_scope(row.scope)) and every.strands(row)
+    return every.strands(row)
 
 
 def _would_never_run(every: Automations, row: Row) -> bool:
@@ -99,14 +101,14 @@ def _would_never_run(every: Automations, row: Row) -> bool:
 def _skip(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
     def skip(row: Row) -> None:
         def rule(stored: Row) -> Row:
-            kept = stored if stored.pairs else stored.but(pairs=row.pairs, lock=row.lock)
-            return transitions.skip(kept, now(), "by an operator")
+            kept = stored if stored.pairs or not row.pairs else stored.with_item(row.pairs)
+            return transitions.skip(kept.but(lock=row.lock), now(), "by an operator")
 
         rows.change(store, row.scope, row.key, rule)
         queue.remove(store, row.scope, [row.key])
 
     if not (wanted.keys or wanted.state):  # with --all, only what might still run
-        found = [(scope, row) for scope, row in found if row.state not in ("finishing", "finished")]
+        found = [pair for pair in found if pair[1].state not in ("finished", "cancelled")]
     _warn_of_running(found, lambda _: "Skipping does not stop its agent, as `tasks cancel` does.")
     _for_each(store, found, skip)
     return found, f"Skipped {count(len(found), 'task')}.{_left_on_offer(store, wanted)}"
@@ -114,7 +116,7 @@ def _skip(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
 
 def _forget(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
     def forget(row: Row) -> None:
-        rows.delete(store, row)
+        rows.delete(store, row.scope, row.key)
         queue.remove(store, row.scope, [row.key])
 
     _warn_of_running(found, _beside_it)
@@ -143,62 +145,50 @@ def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope]
         if narrowed := wanted.keys or wanted.state:
             tasks = list(wanted.tasks(store, scope))
         else:
-            tasks = [*rows.live(store, scope.id), *rows.undelivered(store, scope.id)]
+            tasks = rows.live(store, scope.id, [*LIVE, "undelivered"])
         if narrowed and not tasks:
             continue
         waiting = [(scope, row) for row in tasks if rule(row)]
         _for_each(store, waiting, lambda row: rows.change(store, row.scope, row.key, rule))
         lifted[scope] = len(waiting) + _lift_waits(store, health)
         if not narrowed:
-            lifted[scope] += _clear_alarms(store, health, retire=bool(wanted.scope))
+            lifted[scope] += _clear_alarms(store, health)
     total = sum(lifted.values())
     said = f"Lifted {count(total, 'wait')}." if total else "Nothing that matches waits."
     return [scope for scope, many in lifted.items() if many], said
 
 
 def _lift_waits(store: Store, health: Health) -> int:
-    for pause in health.pauses:
-        pauses.lift(pause.path)
-    store.drop(health.scope.id, "breaker")
-    for known in health.known:  # so that an automation which was removed can be put to rest
-        if known.failing:
-            amend_automation(store, known, failing=False)
-    return len(health.pauses) + bool(health.facts.breaker)
+    for wait in health.waits:
+        wait.lift()
+    store.drop(Breaker, health.scope.id)
+    for known in health.known:
+        store.write(
+            "UPDATE curupira_sightings SET failing_since = 0 WHERE automation = ?", [known.id]
+        )
+    return len(health.waits) + bool(health.facts.breaker)
 
 
-def _clear_alarms(store: Store, health: Health, *, retire: bool) -> int:
-    """Those that only a host's next round or claim would end."""
-    stopped = [problem.key for problem in health.problems if problem.kind == "host_stopped"]
-    for settings_file in filter(None, stopped):
-        watchers.clear(settings_file)
-    for record in store.records("unstarted"):
-        if any(known.id == record["automation"] for known in health.known):
-            store.drop(record["machine"], "unstarted", record["automation"])
-    for known in health.known if retire else ():
-        amend_automation(store, known, retired=True)
-    return len(stopped) + any(problem.kind == "nothing_starts" for problem in health.problems)
+def _clear_alarms(store: Store, health: Health) -> int:
+    """Those that only a host's next claim would end."""
+    for one in health.sightings:
+        store.drop(Unstarted, one.machine, one.automation)
+    return any(problem.kind == "nothing_starts" for problem in health.problems)
 
 
 def _reset_cursor(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope], str]:
-    def reset(scope: str, feed: str) -> bool:
-        record = store.record(scope, "feed", feed)
-        if has_one := record.get("cursor") is not None:
-            store.keep(
-                scope, "feed", feed, record | {"cursor": None, "version": record["version"] + 1}
-            )
-        return has_one
-
     if not (wanted.scope or everything):
         raise UsageError("name a --scope, which `curupira-sdk status` shows, or add --all.")
-    scopes = []
-    for health in survey(store, wanted):
-        for feed in {known.feed for known in health.known}:
-            if store.atomically(partial(reset, health.scope.id, feed)):
-                scopes.append(health.scope)
+    reset = "UPDATE curupira_feeds SET cursor = NULL, version = version + 1 WHERE scope = ?"
+    scopes = [
+        scope
+        for scope in wanted.scopes(store)
+        if store.write(f"{reset} AND cursor IS NOT NULL", [scope.id])
+    ]
     if not scopes:
         raise UsageError(f"no matching scope has a cursor in the ledger {store.where}.")
     said = f"Reset {count(len(scopes), 'cursor')}. Keys that have run do not run again."
-    return list(dict.fromkeys(scopes)), said
+    return scopes, said
 
 
 _OF_TASKS = {"retry": _retry, "skip": _skip, "forget": _forget, "cancel": _cancel}

@@ -10,17 +10,17 @@ from pathlib import Path
 from ..._agents import watchers
 from ..._base.clock import now
 from ..._ledger import facts, history, rows, stranded
+from ..._ledger.facts import Unstarted
 from ..._ledger.scopes import Scope, automations, find_scopes
 from ..._ledger.store import Store
-from ..._rounds import pauses
+from ..._rounds.waits import Wait, every_wait
 from ..._rules import problems as rules
 from ..._rules.admission import Facts
-from ..._rules.automations import Automations, Known
+from ..._rules.automations import Automations, Known, Sighting
 from ..._rules.problems import Problem, Situation
-from ..._rules.row import Row
 from .selection import Filter
 
-_NO_SCOPE = Scope("", "curupira", "host", "", "{}")  # for a problem of a host that has none
+_NO_SCOPE = Scope(extension="curupira", trigger="host")  # for a problem of a host that has none
 
 
 @dataclass
@@ -28,23 +28,20 @@ class Health:
     scope: Scope
     automations: Automations  # of every scope
     known: list[Known] = field(default_factory=list)  # those still in use; all, if none is
+    sightings: list[Sighting] = field(default_factory=list)  # each machine's latest of those
     in_use: bool = True
     is_keyed: bool = False
-    pauses: list[pauses.Pause] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
     facts: Facts = field(default_factory=Facts)  # of the latest automation
     problems: list[Problem] = field(default_factory=list)
 
     @property
-    def failing(self) -> Known | None:
-        return next((one for one in self.known if one.failing), None)
-
-    @property
     def good(self) -> float:
-        return max((one.good for one in self.known), default=0)
+        return max((one.good for one in self.sightings), default=0)
 
     @property
-    def erred(self) -> Known | None:
-        return max((x for x in self.known if x.error), key=lambda x: x.error_at, default=None)
+    def erred(self) -> Sighting | None:
+        return max((x for x in self.sightings if x.error), key=lambda x: x.error_at, default=None)
 
 
 def problems_in(found: Iterable[Health]) -> list[Problem]:
@@ -56,93 +53,72 @@ def problems_in(found: Iterable[Health]) -> list[Problem]:
 def survey(store: Store, wanted: Filter, max_age: float | None = None) -> Iterator[Health]:
     """The scopes that match, the waiting triggers that have no key, and the other hosts."""
     every, stopped = automations(store), {one.settings: one.since for one in watchers.stopped()}
-    paused: dict[str, list[pauses.Pause]] = {}
-    for pause in pauses.every_pause():
-        paused.setdefault(_scope_of(pause).id, []).append(pause)
-    scopes = find_scopes(store)
-    unkeyed = [_scope_of(paused[id][0]) for id in paused.keys() - {scope.id for scope in scopes}]
-    for scope in filter(wanted.admits, scopes + unkeyed):
-        health = Health(scope, every, is_keyed=scope in scopes, pauses=paused.get(scope.id, []))
+    keyed = {scope.id: scope for scope in find_scopes(store)}
+    waits = [(_scope_of(wait), wait) for wait in every_wait()]
+    unkeyed = {scope.id: scope for scope, _ in waits if scope.id not in keyed}
+    for scope in filter(wanted.admits, (keyed | unkeyed).values()):
+        health = Health(scope, every, is_keyed=scope.id in keyed)
+        health.waits = [wait for its, wait in waits if its.id == scope.id]
         own = every.of_scope(scope.id)
-        current = [one for one in own if not every.was_removed(one)]
+        current = [one for one in own if _in_use(every, one)]
         health.known, health.in_use = current or own, bool(current or not own)
-        health.facts = facts.of_automation(
-            store, every, (health.known or [Known(scope=scope.id)])[0]
-        )
-        health.problems = rules.problems(
-            _situation(store, health, stopped, max_age), now(), max_age
-        )
+        for known in health.known:
+            seen = every.current(known) or _in_use(every, known) or every.sightings_of(known)
+            health.sightings += {x.machine: x for x in sorted(seen, key=lambda x: x.seen)}.values()
+        latest = next(iter(health.known), Known(scope=scope.id))
+        health.facts = facts.of_automation(store, every, latest)
+        situation = _situation(store, health, stopped, max_age)
+        health.problems = rules.problems(situation, now(), max_age)
         yield health
     if wanted.admits(_NO_SCOPE):
-        polled = {one.settings_file for one in every.all if not every.was_removed(one)}
+        polled = {x.settings_file for one in every.all.values() for x in _in_use(every, one)}
         others = [(since, file) for file, since in stopped.items() if file not in polled]
-        situation = Situation("", every, stopped=others, is_empty=not scopes)
+        situation = Situation("", every, stopped=others, is_empty=not keyed)
         if found := rules.problems(situation, now(), max_age):
             yield Health(_NO_SCOPE, every, problems=found)
+
+
+def _in_use(every: Automations, known: Known) -> list[Sighting]:
+    return [one for one in every.sightings_of(known) if not every.was_removed(one)]
 
 
 def _situation(
     store: Store, health: Health, stopped: dict[str, float], max_age: float | None
 ) -> Situation:
-    scope, every = health.scope, health.automations
-    found = Situation(scope.id, every, undelivered=rows.undelivered(store, scope.id))
+    scope, every = health.scope.id, health.automations
+    found = Situation(scope, every, undelivered=rows.live(store, scope, ["undelivered"]))
     found.stranded = [*islice(stranded.of_scope(store, every, scope), rules.MOST_STRANDED)]
-    if not health.in_use and not _has_inherited_tasks(store, health):
-        return found
-    found.breaker, found.vetoed = health.facts.breaker, rows.vetoed(store, scope.id)
-    if found.breaker and (claim := history.last(store, scope.id, "failed")):
-        found.last_failure = claim.reason
-    if found.vetoed:
-        found.last_start = _last_start(store, scope.id)
     if not health.in_use:
         return found
-    found.known = known = health.known
-    found.stopped = [(at, x) for x, at in stopped.items() if x in {k.settings_file for k in known}]
-    found.waits = [(one.since, one.reason or "its reason was not kept") for one in health.pauses]
-    ids = {one.id for one in known}
-    found.unstarted = [
-        (one["since"], one["last"])
-        for one in store.records("unstarted")
-        if one["automation"] in ids
-    ]
-    if max_age is not None:
-        found.last_work = _last_work(store, {one.machine for one in known}, now() - max_age)
-    if any(one.daily_cost is not None for one in known):
-        claim = history.last(store, scope.id, "succeeded")
-        if claim and claim.machine and claim.cost is None and claim.tokens != 0:
+    found.known, found.sightings = health.known, health.sightings
+    found.breaker, found.vetoed = health.facts.breaker, rows.vetoed(store, scope)
+    if found.breaker and (claim := history.last(store, scope, "failed", "refused")):
+        found.last_failure = claim.reason
+    if found.vetoed:
+        found.last_start = _last_start(store, scope)
+    files = {x.settings_file for one in health.known for x in _in_use(every, one)}
+    found.stopped = [(since, file) for file, since in stopped.items() if file in files]
+    found.waits = [(one.since, one.reason) for one in health.waits]
+    unstarted = (store.get(Unstarted, one.machine, one.automation) for one in health.sightings)
+    found.unstarted = [(one.since, one.last) for one in unstarted if one]
+    if max_age is not None and health.sightings:
+        machines = {one.machine for one in health.sightings}
+        found.last_work = history.last_work(store, machines, now() - max_age, now())
+    if any(one.daily_cost is not None for one in health.known):
+        claim = history.last(store, scope, "succeeded", "unknown")
+        if claim and claim.ended and claim.cost is None and claim.tokens != 0:
             found.costless = claim.started
     return found
 
 
-def _has_inherited_tasks(store: Store, health: Health) -> bool:
-    owed: Iterator[Row] = islice(rows.waiting(store, health.scope.id, float("inf")), 1)
-    return any(not health.automations.strands(row) for row in owed)
-
-
 def _last_start(store: Store, scope: str) -> float:
     running = [row.since for row in rows.live(store, scope, ["started"]) if row.confirmed]
-    ended = history.last(store, scope, "succeeded", "failed", "interrupted", "unknown")
+    ended = history.last(store, scope, "succeeded", "failed", "refused", "interrupted", "unknown")
     return max([*running, ended.started if ended else 0])
 
 
-def _last_work(store: Store, machines: set[str], after: float) -> float:
-    """An older SDK's claims are not seen here."""
-    moment = now()
-    return max(
-        (
-            moment if claim.may_be_working(moment) else claim.started + (claim.seconds or 0)
-            for claim in history.leased_after(store, after)
-            if claim.machine in machines and claim.started <= moment
-        ),
-        default=0,
-    )
-
-
-def _scope_of(pause: pauses.Pause) -> Scope:
-    """SDK 0.2.0 left only the names of a folder and a file."""
-    path = Path(pause.path)
-    about = {"id": path.name, "extension": path.parent.name, "trigger": "?", "repository": "?"}
-    about |= {"settings": "{}"} | pause.about
-    return Scope(
-        *(about[name] for name in ("id", "extension", "trigger", "repository", "settings"))
-    )
+def _scope_of(wait: Wait) -> Scope:
+    """The oldest files have only their own name and their folder's."""
+    path = Path(wait.path)
+    scope = Scope(id=path.name, extension=path.parent.name, trigger="?", repository="?")
+    return scope.but(**{name: text for name, text in wait.about.items() if hasattr(scope, name)})

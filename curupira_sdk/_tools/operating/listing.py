@@ -6,10 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
+from ..._base.attempt import AttemptRecord
 from ..._display.terminal import console, table
 from ..._display.text import printable
 from ..._ledger import history, rows
-from ..._ledger.history import Claim
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from . import output
@@ -17,6 +17,7 @@ from .output import MOST_ROWS, ScopeEntry
 from .selection import Filter, open_ledger, state_of
 
 _SHORTEST_ID = 8
+_QUIET = ("skipped", "cancelled")
 _MORE = "There are more. Narrow the filters, or use --format json."
 
 
@@ -54,14 +55,16 @@ def show(wanted: Filter, format: str) -> None:
             cells = [
                 [
                     *(row.key, state_of(row), row.attempt, output.local(row.since)),
-                    output.local(row.until) if output.has_a_timer(row) else "",
+                    output.local(row.due) if output.has_a_timer(row) else "",
                 ]
                 for row in tasks[:MOST_ROWS]
             ]
             out.print(table(["key", "state", "attempt", "since", "until"], cells))
-            notes = [row for row in tasks[:MOST_ROWS] if row.remark and row.state != "skipped"]
+            notes = [
+                row for row in tasks[:MOST_ROWS] if output.note(row) and row.state not in _QUIET
+            ]
             for row in notes:
-                out.print(printable(f"{row.key}: {row.remark}", 300), style="dim")
+                out.print(printable(f"{row.key}: {output.note(row)}", 300), style="dim")
             shown = True
             if len(tasks) > MOST_ROWS:
                 out.print(_MORE)
@@ -74,7 +77,7 @@ def log(wanted: Filter, format: str) -> None:
         found = _claims(store, wanted)
         if format == "json":
             return output.print_json(_entry(*pair) for pair in found)
-        by_scope: dict[Scope, deque[Claim]] = {}
+        by_scope: dict[Scope, deque[AttemptRecord]] = {}
         for scope, claim in found:
             by_scope.setdefault(scope, deque(maxlen=MOST_ROWS + 1)).append(claim)
     out = console()
@@ -94,22 +97,30 @@ def log(wanted: Filter, format: str) -> None:
         out.print(printable(f"No attempt matches in the ledger {store.where}."), soft_wrap=True)
 
 
-def _claims(store: Store, wanted: Filter) -> Iterator[tuple[Scope, Claim]]:
+def _claims(store: Store, wanted: Filter) -> Iterator[tuple[Scope, AttemptRecord]]:
     scopes = {scope.id: scope for scope in wanted.scopes(store)}
-    # The host prints an identity that ends in the hash.
-    hashes = (key.rpartition(":")[2] for key in wanted.keys)
-    ids = tuple(text for text in hashes if len(text) >= _SHORTEST_ID)
-    for claim in history.claims(store, wanted.since):
-        if claim.scope not in scopes or not (wanted.finds(claim.key) or claim.id.startswith(ids)):
+    for claim in _of_keys(store, wanted) if wanted.keys else history.since(store, wanted.since):
+        if claim.scope not in scopes or claim.started < wanted.since:
             continue
         if wanted.outcome not in (None, claim.outcome):
             continue
-        if wanted.state is None or rows.get(store, claim.scope, claim.key).state == wanted.state:
+        if not wanted.state or wanted.admits_state(rows.get(store, claim.scope, claim.key)):
             yield scopes[claim.scope], claim
 
 
-def _details(claim: Claim) -> Iterator[str]:
-    yield f"Attempt {claim.attempt} of {claim.key}"
+def _of_keys(store: Store, wanted: Filter) -> list[AttemptRecord]:
+    found: list[AttemptRecord] = []
+    for scope in wanted.scopes(store):
+        for key in {*wanted.keys, *(row.key for row in wanted.stored(store, scope))}:
+            found += history.of_key(store, scope.id, key)
+    for hash in (key.rpartition(":")[2] for key in wanted.keys):  # as the host's identity ends
+        if len(hash) >= _SHORTEST_ID:
+            found += history.select(store, "id >= ? AND id < ?", (hash, f"{hash}g"))
+    return sorted({one.serial: one for one in found}.values(), key=lambda one: one.started)
+
+
+def _details(claim: AttemptRecord) -> Iterator[str]:
+    yield f"Attempt {claim.number} of {claim.key}"
     yield f"id: {claim.id}"
     yield f"branch: {claim.branch or 'not known'}"
     if claim.commit:
@@ -119,10 +130,10 @@ def _details(claim: Claim) -> Iterator[str]:
             yield f"{name}: {value}"
 
 
-def _cells(claim: Claim) -> list[object]:
+def _cells(claim: AttemptRecord) -> list[object]:
     outcome = claim.outcome or "not ended"
     return [
-        *(output.local(claim.started), claim.key, claim.attempt),
+        *(output.local(claim.started), claim.key, claim.number),
         f"{outcome} ({claim.exit_code})" if outcome == "failed" and claim.exit_code else outcome,
         "" if claim.seconds is None else output.length(claim.seconds),
         "" if claim.cost is None else output.dollars(claim.cost),
@@ -130,11 +141,11 @@ def _cells(claim: Claim) -> list[object]:
     ]
 
 
-def _entry(scope: Scope, claim: Claim) -> LogEntry:
+def _entry(scope: Scope, claim: AttemptRecord) -> LogEntry:
     return {
         **output.scope_entry(scope),
         "key": claim.key,
-        "attempt": claim.attempt,
+        "attempt": claim.number,
         "outcome": claim.outcome,
         "exit_code": claim.exit_code,
         "started": output.utc(claim.started),

@@ -6,17 +6,17 @@ import shutil
 import sys
 
 from ..._agents import notes
+from ..._base.attempt import AttemptRecord
 from ..._display.text import UsageError, defused
 from ..._ledger import history
-from ..._ledger.history import Claim
 from .naming import named
 from .selection import Filter, open_ledger
 from .transcript import readable
 
 
-def log_of(claim: Claim) -> str | None:
+def log_of(claim: AttemptRecord) -> str | None:
     """The ledger hears of a log only as its agent ends."""
-    return claim.log or (notes.log_of(claim.id) if claim.seconds is None else None)
+    return claim.log or (notes.log_of(claim.id) if claim.ended is None else None)
 
 
 def show(wanted: Filter, *, raw: bool) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..._display.text import UsageError, printable
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
+from ..._rules.endings import is_cancelled
 from ..._rules.row import Row
 from . import output
 from .selection import Filter
@@ -21,7 +22,7 @@ def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
             raise UsageError(
                 f"name a KEY, or add --all to {action} every task that the filters match."
             )
-        return _matches(store, scopes, wanted)
+        return [pair for pair in _matches(store, scopes, wanted) if _is_meant(pair[1], wanted)]
     found: dict[tuple[str, str], tuple[Scope, Row]] = {}
     for key in wanted.keys:
         matches = _of_key(store, scopes, wanted, key) or _unseen(store, action, scopes, wanted, key)
@@ -31,6 +32,15 @@ def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
             raise UsageError(f"several scopes have that key. Add --scope{either}:\n{listed}")
         found |= {(scope.id, row.key): (scope, row) for scope, row in matches}
     return [*found.values()]
+
+
+def _is_meant(row: Row, wanted: Filter) -> bool:
+    """--all takes what was cancelled, or whose work has yet to be delivered, only by its name."""
+    if wanted.stranded or wanted.state == row.state:
+        return True
+    if is_cancelled(row):
+        return wanted.outcome == "cancelled" or not wanted.is_narrowed
+    return row.next_state in (None, "retry", "failed")
 
 
 def _matches(store: Store, scopes: list[Scope], wanted: Filter) -> Found:

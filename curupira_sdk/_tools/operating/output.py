@@ -13,7 +13,7 @@ from ..._base.system import quote_command
 from ..._display.text import defused, json_text, printable
 from ..._ledger.scopes import Scope
 from ..._rules.row import Row
-from .selection import state_of
+from .selection import BROADER, state_of
 
 MOST_ROWS = 500  # of one scope, in a terminal
 
@@ -49,16 +49,20 @@ def task_entry(scope: Scope, row: Row) -> TaskEntry:
     return {
         **scope_entry(scope),
         "key": row.key,
-        "state": state_of(row),
+        "state": BROADER.get(row.state) or state_of(row),
         "attempt": row.attempt,
         "since": utc(row.since),
-        "until": utc(row.until) if has_a_timer(row) else None,
-        "note": row.remark or None,
+        "until": utc(row.due) if has_a_timer(row) else None,
+        "note": note(row) or None,
     }
 
 
+def note(row: Row) -> str:
+    return row.hook_error or row.remark
+
+
 def has_a_timer(row: Row) -> bool:
-    waits = row.state == "retry" and row.until > row.since
+    waits = row.state == "retry" and row.due > row.since
     return waits or row.state in ("started", "vetoed", "finishing")
 
 

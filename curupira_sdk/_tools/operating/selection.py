@@ -15,6 +15,9 @@ from ..._ledger.store import Store
 from ..._rules.row import QUEUED, Row
 from ..._values.dumping import as_text
 
+# What `--state` also takes these for, and what JSON calls them.
+BROADER = {"undelivered": "failed", "cancelled": "skipped"}
+
 
 def open_ledger(*, read_only: bool) -> closing[Store]:
     return closing(Store(open_database(create=False), read_only=read_only))
@@ -47,6 +50,9 @@ class Filter:
         is_ours = self.extension in (None, scope.extension) and self.scope in names
         return is_ours and self.trigger in (None, scope.trigger)
 
+    def admits_state(self, row: Row) -> bool:
+        return self.state in (None, state_of(row), BROADER.get(row.state))
+
     def scopes(self, store: Store) -> list[Scope]:
         return [scope for scope in find_scopes(store) if self.admits(scope)]
 
@@ -56,30 +62,30 @@ class Filter:
 
     def tasks(self, store: Store, scope: Scope) -> Iterator[Row]:
         for row in self._candidates(store, scope):
-            if self.state in (None, state_of(row)) and self._admits_its_attempt(store, row):
+            if self.admits_state(row) and self._admits_its_attempt(store, row):
                 yield row
 
     def _candidates(self, store: Store, scope: Scope) -> Iterator[Row]:
         if self.stranded:
-            found = stranded.of_scope(store, automations(store), scope)
+            found = stranded.of_scope(store, automations(store), scope.id)
             yield from (row for row in found if self.finds(row.key))
             return
-        yield from self._stored(store, scope) if self.state != QUEUED else ()
+        yield from self.stored(store, scope) if self.state != QUEUED else ()
         if self.state in (None, QUEUED):
             yield from (row for row in queue.waiting(store, scope.id) if self.finds(row.key))
 
     def _admits_its_attempt(self, store: Store, row: Row) -> bool:
         if not (self.since or self.outcome):
             return True
-        if claims := history.of_key(store, row.scope, row.key):
-            started, outcome = claims[-1].started, claims[-1].outcome
-        elif row.state == "finished":  # under SDK 0.2.0, or too long ago
+        if row.claim and (claim := history.of_row(store, row)):
+            started, outcome = claim.started, claim.outcome
+        elif row.state == "finished":  # too long ago
             started, outcome = row.since, "unknown"
         else:
             return False
         return started >= self.since and self.outcome in (None, outcome)
 
-    def _stored(self, store: Store, scope: Scope) -> Iterator[Row]:
+    def stored(self, store: Store, scope: Scope) -> Iterator[Row]:
         if not self.keys:
             return rows.of_scope(store, scope.id)
         found = {}

@@ -14,7 +14,7 @@ from rich.text import Text
 from ..._base.clock import now
 from ..._display.terminal import console
 from ..._display.text import count, printable
-from ..._ledger import history, queue, rows
+from ..._ledger import queue, rows
 from ..._ledger.scopes import Scope
 from ..._ledger.store import Store
 from ..._rules import admission
@@ -23,7 +23,7 @@ from ..._rules.row import QUEUED, STATES
 from . import output
 from .health import Health, problems_in, survey
 from .output import ScopeEntry
-from .selection import Filter, open_ledger, state_of
+from .selection import BROADER, Filter, open_ledger, state_of
 
 _MOST_OF_A_KIND = 5  # in one scope, in a terminal
 
@@ -125,8 +125,10 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
     else:
         counts = Counter(rows.count_states(store, scope.id))
         counts[QUEUED] = queue.count_waiting(store, scope.id)
+    for state, broader in BROADER.items():
+        counts[broader] += counts.pop(state, 0)
     feeds = {known.feed: known.written for known in health.known}
-    saved = [(written, store.record(scope.id, "feed", feed)) for feed, written in feeds.items()]
+    saved = [(written, store.get(queue.Feed, feed)) for feed, written in feeds.items()]
     return {
         **output.scope_entry(scope),
         "healthy": not health.problems,
@@ -144,14 +146,12 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         ],
         "counts": {state: counts[state] for state in (QUEUED, *STATES) if counts[state]},
         "cursors": [
-            {"settings": s, "value": feed["cursor"]}
-            for s, feed in saved
-            if feed.get("cursor") is not None
+            {"settings": s, "value": x.cursor} for s, x in saved if x and x.cursor is not None
         ],
         "daily_limit": None
         if limit is None
         else {"limit": limit, "used": len(health.facts.starts)},
-        "daily_cost": _cost_entry(store, health.facts),
+        "daily_cost": _cost_entry(health.facts),
     }
 
 
@@ -165,17 +165,16 @@ def _problem_entry(problem: Problem) -> ProblemEntry:
     }
 
 
-def _cost_entry(store: Store, facts: admission.Facts) -> CostEntry | None:
+def _cost_entry(facts: admission.Facts) -> CostEntry | None:
     if facts.cost_limit is None:
         return None
     used = round(sum(cost for _, cost in facts.costs), 6)
-    uncounted = len(history.with_no_cost(store, facts.budgets, now()))
-    return {"limit": facts.cost_limit, "used": used, "uncounted": uncounted}
+    return {"limit": facts.cost_limit, "used": used, "uncounted": facts.uncounted}
 
 
 def _waits(health: Health) -> Iterator[tuple[str, str, float | None]]:
-    for one in health.pauses:
-        yield "source", one.reason or "its reason was not kept", one.until
+    for one in health.waits:
+        yield "source", one.reason, one.until
     if found := health.facts.breaker:
         yield "breaker", str(found), found.until if found.waits(now()) else None
 
@@ -185,7 +184,7 @@ def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
         yield "state", "no longer polled: its automation was edited or removed"
     elif entry["waits"]:
         yield "state", "waiting"
-    elif health.failing:
+    elif any(one.failing_since for one in health.sightings):
         yield "state", "its last round failed"
     else:
         yield "state", "it has a problem" if health.problems else "healthy"

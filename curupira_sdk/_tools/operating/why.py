@@ -104,10 +104,11 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
     every, copies = health.automations, queue.copies(store, row.scope, row.key)
     is_kept = transitions.is_owed(row) or bool(copies)
     kept = row if transitions.is_owed(row) or not copies else min(copies, key=every.strands)
-    heirs = every.heirs(kept)
+    heirs = every.heirs(kept.scope, kept.feed)
     is_another = heirs and heirs[:1] != health.known[:1]
     own = facts.of_automation(store, every, heirs[0]) if is_another else health.facts
-    around = facts.around(store, every, row, own, heirs[0].machine if heirs else "")
+    machine = health.sightings[0].machine if health.sightings else ""
+    around = facts.around(store, every, row, own, machine)
     is_left = is_kept or not health.in_use  # or the source may give it to another automation
     around.stranded = is_left and bool(health.known) and every.strands(kept)
     if held := _held(health, row, around, is_kept=is_kept):
@@ -118,7 +119,7 @@ def _of_row(store: Store, health: Health, row: Row) -> _Reason:
 
 
 def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> _Reason:
-    remark, until = f" ({row.remark})" if row.remark else "", found.until
+    remark, until = f" ({output.note(row)})" if output.note(row) else "", found.until
     then = when(until) if until else ""
     match found.kind:
         case "finishing" if endings.awaits_its_agent(row):
@@ -155,7 +156,7 @@ def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> _Reason
             text = f"The breaker holds tasks back until {then or 'one succeeds'}"
             return _Reason(f"{text}, since {facts.breaker}. To go on now:", until, "resume")
         case "lock" if found.other and found.other.key == row.key:
-            end = found.other.until
+            end = found.other.lease_until
             text = f"Its last agent may still be working, and holds its lock {row.lock}."
             return _Reason(f"{text} It runs when that has ended, or else {when(end)}.", end)
         case "lock" if found.other:
@@ -176,8 +177,8 @@ def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> _Reason
             more = f"The next may start {then}." if until else "Tasks on offer hold the rest of it."
             text = f"The daily limit of {facts.limit} is used up. {more}"
             return _Reason(f"{text} Raise task_daily_limit for more.", until)
-    past = {"finished": "It finished", "failed": "It failed", "skipped": "It was skipped"}
-    said = f"{past[found.kind]} {when(row.since)}{remark}"
+    was = "was " * (found.kind in ("skipped", "cancelled"))
+    said = f"It {was}{found.kind} {when(row.since)}{remark}"
     if until:
         text = f"{said}. It is due again {then} if the source still offers it, or now with:"
         return _Reason(text, until, "retry")
@@ -201,11 +202,11 @@ def _of_unseen(store: Store, health: Health) -> _Reason:
 def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> _Reason | None:
     if found := admission.obstacle(row, now(), around):
         return replace(_explain(found, row, around, health), obstacle=found.kind)
-    for wait in () if is_kept else health.pauses:
+    for wait in () if is_kept else health.waits:
         text = f"The source is left alone until {when(wait.until)}: {wait.reason.rstrip('.')}."
         return _Reason(f"{text} To ask now:", wait.until, "resume")
     for problem in health.problems:  # no rule is in its way, but no host gets to it
-        is_of_a_wait = problem.kind == "source" and health.pauses
+        is_of_a_wait = problem.kind == "source" and health.waits
         if problem.kind in ("host_stopped", "nothing_starts", "source") and not is_of_a_wait:
             return _Reason(problem.text)
     return None

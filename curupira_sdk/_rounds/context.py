@@ -1,0 +1,115 @@
+"""What the steps of a keyed round share: its automation, as the ledger knows it."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .._base.clock import now
+from .._base.digest import digest
+from .._base.rules import RUN_VARIABLE, SCOPE_KEY
+from .._ledger import rows
+from .._rules import transitions
+from .._rules.automations import Sighting
+from ..framing import log
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .._rules.row import Row
+    from .automation import Automation
+    from .process import Process
+
+_TO_PART = f'give one a {SCOPE_KEY} = "name" of its own.'
+
+
+class Context:
+    """Making one brings `known` and `sighting` up to date. The process saves them as it ends."""
+
+    def __init__(self, process: Process, automation: Automation, *, preview: bool) -> None:
+        self.process, self.automation = process, automation
+        self.store = process.store(read_only=preview)
+        self.automations = process.automations(self.store)
+        self.asks_source = True  # until that waits or fails
+        arguments, depends_on_folder = automation.trigger.settings.meaning(automation.written)
+        if automation.id not in self.automations.all:
+            from .scoping import first_sight
+
+            self.automations.add(first_sight(process, automation, self.store, arguments))
+        self.known = known = self.automations.all[automation.id]
+        self.scope, self.label, policy = known.scope, automation.label, automation.policy
+        alias = str(automation.table.get("trigger_type", "")).rpartition("/")[0]
+        self.sighting = self._sighting(alias)
+        launch = digest(alias, sys.argv[1:], depends_on_folder and process.folder)
+        self._say_doubts(arguments, launch)
+        self._learn_prompt()
+        known.arguments, known.launch, known.condemned = arguments, launch, 0
+        known.budget, known.repeat_after = automation.budget, automation.trigger.repeat_after
+        known.daily_limit, known.daily_cost = policy.daily_limit, policy.daily_cost
+        if not preview:
+            process.polled[known.id] = known, self.sighting
+
+    def is_time_for(self, chore: str) -> bool:
+        return self.sighting.is_time_for(chore, now())
+
+    def with_true_timers(self, row: Row) -> Row:
+        """The row as it is stored, once what a wrong clock did to it has been undone."""
+        corrected = transitions.corrected(row, now())
+        if corrected is row or self.store.read_only:
+            return corrected
+        log(f"The wait of task {row.key} came from a wrong clock or number, so it is cut short.")
+        rows.change(self.store, row.scope, row.key, lambda x: transitions.corrected(x, now()))
+        return rows.get(self.store, row.scope, row.key)
+
+    def _sighting(self, alias: str) -> Sighting:
+        file = ""
+        if os.environ.get(RUN_VARIABLE):
+            from .._agents import runs, watchers
+
+            if (file := runs.settings_file()) and not self.store.read_only:
+                watchers.clear(file)  # this host has not stopped
+        site = digest(alias, os.path.expanduser("~"), self.process.folder)
+        here = {"machine": self.process.machine, "site": site, "settings_file": file}
+        every = self.automations.sightings_of(self.known)
+        if not (found := next((one for one in every if one.but(**here) is one), None)):
+            every.append(found := Sighting(automation=self.known.id, **here))
+        found.seen, found.removed = now(), False
+        return found
+
+    def _learn_prompt(self) -> None:
+        known, table = self.known, self.automation.table
+        prompt = digest([table.get(name) for name in ("prompt", "profile", "checkout")])
+        if known.prompt not in ("", prompt):
+            known.prompt_since = now()
+        if known.prompt != prompt or known.reads is None:
+            known.prompt, known.reads, text = prompt, [], str(table.get("prompt"))
+            if "{{" in text or "{%" in text:
+                from .._rules.prompts import fields_read
+
+                known.reads = fields_read(text)
+
+    def _say_doubts(self, arguments: dict[str, Any], launch: str) -> None:
+        known, automation, named = self.known, self.automation, self.automation.policy.scope
+        changed = [name for name, old in known.arguments.items() if arguments.get(name, old) != old]
+        if changed and not named and self.is_time_for("arguments"):
+            log(
+                f"{self.label}: the automation is as it was, but it now gives the trigger another "
+                f"{', '.join(changed)}. It keeps its scope. If that is another "
+                f'source, add {SCOPE_KEY} = "name" to begin a new scope.'
+            )
+        if known.launch not in ("", launch) and not named and self.is_time_for("launch"):
+            log(
+                f"{self.label}: its scope was last used with another plugin alias, other "
+                "args or another working folder. If the two read different sources, a key that has "
+                f"run for one is skipped for the other: {_TO_PART}"
+            )
+        feed, first = self.process.first_in_scope.setdefault(
+            self.scope, (known.feed, automation.table)
+        )
+        by_design = automation.trigger.scope is not None and not named and feed != known.feed
+        if first != automation.table and not by_design:
+            log(
+                f"{self.label}: two automations share one scope, so each item goes to "
+                f"only one of them. To run it in both, {_TO_PART}"
+            )
