@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
 from .._base.digest import digest
 from .._base.rules import KEY_KEY, NOTES_VARIABLE, SCOPE_KEY
@@ -31,12 +32,18 @@ class Automation:
             raise trigger.settings.refusal(problems)
         self.key = trigger.key or (tuple(policy.key) if policy.key else None)
         self.written = trigger.settings.written(table)
+        self.family_id = digest(self.family)
         self.id = digest(self.family, self.written, policy.scope, policy.key)
         self.budget = digest(self.family, policy.scope)
         self.own_scope = Scope.of(self.family, self._identity())
         asked = {name for hook in trigger.hooks.values() for name in hook.settings}
         safe = trigger.settings.without_secrets(table)
         self._for_hooks = {name: value for name, value in safe.items() if name in asked}
+
+    @cached_property
+    def meaning(self) -> tuple[dict[str, Any], bool]:
+        """The trigger's arguments, as they are stored, and whether the folder has a part in them."""
+        return self.trigger.settings.meaning(self.written)
 
     def _identity(self) -> dict[str, Any]:
         """What names the scope that this table would begin. A change would repeat every task."""

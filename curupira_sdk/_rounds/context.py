@@ -7,10 +7,11 @@ import sys
 
 from .._base.clock import now
 from .._base.digest import digest
-from .._base.rules import RUN_VARIABLE, SCOPE_KEY
+from .._base.rules import SCOPE_KEY
 from .._ledger import rows
 from .._rules import transitions
-from .._rules.automations import Sighting
+from .._rules.automations import Known, Sighting
+from ..errors import ValidationError
 from ..framing import log
 
 TYPE_CHECKING = False
@@ -31,12 +32,11 @@ class Context:
         self.process, self.automation = process, automation
         self.store = process.store(read_only=preview)
         self.automations = process.automations(self.store)
+        self.host = process.host(automation.table)
         self.asks_source = True  # until that waits or fails
-        arguments, depends_on_folder = automation.trigger.settings.meaning(automation.written)
+        arguments, depends_on_folder = automation.meaning
         if automation.id not in self.automations.all:
-            from .scoping import first_sight
-
-            self.automations.add(first_sight(process, automation, self.store, arguments))
+            self.automations.add(self._first_sight())
         self.known = known = self.automations.all[automation.id]
         self.scope, self.label, policy = known.scope, automation.label, automation.policy
         alias = str(automation.table.get("trigger_type", "")).rpartition("/")[0]
@@ -62,19 +62,35 @@ class Context:
         rows.change(self.store, row.scope, row.key, lambda x: transitions.corrected(x, now()))
         return rows.get(self.store, row.scope, row.key)
 
-    def _sighting(self, alias: str) -> Sighting:
-        file = ""
-        if os.environ.get(RUN_VARIABLE):
-            from .._agents import runs, watchers
+    def _first_sight(self) -> Known:
+        from .edits import question
+        from .scoping import first_sight
 
-            if (file := runs.settings_file()) and not self.store.read_only:
-                watchers.clear(file)  # this host has not stopped
+        process, automation, store = self.process, self.automation, self.store
+        if self.host and not (self.host.fault or store.read_only):
+            for text in question(process, automation, store, self.host):  # if `validate` could not
+                raise ValidationError(f"{automation.label}: {text}")
+        known = first_sight(process, automation, store)
+        if store.read_only and automation.policy.skips_backlog and not known.skipping:
+            log(
+                f"{automation.label}: task_backlog skipped only what the first settings gave. "
+                "Items that match only since this edit are no backlog, so they will all run."
+            )
+        return known
+
+    def _sighting(self, alias: str) -> Sighting:
+        entry = self.host.automation(self.automation.table) if self.host else None
+        file = self.host.settings_file if self.host else ""
+        if file and not self.store.read_only and self.process.is_first("watchers"):
+            from .._agents import watchers
+
+            watchers.clear(file)  # this host has not stopped
         site = digest(alias, os.path.expanduser("~"), self.process.folder)
         here = {"machine": self.process.machine, "site": site, "settings_file": file}
         every = self.automations.sightings_of(self.known)
         if not (found := next((one for one in every if one.but(**here) is one), None)):
             every.append(found := Sighting(automation=self.known.id, **here))
-        found.seen, found.removed = now(), False
+        found.seen, found.removed, found.name = now(), False, entry.name if entry else ""
         return found
 
     def _learn_prompt(self) -> None:

@@ -103,11 +103,30 @@ class Methods:
         try:
             trigger = self._find(params)
             self._arguments(trigger, table, whole=True)
+            keyed = bool(trigger.key) or KEY_KEY in table.keys() - trigger.settings.table.shapes
+            if keyed:
+                self.refuse(trigger, table)
         except (ValidationError, RegistrationError, RpcError) as error:
             return {"ok": False, "error": redact(str(error))}
         # A scope must not depend on a default, which may be the time of day.
-        keyed = bool(trigger.key) or KEY_KEY in table.keys() - trigger.settings.table.shapes
         return {"ok": True, "configuration": trigger.settings.with_defaults(table, marked=keyed)}
+
+    def refuse(self, trigger: Trigger, table: dict[str, Any]) -> None:
+        """Raises ValidationError if a keyed automation may not start under this host."""
+        from .._agents.host import refusals
+        from .._base.faults import LedgerBusy, LedgerError, OtherFormat
+        from .automation import Automation
+        from .edits import question
+
+        process = self._process
+        automation = Automation(process.extension, trigger, table)
+        check = partial(refusals.check, table, caps_cost=automation.policy.daily_cost is not None)
+        try:
+            check(more=partial(question, process, automation, process.store(read_only=True)))
+        except LedgerError as error:
+            if isinstance(error, OtherFormat) or not isinstance(error, LedgerBusy):
+                raise ValidationError(str(error)) from None
+            check()  # the round asks the question, once the ledger is back
 
     def _about(self, params: Any) -> dict[str, Any]:
         from .._triggers.about import about

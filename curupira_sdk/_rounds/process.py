@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .._agents.host import Host
     from .._ledger.store import Store
     from .._rules.automations import Automations, Known, Sighting
     from .._runtime.runner import Runner
@@ -40,11 +41,19 @@ class Process:
         self.hidden: dict[str, int] = {}  # how many items were not offered, by reason
         self._stores: dict[bool, Store] = {}
         self._automations: dict[Store, Automations] = {}
+        self._host: Host | None = None
         self._done: set[str] = set()
 
     @cached_property
     def machine(self) -> str:
         return this_machine()
+
+    def host(self, table: dict[str, Any]) -> Host | None:
+        from .._agents import host
+
+        if self.is_first("host"):
+            self._host = host.current(table)
+        return self._host
 
     def is_first(self, work: str) -> bool:
         """True once, for work that one round does for all."""

@@ -16,25 +16,23 @@ from .._rules.automations import Known
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
 
     from .._ledger.store import Store
     from .automation import Automation
     from .process import Process
 
 
-def first_sight(
-    process: Process, automation: Automation, store: Store, arguments: dict[str, Any]
-) -> Known:
-    policy, family = automation.policy, digest(automation.family)
-    mine = Known(id=automation.id, family=family, written=automation.written, created=now())
-    mine.arguments, mine.task_scope, mine.task_key = arguments, policy.scope, policy.key
+def first_sight(process: Process, automation: Automation, store: Store) -> Known:
+    policy = automation.policy
+    mine = Known(id=automation.id, family=automation.family_id, written=automation.written)
+    mine.arguments, mine.created = automation.meaning[0], now()
+    mine.task_scope, mine.task_key = policy.scope, policy.key
     while True:  # the choice may run an author's validators, so it is made outside a transaction
-        fellows = store.select(Known, "family = ?", [family])
+        fellows = store.select(Known, "family = ?", [mine.family])
         if stored := next((one for one in fellows if one.id == mine.id), None):
             return stored
         fellows.sort(key=process.automations(store).last_seen, reverse=True)
-        choice = _Choice(automation, store, mine, fellows)
+        choice = Choice(automation, store, fellows)
         scope = choice.scope()
         twin = choice.equal([one for one in choice.earlier if one.scope == scope.id], None)
         mine.scope, mine.feed = scope.id, twin.feed if twin else mine.id
@@ -64,17 +62,17 @@ def _save(
     return True
 
 
-class _Choice:
-    def __init__(
-        self, automation: Automation, store: Store, mine: Known, fellows: list[Known]
-    ) -> None:
-        self._automation, self._store, self._mine = automation, store, mine
+class Choice:
+    """`fellows` are the known automations of its family, the latest first."""
+
+    def __init__(self, automation: Automation, store: Store, fellows: list[Known]) -> None:
+        self._automation, self._store = automation, store
         self._unnamed = {one.scope for one in fellows if one.task_scope is None}
-        self.earlier = [one for one in fellows if one.task_key == mine.task_key]
+        self.earlier = [one for one in fellows if one.task_key == automation.policy.key]
 
     def scope(self) -> Scope:
         own, setting_names = self._automation.own_scope, self._automation.trigger.scope
-        if name := self._mine.task_scope:
+        if name := self._automation.policy.scope:
             return self._store.get(Scope, name) or own
         unnamed = [one for one in self.earlier if one.task_scope is None]
         found = self.equal(unnamed, None)
@@ -83,18 +81,18 @@ class _Choice:
         if found:
             return self._store.get(Scope, found.scope) or own.but(id=found.scope)
         # Other arguments may have had this id, under the defaults of another version.
-        return own.but(id=digest(self._mine.id)) if own.id in self._unnamed else own
+        return own.but(id=digest(self._automation.id)) if own.id in self._unnamed else own
 
     def equal(self, others: list[Known], names: Iterable[str] | None) -> Known | None:
         """The first that agrees on these settings, or on all: as it was last polled, or as it
         would be today. A setting that neither writes agrees, whatever its default has been."""
-        mine, settings = self._mine, self._automation.trigger.settings
+        mine, settings = self._automation, self._automation.trigger.settings
         for other in others:
             written = mine.written.keys() | other.written.keys()
             compared = [name for name in written if name in (settings if names is None else names)]
             today = settings.meaning(other.written)[0]
             if all(
-                mine.arguments.get(name) in (today.get(name), other.arguments.get(name, _NONE))
+                mine.meaning[0].get(name) in (today.get(name), other.arguments.get(name, _NONE))
                 for name in compared
             ):
                 return other
