@@ -14,6 +14,7 @@ from itertools import chain, islice
 from .._base.clock import HOUR, SKEW, now
 from .._ledger import rows
 from .._rules import transitions
+from ..framing import log
 from .candidates import Candidate, Candidates
 
 TYPE_CHECKING = False
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # So that a round does not grow with what is waiting.
 _FRONT = 200  # of the tasks that are due: only these may head the batch
 _MOST_READ = 1000  # of the rest, in all but one round an hour
+_SAMPLE = "task_backlog will skip all that the source gives now. One item shows the prompt."
 
 
 class Choosing:
@@ -119,6 +121,9 @@ class Choosing:
         for key, item, fields in found:
             if preview and self._known.skipping:
                 self._context.process.hide("to be skipped, as the backlog")
+                if not self._offering.sent:
+                    log(f"{self._context.label}: {_SAMPLE}")
+                    yield self._found.of(key, item, fields)
             elif preview or (since := self._ended.since(key)) is None:
                 yield self._found.of(key, item, fields)
             elif self._repeats(since):
