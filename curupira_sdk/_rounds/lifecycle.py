@@ -173,6 +173,9 @@ class Lifecycle:
     ) -> None:
         if not (hook := self._trigger.hooks.get(event)):
             return
+        has_failed = self._task.key and record.outcome not in (None, "succeeded", "unknown")
+        if has_failed and not hook.hears_every_attempt:  # it would take that for a success
+            return
         runner, task = self._process.runner, self._with_settings(hook.settings)
         attempt = cache(partial(attempts.for_hook, record, final))
         if self._trigger.timeout:
