@@ -33,8 +33,9 @@ class Delivery:
 
     def source_failed(self, error: BaseException) -> None:
         sighting, self.context.asks_source = self.context.sighting, False
-        sighting.failing_since = sighting.failing_since or now()
-        sighting.error, sighting.error_at = summarize(error), now()
+        if not isinstance(error, KeyboardInterrupt):  # being stopped is no error
+            sighting.failing_since = sighting.failing_since or now()
+            sighting.error, sighting.error_at = summarize(error), now()
 
     def close(self) -> None:
         if not self.context.store.read_only:

@@ -1,7 +1,8 @@
 """One automation's share of a poll round.
 
 The host asks for one item at a time, until it gets `null` or `limit` items. Any error that it
-is sent stops every automation, so an error that will pass ends only the reading of the source.
+is sent stops every automation, so wherever that would cost work, it ends only the reading of the
+source.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from functools import cached_property
 
 from .._base.rules import KEY_KEY, RUN_VARIABLE, fields_in_prompt, pause_folder, state_folder
 from .._runtime.dispatch import Encoded
+from .._runtime.runner import explain
 from .._triggers.items import poll_result, to_pairs
 from ..errors import SerializationError
 from ..framing import log
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from .process import Process
 
 _NO_ITEM = Encoded('{"values":null}')
+_KEYED_TIMEOUT = 600  # seconds
 
 
 class Round:
@@ -44,7 +47,9 @@ class Round:
         self.over = False
         self._sent = 0
         self._in_prompt = fields_in_prompt(table)
-        self._source = Source(self._call, process.runner, trigger.timeout, self._after)
+        # Inside a test's own process, a debugger may hold a poll for longer.
+        default = _KEYED_TIMEOUT if poll.keyed and process.runner.take_over else None
+        self._source = Source(self._call, process.runner, trigger.timeout or default, self._after)
         self._pairs: Iterator[dict[str, str]] = self._offers()
         self._delivery: Delivery | None = None
 
@@ -151,8 +156,14 @@ class Round:
     def _begins_a_wait(self, error: BaseException) -> bool:
         from . import waits
 
-        seconds = None if self._poll.preview else waits.seconds_after(self._automation, error)
-        if seconds is not None:
-            scope = self._delivery.context.scope if self._delivery else ""
-            waits.begin(self._automation, error, seconds, scope)
-        return seconds is not None
+        if self._poll.preview or isinstance(error, KeyboardInterrupt):
+            return False
+        if (seconds := waits.seconds_after(self._automation, error)) is None:
+            # Any error that the host is sent stops it, and kills the agents that are at work.
+            host = self._process.host(self._table)
+            if not host or (host.finite and not host.has_a_task()):
+                return False
+            explain(error)  # which logs it whole
+        scope = self._delivery.context.scope if self._delivery else ""
+        waits.begin(self._automation, error, seconds, scope)
+        return True

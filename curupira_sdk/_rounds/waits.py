@@ -63,7 +63,8 @@ def seconds_after(automation: Automation, error: BaseException) -> float | None:
     return MINUTE if isinstance(error, (TimedOut, *automation.trigger.retry_on)) else None
 
 
-def begin(automation: Automation, error: BaseException, seconds: float, scope: str) -> None:
+def begin(automation: Automation, error: BaseException, seconds: float | None, scope: str) -> None:
+    seconds = MINUTE if seconds is None else seconds
     reason, path = summarize(error), _path(automation)
     outlook = f"Asking the source again in {seconds:g} s. {LIFT_A_WAIT}"
     log(f"{automation.label}: {reason.rstrip('.')}. {outlook}")

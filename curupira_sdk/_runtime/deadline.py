@@ -11,8 +11,8 @@ lets no other thread run, as a backtracking regular expression does.
 
 from __future__ import annotations
 
+import _thread  # every keyed round has a deadline, and `threading` costs a fiftieth of one
 import atexit
-import threading
 from time import monotonic, sleep
 
 from .._base.system import start_ticks, stop_ticks, wake
@@ -56,7 +56,7 @@ class Deadline:
         self._watched = self._late = self._interrupted = False
         # Each side writes its own flag before it reads the other's, so a call needs the lock
         # only when it is unwatched or late.
-        self._lock = threading.Lock()
+        self._lock = _thread.allocate_lock()
         # Under FakeHost(app) the process is the test's, and so may its children be.
         self._children = Descendants() if runner.take_over else None
 
@@ -112,10 +112,12 @@ class Deadline:
             if self._watched:  # the watcher was about to leave, and has seen this call
                 return
             self._watched = True
-        if threading.current_thread() is threading.main_thread():
-            _on_main_thread.add(self)
+        _on_main_thread.add(self)
+        try:
             start_ticks(_on_signal, _TICK_SECONDS)
-        threading.Thread(target=self._watch, args=[threading.get_ident()], daemon=True).start()
+        except ValueError:  # only the main thread can have a signal's handler
+            _on_main_thread.discard(self)
+        _thread.start_new_thread(self._watch, (_thread.get_ident(),))
 
     def _watch(self, thread: int) -> None:
         while True:
