@@ -101,6 +101,14 @@ def vetoed(store: Store, scope: str) -> list[Row]:
     return store.select(Row, f"{where} ORDER BY since DESC LIMIT 100", [scope])
 
 
+def unjudged(store: Store, scope: str) -> list[Row]:
+    return [x for x in store.select(Row, "scope = ? AND unjudged", [scope]) if x.state in ENDED]
+
+
+def urgent(store: Store, scope: str) -> list[Row]:
+    return store.select(Row, "scope = ? AND urgent ORDER BY since", [scope])
+
+
 def lock_holders(store: Store, scope: str, lock: str) -> list[Row]:
     return store.select(
         Row, f"scope = ? AND locked AND lock {'=' if lock else '>'} ?", (scope, lock)

@@ -69,6 +69,8 @@ INDEXES = {
     "curupira_waiting": "curupira_tasks (scope, wait_until, key) "
     "WHERE state IN ('vetoed', 'retry') AND pairs IS NOT NULL",
     "curupira_locks": "curupira_tasks (scope, lock) WHERE locked",
+    "curupira_unjudged": "curupira_tasks (scope) WHERE unjudged",
+    "curupira_urgent": "curupira_tasks (scope, since) WHERE urgent",
     "curupira_offers": "curupira_tasks (budget, offered_until) WHERE offered_until > 0",
     "curupira_items": "curupira_tasks (state, since) WHERE pairs IS NOT NULL",
     "curupira_of_key": "curupira_attempts (scope, key, serial)",

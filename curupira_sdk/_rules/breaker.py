@@ -41,5 +41,5 @@ class Breaker(Record):
 
     def __str__(self) -> str:
         if len(self.keys) < _FAILURES:
-            return f"the model's service refused the agent of {self.keys[-1]}"
+            return f"the agent of {self.keys[-1]} was refused"
         return f"the agents of {', '.join(self.keys)} failed in a row"

@@ -74,13 +74,15 @@ def reject(row: Row, now: float, record: AttemptRecord, retries: int, *, trial: 
     """`on_finished` has found the work wanting, and is about to hear of that failure."""
     if not _is_being_told(row, record.number):
         return None
+    row = row.but(unjudged=False)
     return _planned(row, now, record, retries, trial).but(hook_tries=1, hook_at=now + HOOK_SECONDS)
 
 
 def _planned(row: Row, now: float, record: AttemptRecord, retries: int, trial: bool) -> Row:
     """The row with what is to follow the hook."""
     if record.outcome in ("succeeded", "unknown"):
-        return row.but(next_state="finished")
+        why = storable(record.reason or "")  # a host that was found says why it does not know
+        return row.but(next_state="finished", unjudged=bool(why), remark=why)
     code = "" if record.exit_code is None else f", with exit code {record.exit_code}"
     remark = storable(f"the agent's outcome: {record.outcome}{code}: {record.reason}")
     row = row.but(next_state="retry", wait_until=now, remark=remark)

@@ -24,6 +24,7 @@ Kind = Literal[
     "breaker",
     "nothing_starts",
     "undelivered",
+    "unjudged",
     "stranded",
     "limit_cannot_hold",
 ]
@@ -59,6 +60,7 @@ class Situation:
     vetoed: Sequence[Row] = ()  # whose on_started has raised
     last_start: float = 0
     undelivered: Sequence[Row] = ()
+    unjudged: Sequence[Row] = ()
     stranded: Sequence[Row] = ()
     costless: float | None = None  # when the last success began, if it reported no cost
 
@@ -71,6 +73,7 @@ def problems(facts: Situation, now: float, max_age: float | None = None) -> list
         *_breaker(facts),
         *_nothing_starts(facts),
         *_undelivered(facts),
+        *_unjudged(facts),
         *_stranded(facts),
         *_limit_cannot_hold(facts),
     ]
@@ -139,6 +142,16 @@ def _undelivered(facts: Situation) -> Iterator[Problem]:
         text = f"The work of {row.key} has not been delivered, since {row.hook_error}"
         command = tasks_command("resume", facts.scope, row.key)
         yield Problem("undelivered", facts.scope, row.key, row.since, text, command)
+
+
+def _unjudged(facts: Situation) -> Iterator[Problem]:
+    for row in facts.unjudged:
+        text = (
+            f"{row.key} counts as finished, but its agent may have failed: {row.remark}. Look at "
+            "its work, and run it again with `curupira-sdk tasks retry`, or accept it."
+        )
+        command = tasks_command("resume", facts.scope, row.key)
+        yield Problem("unjudged", facts.scope, row.key, row.since, text, command)
 
 
 def _stranded(facts: Situation) -> Iterator[Problem]:

@@ -154,7 +154,9 @@ def retry(row: Row, now: float) -> Row:
 
 
 def resume(row: Row, now: float) -> Row | None:
-    """End its wait, or give an `on_finished` that was given up new tries."""
+    """End its wait, give an `on_finished` that was given up new tries, or accept its end."""
+    if row.unjudged and row.state == "finished":
+        return row.but(unjudged=False)
     if row.state == "undelivered":
         return row.but(state="finishing", hook_tries=0, hook_at=now)
     if row.hook_error and row.hook_at > now:

@@ -32,6 +32,7 @@ HEADINGS = {
     "breaker": "The breaker is open",
     "nothing_starts": "Nothing starts",
     "undelivered": "Work is undelivered",
+    "unjudged": "An outcome is unknown",
     "stranded": "Tasks are stranded",
     "limit_cannot_hold": "A limit cannot hold",
     "ledger": "The ledger cannot be read",

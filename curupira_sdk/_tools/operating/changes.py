@@ -146,6 +146,7 @@ def _resume(store: Store, wanted: Filter, everything: bool) -> tuple[list[Scope]
             tasks = list(wanted.tasks(store, scope))
         else:
             tasks = rows.live(store, scope.id, [*LIVE, "undelivered"])
+            tasks += rows.unjudged(store, scope.id)
         if narrowed and not tasks:
             continue
         waiting = [(scope, row) for row in tasks if rule(row)]

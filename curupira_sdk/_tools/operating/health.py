@@ -87,6 +87,7 @@ def _situation(
 ) -> Situation:
     scope, every = health.scope.id, health.automations
     found = Situation(scope, every, undelivered=rows.live(store, scope, ["undelivered"]))
+    found.unjudged = rows.unjudged(store, scope)
     found.stranded = [*islice(stranded.of_scope(store, every, scope), rules.MOST_STRANDED)]
     if not health.in_use:
         return found
