@@ -32,7 +32,7 @@ class Steps:
     def row(self) -> Row:
         return rows.get(self._store, self._task.scope, self._task.key)
 
-    def claim(self, lease: float, *, confirmed: bool) -> str | None:
+    def claim(self, lease: float, host: str, *, confirmed: bool) -> str | None:
         """Returns why the task cannot start. It is `confirmed` if no author's code is to run."""
         store, task = self._store, self._task
         store.drop(facts.Reservation, self._machine, task.scope)  # so that it may reserve again
@@ -45,7 +45,7 @@ class Steps:
         if found:
             return f"{found}, and will be offered again"
         row = row.but(budget=task.terms.get("budget", row.budget))
-        rows.put(store, row.but(claim=self._begin(row).serial))
+        rows.put(store, row.but(claim=self._begin(row, host).serial))
         if confirmed:
             self.confirm()
         facts.give_turn(store, self._machine, old)
@@ -62,10 +62,10 @@ class Steps:
         around = facts.around(self._store, every, row, limits, self._machine)
         return admission.obstacle(row, now(), around)
 
-    def _begin(self, row: Row) -> AttemptRecord:
+    def _begin(self, row: Row, host: str = "") -> AttemptRecord:
         its = {x: getattr(row, x) for x in ("scope", "key", "budget", "lock", "lease_until")}
         claim = AttemptRecord(number=self._task.attempt, id=self._id, started=now(), **its)
-        return history.begin(self._store, claim.but(machine=self._machine))
+        return history.begin(self._store, claim.but(machine=self._machine, host=host))
 
     def confirm(self) -> bool:
         """`on_started` has returned. False if an operator has cancelled the task meanwhile."""

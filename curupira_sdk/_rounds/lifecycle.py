@@ -63,8 +63,10 @@ class Lifecycle:
         may_fail = bool(handler) or "on_started" in self._trigger.hooks
         veto = partial(self._veto, worktree)
         if self._task.key:
-            lease = self._trigger.lease
-            if why := self._patiently(lambda steps: steps.claim(lease, confirmed=not may_fail)):
+            from .presence import this_host
+
+            terms = self._trigger.lease, this_host()
+            if why := self._patiently(lambda steps: steps.claim(*terms, confirmed=not may_fail)):
                 _refuse_to_start(worktree, RpcError(FAILED, f"{self._label} is {why}"))
         notes.discard(self.id)
         if worktree:

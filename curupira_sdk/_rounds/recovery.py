@@ -23,6 +23,7 @@ def recover(context: Context) -> None:
     for row in [*_under_way(context)]:
         from .._rules import endings
 
+        row = _with_true_lease(context, row)
         if row.state == "started" or endings.awaits_its_agent(row):
             row = _end(context, row) or row
         if row.state == "finishing" and row.hook_at <= now():
@@ -44,6 +45,24 @@ def _under_way(context: Context) -> Iterator[Row]:
                     yield row
 
 
+def _with_true_lease(context: Context, row: Row) -> Row:
+    """What this machine can tell is stored, so that the rule book and other machines go by it."""
+    from .._ledger import history
+    from .._rules import endings
+    from .presence import lease_of
+
+    def store_it() -> Row:
+        if (claim := history.of_row(store, row)) and rows.put(store, new):
+            store.save(claim.but(lease_until=lease))
+        return rows.get(store, row.scope, row.key)
+
+    store, claim = context.store, history.of_row(context.store, row)
+    if not claim or (lease := lease_of(claim)) == claim.lease_until:
+        return row
+    new = row.but(**{"hook_at" if endings.awaits_its_agent(row) else "lease_until": lease})
+    return store.atomically(store_it)
+
+
 def _end(context: Context, row: Row) -> Row | None:
     """The row once its agent's end has been stored, if that is known."""
     from .._agents import notes
@@ -57,8 +76,7 @@ def _end(context: Context, row: Row) -> Row | None:
         ended = task.end(note)
         notes.discard(task.id, may_be_read=True)
         return ended
-    is_lost = transitions.kills_its_host(row, now()) and not notes.is_working(task.id)
-    return task.give_up() if is_lost else None
+    return task.give_up() if transitions.kills_its_host(row, now()) else None
 
 
 def _notify_again(context: Context, row: Row) -> None:

@@ -11,6 +11,7 @@ from ..._base.clock import MINUTE, now
 from ..._display.text import count
 from ..._ledger import history, queue, rows
 from ..._ledger.store import Store
+from ..._rounds import presence
 from ..._rounds.process import this_machine
 from ..._rules import endings, transitions
 from ..._rules.row import ENDED, WAITING, Row
@@ -24,7 +25,7 @@ _TRIES = 10  # a tenth of a second apart, for an agent that the host is just sta
 def cancel(store: Store, found: Found) -> tuple[Found, str]:
     done = [pair for pair in found if store.atomically(partial(_cancel, store, pair[1]))]
     agents = (one for _, row in done for one in history.agents_of(store, row))
-    working = [one for one in agents if one.may_be_working(now())]
+    working = [one for one in agents if _may_be_working(one)]
     stopped = sum(map(_stop, working))
     said = f"Cancelled {count(len(done), 'task')}."
     said += f" Stopping {count(stopped, 'agent')}." if stopped else ""
@@ -33,7 +34,7 @@ def cancel(store: Store, found: Found) -> tuple[Found, str]:
 
 def _cancel(store: Store, seen: Row) -> bool:
     claims = history.agents_of(store, seen)
-    working = [claim for claim in claims if claim.may_be_working(now())]
+    working = [claim for claim in claims if _may_be_working(claim)]
 
     def rule(row: Row) -> Row | None:
         if row.state in ENDED and not working:
@@ -43,13 +44,17 @@ def _cancel(store: Store, seen: Row) -> bool:
         row = row if row.pairs or not seen.pairs else row.with_item(seen.pairs)
         if not (row.pairs and claims and (working or row.state in (*WAITING, "finishing"))):
             return transitions.skip(row, now(), endings.CANCELLED).but(state="cancelled")
-        until = max((claim.lease_until for claim in working), default=0)
+        until = max(map(presence.lease_of, working), default=0)
         return endings.cancel(row, now(), claims[-1].serial, _for_the_hook(row), until)
 
     queue.remove(store, seen.scope, [seen.key])
     for claim in (one for one in claims if one in working or one.outcome is None):
         history.save(store, endings.cancelled(claim))
     return rows.change(store, seen.scope, seen.key, rule) is not None
+
+
+def _may_be_working(claim: AttemptRecord) -> bool:
+    return claim.but(lease_until=presence.lease_of(claim)).may_be_working(now())
 
 
 def _for_the_hook(row: Row) -> str:
