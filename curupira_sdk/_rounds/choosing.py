@@ -1,6 +1,7 @@
 """A round's second step: which keys it considers, and in what order.
 
-1. What the ledger owes: tasks whose lease has ended, and vetoed or retried ones.
+1. What an operator has asked for by its key, and then what the ledger owes: tasks whose lease
+   has ended, and vetoed or retried ones.
 2. The source's items, or with a cursor the queue's.
 3. Vetoed and retried tasks in their first round, so that the source could give a fresh copy.
 4. Repeats and refused tasks, and last of all the tasks that a running host is ignoring.
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # So that a round does not grow with what is waiting.
 _FRONT = 200  # of the tasks that are due: only these may head the batch
 _MOST_READ = 1000  # of the rest, in all but one round an hour
+_MOST_AHEAD = 10_000
 _SAMPLE = "task_backlog will skip all that the source gives now. One item shows the prompt."
 
 
@@ -57,7 +59,8 @@ class Choosing:
             if self._context.asks_source:
                 self._intake.read()
         from_source = self._from_source() if self._context.asks_source and not is_taken_in else ()
-        yield from self._while_open(chain(map(Candidate.owed, first), self._queued(), from_source))
+        fresh = chain(self._queued(), from_source)
+        yield from self._while_open(self._urgent_first(map(Candidate.owed, first), fresh))
         self.has_read_all = not self._offering.is_closed
         yield from self._while_open(map(Candidate.owed, later))
         yield from self._while_open(self._offering.those_put_off())
@@ -68,6 +71,23 @@ class Choosing:
     def _while_open(self, candidates: Iterator[Candidate]) -> Iterator[Candidate]:
         while not self._offering.is_closed and (candidate := next(candidates, None)):
             yield candidate
+
+    def _urgent_first(
+        self, owed: Iterator[Candidate], fresh: Iterator[Candidate]
+    ) -> Iterator[Candidate]:
+        """Their items may have been mended, so the source is read as far as those."""
+        asked = rows.urgent(self._store, self._scope)
+        urgent = {row.key: Candidate.owed(row) for row in asked if self.is_mine(row)}
+        missing, ahead = set(urgent), list[Candidate]()
+        while missing and len(ahead) < _MOST_AHEAD and (candidate := next(fresh, None)):
+            if candidate.key in missing:
+                missing.remove(candidate.key)
+                urgent[candidate.key] = candidate
+            else:
+                ahead.append(candidate)
+        # One with no item at all must not count as considered: the source may yet give it.
+        bare = {row.key for row in asked if not row.pairs} & missing
+        yield from chain((urgent[key] for key in urgent if key not in bare), owed, ahead, fresh)
 
     def _owed(self) -> tuple[list[Row], Iterator[Row]]:
         """Those that head the batch, and those that wait for the source to give a fresh copy."""

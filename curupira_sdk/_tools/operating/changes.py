@@ -7,10 +7,11 @@ from functools import partial
 
 from ..._base.clock import now
 from ..._display.text import UsageError, count
-from ..._ledger import queue, rows
+from ..._ledger import history, queue, rows
 from ..._ledger.facts import Unstarted
 from ..._ledger.scopes import Scope, automations
 from ..._ledger.store import Store
+from ..._rounds import presence
 from ..._rules import transitions
 from ..._rules.automations import Automations
 from ..._rules.breaker import Breaker
@@ -64,10 +65,24 @@ def _beside_it(row: Row) -> str:
 
 
 def _retry(store: Store, wanted: Filter, found: Found) -> tuple[Found, str]:
-    def retry(row: Row) -> None:
-        if row.revision:  # a queued item is about to run as it is
-            rows.change(store, row.scope, row.key, partial(transitions.retry, now=now()))
+    def retry(seen: Row) -> None:
+        def rule(row: Row) -> Row:
+            new = transitions.retry(row, now()) if row.revision else seen.but(state="retry")
+            return new.but(urgent=bool(wanted.keys))
 
+        if seen.revision or wanted.keys:  # a queued item would run as it is
+            rows.change(store, seen.scope, seen.key, rule)
+
+    claims = (claim for _, row in found for claim in history.agents_of(store, row))
+    if at_work := {claim.key for claim in claims if presence.is_at_work(claim)}:
+        why = (
+            f"The agent of {min(at_work)} is at work, and a second would work beside it. Wait "
+            "for it, or stop it with `curupira-sdk tasks cancel`."
+        )
+        if wanted.keys:
+            raise UsageError(why)
+        output.warn(why)
+        found = [(scope, row) for scope, row in found if row.key not in at_work]
     every = automations(store)
     if lost := [row for _, row in found if _would_never_run(every, row)]:
         others = f" and {count(len(lost) - 1, 'other')}" if lost[1:] else ""
