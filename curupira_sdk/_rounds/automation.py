@@ -42,7 +42,7 @@ class Automation:
 
     @cached_property
     def meaning(self) -> tuple[dict[str, Any], bool]:
-        """The trigger's arguments, as they are stored, and whether the folder has a part in them."""
+        """The trigger's arguments as they are stored, and whether they depend on the folder."""
         return self.trigger.settings.meaning(self.written)
 
     def _identity(self) -> dict[str, Any]:

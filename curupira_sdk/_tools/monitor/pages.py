@@ -16,7 +16,7 @@ from ..._ledger.scopes import Scope
 from ..._rules.problems import tasks_command
 from ..._rules.row import QUEUED, STATES
 from ..operating import output
-from . import tasks
+from . import links, tasks
 from .overview import OUTCOMES
 
 
@@ -61,7 +61,7 @@ _TEMPLATES.globals.update(
     OUTCOMES=OUTCOMES,
     STATES=(QUEUED, *STATES),
     command=lambda *words: output.command(tasks_command(*words)),
-    link=lambda page, **query: f"{page}?{urlencode(query)}",  # relative, for a proxy's prefix
+    link=links.link,
     now=now,
     version=__version__,
     zone=lambda: time.strftime("%Z"),
