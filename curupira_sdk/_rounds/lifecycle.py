@@ -1,4 +1,4 @@
-"""`onStarted` and `onFinished` for a task with a key or a typed hook.
+"""`onStarted` and `onFinished` for a task with a key, a typed hook, or work to keep.
 
 Wherever a method takes the task's `row`, None means that the ledger has no say: the task has no
 key, this attempt no longer counts, or the ledger is away.
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .process import Process
 
     _T = TypeVar("_T")
+    Pairs = dict[str, str]
     Handler = Callable[[], dict[str, Any]]  # one that the author gave to `app.on`
     Instead = Callable[[BaseException], Any]  # gives the reply, if a hook cannot be got back from
 
@@ -41,12 +42,15 @@ _PATIENCE = (0.25, 0.5, 1, 2, 4)  # seconds between tries of a busy ledger
 class Lifecycle:
     """One task, as a hook's process sees it, or a round that takes up where one left off."""
 
-    def __init__(self, process: Process, trigger: Trigger, task: Stamped) -> None:
+    def __init__(
+        self, process: Process, trigger: Trigger, task: Stamped, pairs: Pairs | None = None
+    ) -> None:
+        """`pairs` are the host's, where it got the item with no `_task` pair."""
         self._process, self._trigger, self._task = process, trigger, task
         self._patience: tuple[float, ...] = _PATIENCE
         self._label = f"{process.extension}/{trigger.name} {task.key}".rstrip()
         self._link: str | None = None
-        self.pairs = task.pairs()
+        self.pairs = task.pairs() if pairs is None else pairs
         self.id = task_id(self.pairs)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import partial
 
 from .._base.redaction import redact
@@ -12,6 +13,7 @@ from .._base.rules import (
     KEY_KEY,
     POLICY_PREFIX,
     RETRY_FINISHED,
+    RUN_VARIABLE,
     TASK_PAIR,
     UNKNOWN_TRIGGER,
     did_you_mean,
@@ -155,9 +157,15 @@ class Methods:
 
         handler = call_handler if method in self._registry.handlers else None
         trigger = self._registry.triggers.get(_trigger_name(params) or "")
-        if trigger is None or not (trigger.tracked or _has_key(params)):
+        if trigger and (trigger.tracked or _has_key(params)):
+            task = self._task(trigger, params)
+        elif trigger and os.environ.get(RUN_VARIABLE):  # only so that its work is kept
+            from .._triggers.task_pair import Stamped
+            from .lifecycle import Lifecycle
+
+            task = Lifecycle(self._process, trigger, Stamped({}, {}), _pairs(params))
+        else:
             return handler() if handler else {}
-        task = self._task(trigger, params)
         return task.start(handler) if method == _STARTED else task.finish(handler)
 
     def _task(self, trigger: Trigger, params: Any) -> Lifecycle:
