@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._base.clock import SKEW, now
 from .._base.record import Record
 from .._rules import transitions
-from .._rules.admission import Facts
+from .._rules.admission import Facts, Pause
 from .._rules.breaker import Breaker
 from .._rules.row import Row
 from . import rows
@@ -63,7 +63,10 @@ def of_automation(store: Store, automations: Automations, known: Known) -> Facts
 
 
 def of_limits(store: Store, automations: Automations, known: Known) -> Facts:
-    facts = Facts()
+    """With the operator's pause, which holds back a claim as they do."""
+    facts, lasting = Facts(), "scope IN ('', ?) AND (until IS NULL OR until > ?)"
+    pauses = store.select(Pause, lasting, (known.scope, now()))
+    facts.pause = max(pauses, key=lambda one: one.until or float("inf"), default=None)
     if known.is_limited:
         from . import history
 

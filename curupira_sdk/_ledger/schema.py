@@ -52,6 +52,8 @@ TABLES = {
     # breaker.Breaker
     "curupira_breakers": f"""scope {_TEXT} PRIMARY KEY, keys {_TEXT}, wait {_TIME}, until {_TIME},
         trial {_TEXT}, since {_TIME}""",
+    # admission.Pause
+    "curupira_pauses": f"scope {_TEXT} PRIMARY KEY, since {_TIME}, until {_REAL}",
     # facts.Reservation, Turn and Unstarted
     "curupira_reservations": f"""machine {_TEXT}, scope {_TEXT}, since {_TIME},
         PRIMARY KEY (machine, scope)""",

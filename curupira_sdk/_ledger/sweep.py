@@ -63,7 +63,7 @@ def _drop_what_only_it_uses(store: Store, known: Known) -> bool:
     _some(store, "DELETE FROM", "curupira_tasks", "", "scope = ?", known.scope)
     if store.read("SELECT 1 FROM curupira_tasks WHERE scope = ? LIMIT 1", [known.scope]):
         return False
-    for table in ("breakers", "reservations", "counts"):
+    for table in ("breakers", "pauses", "reservations", "counts"):
         store.write(f"DELETE FROM curupira_{table} WHERE scope = ?", [known.scope])
     store.write("DELETE FROM curupira_scopes WHERE id = ?", [known.scope])
     return True

@@ -47,6 +47,9 @@ class Offering:
                 f"{label}: agents keep failing, so no task starts for another "
                 f"{found.until - now():.0f} s. {LIFT_A_WAIT}"
             )
+        elif found and found.kind == "paused":
+            if self._context.is_time_for("paused"):
+                log(f"{label}: tasks are paused. `curupira-sdk tasks resume` ends that.")
         elif found and self._context.is_time_for("limit"):
             limit = getattr(self._known, found.kind)
             log(f"{label}: task_{found.kind} = {limit} has been reached.")

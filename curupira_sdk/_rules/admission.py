@@ -8,6 +8,7 @@ its share of the daily limit and its turn as the breaker's trial until it is cla
 from __future__ import annotations
 
 from .._base.clock import DAY
+from .._base.record import Record
 from .row import ENDED, WAITING
 from .transitions import OFFER_SECONDS, holds_its_lock, is_on_offer, is_running, kills_its_host
 
@@ -41,11 +42,22 @@ class Obstacle:
         return _WORDS.get(self.kind, self.kind)
 
 
+class Pause(Record):
+    """An operator's word that nothing is to start."""
+
+    TABLE, KEY = "curupira_pauses", "scope"
+
+    scope: str = ""  # empty for every scope
+    since: float = 0
+    until: float | None = None
+
+
 class Facts:
     """What lies around a row. With the defaults, nothing does."""
 
     # Of its automation.
     repeat_after: float | None = None
+    pause: Pause | None = None  # if one lasts
     breaker: Breaker | None = None  # if it is open
     trial: Row | None = None  # the task that it has let through
     limit: int | None = None
@@ -83,6 +95,8 @@ def obstacle(row: Row, now: float, facts: Facts) -> Obstacle | None:
 
 def closed(now: float, facts: Facts) -> Obstacle | None:
     """What holds back every task of the automation, so that a round can stop reading."""
+    if facts.pause:
+        return Obstacle("paused", facts.pause.until)
     if facts.breaker and (facts.breaker.waits(now) or facts.sent):
         return Obstacle("breaker", facts.breaker.until if facts.breaker.waits(now) else None)
     if facts.limit is not None and len(facts.starts) + facts.sent >= facts.limit:
