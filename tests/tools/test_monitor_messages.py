@@ -97,7 +97,7 @@ def test_an_answer_may_take_longer_than_apprise_would_wait(inbox):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("query", "deadline", "delay"), [("", 2, 0), ("?rto=0.5", 45, 45)])
+@pytest.mark.parametrize(("query", "deadline", "delay"), [("", 4, 0), ("?rto=0.5", 45, 45)])
 def test_an_answer_that_never_ends_or_never_comes_is_no_refusal(query, deadline, delay, inbox):
     inbox.drips, inbox.delay = True, delay
     with mock.patch.object(sending, "DEADLINE_SECONDS", deadline):
