@@ -1,38 +1,35 @@
-"""Keeping an agent's files as a commit, since the host deletes the worktree and its branch.
+"""Keeping an agent's work, since the host deletes the worktree and its branch.
 
-All of this is stored in the checkout's git folder. In version 1:
-
-    worktrees/NAME/curupira-sdk-given   there once an agent may have worked in that worktree
-        tree                            all the files that it was given
-        left                            those that `on_started` left uncommitted: path, mode and id
-    refs/curupira-sdk/1/TIME-TASK       a kept commit
-    curupira-sdk-refs.swept             when old refs were last looked for: see `sweeping`
-
-Nothing here raises. A failure costs the facts that it concerns, and logs one line.
+Afterwards all that the agent made is under a ref or set aside, and `Work.flaw` says so if its
+commit is not the whole of it. `keeping.given` and `keeping.shelf` say what is stored. Nothing here
+raises.
 """
 
 from __future__ import annotations
 
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from .._base.clock import DAY, now
 from ..framing import log
-from . import stored
-from .sweeping import due_before
+from . import secrets
+from .git import Git
+from .keeping import given, leaks, shelf, trust
+from .keeping.gathering import Gathering
 from .worktree import Worktree, checkout_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-KEPT = 30 * DAY
-_REFS = "refs/curupira-sdk/1/"
-_GIVEN, _SWEPT = "curupira-sdk-given", "curupira-sdk-refs"
+    from .._triggers.trigger import Trigger
+    from .keeping.given import Given
+
+_ROOM = "curupira-sdk-room"  # a file that holds some of the disk, in case the agent fills the rest
 
 
 class Work:
-    """What cannot be known is None. A `flaw` fails the attempt, and a `remark` does not."""
+    """What cannot be known is None. A `flaw` fails the attempt, and a `remark` does not.
+    `is_safe` says that deleting the worktree loses nothing."""
 
     def __init__(
         self, commit: str | None = None, changed: bool | None = None, checkout: str | None = None
@@ -41,112 +38,68 @@ class Work:
         self.base: str | None = None
         self.flaw: str | None = None
         self.remark: str | None = None
+        self.is_safe = False
 
     def __repr__(self) -> str:
         return f"Work({vars(self)})"
 
 
-class Files:
-    """A worktree at one moment. For each path that differs from `head`, `loose` has the mode and
-    id that it has now, and `committed` those that it has there."""
-
-    def __init__(self, worktree: Worktree, tree: str) -> None:
-        self.tree, self.head = tree, worktree.head()
-        self.loose: dict[str, str] = {}
-        self.committed: dict[str, str] = {}
-        base = self.head or worktree.git("mktree")
-        parts = worktree.git("diff-tree", "-r", "-z", "--ignore-submodules=none", base, tree).split(
-            "\0"
-        )
-        for change, path in zip(parts[:-1:2], parts[1::2], strict=True):
-            old_mode, mode, old_id, id, _ = change[1:].split()
-            self.loose[path], self.committed[path] = f"{mode} {id}", f"{old_mode} {old_id}"
-
-
-def has_begun(worktree: Worktree) -> bool:
-    return os.path.exists(os.path.join(worktree.private, _GIVEN))
-
-
-def resumed(worktree: str) -> Files | None:
+def resumed(worktree: str) -> Given | None:
     """Before `on_started`: what an earlier agent left, if this is a resumed task's worktree."""
-    try:
-        place = Worktree(worktree)
-        return _look(place) if has_begun(place) else None
-    except OSError:
-        return None  # `begin` and `keep` say what is wrong, if it costs anything
+    with suppress(Exception):  # `begin` and `keep` say what is wrong, if it costs anything
+        if given.exists(private := Worktree(worktree).private()):
+            return given.look(Git(private, worktree), given.read(private).get("trusted", []))
+    return None
 
 
-def begin(worktree: str, earlier: Files | None = None) -> None:
-    """After each `on_started` that lets the agent start. `earlier` is what `resumed` gave, and
-    tells a later hook's files from an earlier agent's."""
+def begin(worktree: str, earlier: Given | None = None) -> None:
+    """After each `on_started` that lets the agent start. `earlier` is what `resumed` gave."""
     with _or_log(f"What the agent changes in {worktree} may not be known"):
         place = Worktree(worktree)
-        path = os.path.join(place.private, _GIVEN)
-        if not has_begun(place):
-            stored.write(path)  # first, so that no later start can pass for this one
-            files = _look(place)
-            stored.write(path, tree=files.tree, left=files.loose)
-        elif earlier and "tree" in (given := stored.read(path)):
-            files = _look(place)
-            agents = {name for name, _ in earlier.loose.items() - given["left"].items()}
-            left = {name: entry for name, entry in files.loose.items() if name not in agents}
-            tree = files.tree if earlier.tree == given["tree"] else given["tree"]
-            stored.write(path, tree=tree, left=left)
+        if not given.exists(private := place.private()):
+            given.note_first(place)
+        elif earlier:
+            given.note_again(place, earlier)
+        with suppress(OSError), open(os.path.join(private, _ROOM), "wb") as room:
+            shelf.prepare(place.common)
+            room.write(bytes(1_000_000 + 2 * os.path.getsize(os.path.join(private, "index"))))
 
 
-def keep(worktree: str, task_id: str) -> Work:
-    work = Work(checkout=checkout_of(worktree))
-    with _or_log(f"The work in {worktree} could not be kept"):
-        place = Worktree(worktree)
-        given = stored.read(os.path.join(place.private, _GIVEN))
-        with place.staged() as tree:
-            work.changed = tree != given["tree"] if "tree" in given else None
-            commit = _commit(place, Files(place, tree), given.get("left", {}))
-        place.git("update-ref", f"{_REFS}{now():.0f}-{task_id}", commit)
-        work.commit = commit
-        with _or_log(f"Old work in {place.common} could not be removed"):
-            _sweep(place)
+def keep(worktree: str, task_id: str, trigger: Trigger | None = None) -> Work:
+    """`trigger` says which settings are secret, where no launcher has been told."""
+    work, place = Work(checkout=checkout_of(worktree)), None
+    try:
+        _keep(place := Worktree(worktree), task_id, trigger, work)
+    except Exception as error:
+        from .keeping.rescue import rescue
+
+        why = error if os.path.isdir(worktree) else "its worktree is gone"
+        said, work.is_safe = rescue(place, task_id) if place else ([], False)
+        work.flaw = "; ".join([f"the agent's work could not be kept as a commit: {why}", *said])
+    if work.flaw:
+        log(f"{worktree}: {work.flaw}.")
     return work
 
 
-def _look(worktree: Worktree) -> Files:
-    return Files(worktree, worktree.tree())
-
-
-def _commit(worktree: Worktree, files: Files, left: dict[str, str]) -> str:
-    own = files.loose.items() - left.items()
-    if files.head and not own:
-        return files.head
-    # Putting back a deleted `a` would push out the agent's `a/b`, and the other way round.
-    taken = {name for name, entry in own if not entry.startswith("000000")}
-    folders = {folder for name in taken for folder in _folders_of(name)}
-    undone = "".join(
-        f"{files.committed[name]}\t{name}\0"
-        for name, _ in files.loose.items() & left.items()
-        if name not in folders and taken.isdisjoint(_folders_of(name))
-    )
-    tree = files.tree
-    if undone:
-        worktree.git("update-index", "-z", "--index-info", feed=undone)
-        tree = worktree.git("write-tree")
-    parent = ["-p", files.head] if files.head else []
-    return worktree.git("commit-tree", "--no-gpg-sign", *parent, "-m", "The agent's work", tree)
-
-
-def _folders_of(name: str) -> Iterator[str]:
-    while name := name.rpartition("/")[0]:
-        yield name
-
-
-def _sweep(worktree: Worktree) -> None:
-    before = due_before(os.path.join(worktree.common, _SWEPT), now(), KEPT)
-    due = ""
-    for name in worktree.git("for-each-ref", "--format=%(refname)", _REFS).split():
-        made = name.removeprefix(_REFS).partition("-")[0]
-        if made.isdecimal() and int(made) < before:
-            due += f"delete {name}\n"
-    if due:
-        worktree.git("update-ref", "--stdin", feed=due)
+def _keep(place: Worktree, task_id: str, trigger: Trigger | None, work: Work) -> None:
+    with suppress(FileNotFoundError):
+        os.remove(os.path.join(place.private(), _ROOM))
+    git, start = Git(place.private(), place.path), given.read(place.private())
+    work.base = start.get("base") or None
+    if "trusted" in start:
+        trust.at_end(git, place.common, start["trusted"])
+    found = Gathering(place, task_id)
+    tree, commit = found.everything(git, start)
+    work.changed = bool(found.flaws) or (tree != start["tree"] if "tree" in start else None)
+    ref = found.shelf.ref("work", commit)
+    found.shelf.save(git)
+    if leaked := leaks.added(secrets.known(trigger), git, place.common, work.base, commit):
+        # With no commit, even a hook that delivers failed work has nothing to push.
+        found.flaws.insert(0, f"the work holds {', '.join(leaked)}, so it stays in {ref}")
+    work.commit, work.is_safe = None if leaked else commit, True
+    work.flaw, work.remark = "; ".join(found.flaws) or None, "; ".join(found.remarks) or None
+    with _or_log(f"Old work in {place.common} could not be removed"):
+        shelf.sweep(git, place.common)
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The steps of `work`, which keeps what an agent made."""
