@@ -69,7 +69,11 @@ def keep(worktree: str, task_id: str, trigger: Trigger | None = None) -> Work:
     """`trigger` says which settings are secret, where no launcher has been told."""
     work, place = Work(checkout=checkout_of(worktree)), None
     try:
-        _keep(place := Worktree(worktree), task_id, trigger, work)
+        place = Worktree(worktree)
+        if not os.path.exists(worktree) and not (git := Git(place.common)).find(place.branch):
+            work.commit = shelf.last_whole(git, task_id)  # kept by a hook that stored no ending
+        if not work.commit:
+            _keep(place, task_id, trigger, work)
     except Exception as error:
         from .keeping.rescue import rescue
 
@@ -91,9 +95,10 @@ def _keep(place: Worktree, task_id: str, trigger: Trigger | None, work: Work) ->
     found = Gathering(place, task_id)
     tree, commit = found.everything(git, start)
     work.changed = bool(found.flaws) or (tree != start["tree"] if "tree" in start else None)
-    ref = found.shelf.ref("work", commit)
+    leaked = leaks.added(secrets.known(trigger), git, place.common, work.base, commit)
+    ref = found.shelf.ref("flawed" if leaked or found.flaws else "work", commit)
     found.shelf.save(git)
-    if leaked := leaks.added(secrets.known(trigger), git, place.common, work.base, commit):
+    if leaked:
         # With no commit, even a hook that delivers failed work has nothing to push.
         found.flaws.insert(0, f"the work holds {', '.join(leaked)}, so it stays in {ref}")
     work.commit, work.is_safe = None if leaked else commit, True

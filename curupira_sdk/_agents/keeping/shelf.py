@@ -76,6 +76,14 @@ class Shelf:
         return target
 
 
+def last_whole(git: Git, task_id: str) -> str | None:
+    """The commit of the task's last attempt, unless it had a flaw."""
+    names = (task_id, f"{task_id[:12]}-work-*", f"{task_id[:12]}-flawed-*")
+    patterns = (f"{_REFS}*-{name}" for name in names)
+    last = git("for-each-ref", "--sort=-refname", "--count=1", *patterns)
+    return last.split()[0] if last and "-flawed-" not in last else None
+
+
 def sweep(git: Git, common: str) -> None:
     before = due_before(os.path.join(common, _SWEPT), now(), KEPT)
 
