@@ -17,15 +17,3 @@ WRITE_KEYS: dict[str, tuple[str, ...]] = {
 REPORT_A_COST = frozenset({"claude", "kilo", "opencode", "pi"})
 # When the model's service refuses them, only their output says so.
 EXIT_WITH_0_WHEN_REFUSED = frozenset({"pi", "qwen"})
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .reader import Reader as Reader
-else:
-
-    def __getattr__(name):
-        if name != "Reader":
-            raise AttributeError(name)
-        from .reader import Reader
-
-        return Reader
