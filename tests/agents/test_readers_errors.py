@@ -192,6 +192,15 @@ def test_opencode_2_names_its_errors_and_a_refusal_is_free(error, refused):
     assert (got["failed"], got["refused"], got["tokens"]) == (True, refused, 0 if refused else None)
 
 
+def test_opencode_2_losing_its_own_server_at_the_time_limit_is_no_refusal():
+    error = {
+        "type": "unknown",
+        "message": "Transport: ECONNRESET: The socket connection was closed",
+    }
+    got = report("opencode", {"type": "error", "error": error}, exit_code=None)
+    assert (got["failed"], got["refused"]) == (True, False)
+
+
 def test_a_refusal_after_a_tool_has_run_is_not_free():
     tool = recording("opencode2-edit").stdout.splitlines(keepends=True)[1]
     refusal = recording("opencode2-401")

@@ -194,6 +194,8 @@ def opencode(event: object) -> Iterator[Fact]:
         words = text(error) or text(error, "data", "message") or text(error, "message")
         name = text(error, "name") or text(error, "type")
         status = number(error, "data", "statusCode") or number(error, "status")
+        if name == "unknown" and words.startswith("Transport: "):  # as when it is being killed
+            words = "OpenCode lost touch with its own server."  # which is not the model's service
         yield Erred(words or name, status, name)
 
 
