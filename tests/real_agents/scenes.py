@@ -1,7 +1,6 @@
 """What each real agent is put through, and what its hook must then hear."""
 
 import json
-import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -13,6 +12,14 @@ from .setups import SETUPS
 
 # Codex may print no event for a command that its sandbox stops. The others offer no such tool.
 SILENT_WHEN_DENIED = {"codex", "gemini", "pi", "qwen"}
+# `validate` refuses a profile that makes no choice about writing.
+READ_ONLY = {
+    "claude": ['permission_mode = "dontAsk"'],
+    "codex": ['sandbox = "read-only"'],
+    "copilot": ["allow_all_tools = false"],
+    "gemini": ['approval_mode = "default"', "skip_trust = true"],
+    "qwen": ['approval_mode = "default"'],
+}
 EXTENSION = """
 import json, subprocess
 from curupira_sdk import Attempt, Curupira
@@ -47,15 +54,11 @@ def stage(folder, program, *, may_write=True, settings=""):
         (world.root / "extension.py").write_text(EXTENSION)
         automation = f'trigger_type = "ext/items"\n{settings}'
         world.configure([sys.executable, world.root / "extension.py"], {"a": automation})
-        keys = WRITE_KEYS.get(agent, ()) if may_write else ()
+        keys = WRITE_KEYS.get(agent, ()) if may_write else READ_ONLY.get(agent, ())
         profile = "\n".join([f'provider = "{agent}"', setup.profile, *keys])
         text = world.settings.read_text()
         world.settings.write_text(text.replace('provider = "opencode"', profile))
-        try:
-            yield world, model
-        finally:
-            if program.with_name("opencode2").exists():  # its server would keep the port
-                subprocess.run([program, "service", "stop"], env=world.env, capture_output=True)
+        yield world, model
 
 
 def attempt_in(world, **wanted):

@@ -90,7 +90,7 @@ def gemini(url, may_write):
     return Setup(
         {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY},
         {".gemini/settings.json": settings},
-        'model = "gemini-2.5-pro"' + ("" if may_write else "\nskip_trust = true"),
+        'model = "gemini-2.5-pro"',
     )
 
 
