@@ -59,6 +59,10 @@ export interface Attempt {
   readonly changed: boolean | null;
   /** The host's clone, which outlasts the worktree. */
   readonly checkout: string | null;
+  /** The commit at which the agent began. */
+  readonly base: string | null;
+  /** Set it in `onFinished` to the address of what was delivered, such as a pull request. */
+  link: string | null;
 }
 
 type Nothing = null | undefined | void;
@@ -105,6 +109,8 @@ interface Options<Settings, Field extends string> {
   settings?: StandardSchema<Settings>;
   /** The fields that prompts may use. One that an item lacks is sent as `null`. */
   fields?: readonly Field[];
+  /** The environment variables that it reads as secrets. `curupira-sdk host` keeps them from agents. */
+  secrets?: readonly string[];
   /** Shown by tools, beside the settings. */
   description?: string;
 }
@@ -115,7 +121,7 @@ interface Definition<Settings, Field extends string, Result> extends Options<Set
   poll(settings: NoInfer<Settings>, poll: Poll): Result;
   /** Runs before the agent, in a new process. Throwing vetoes the task. */
   onStarted?(item: NoInfer<TextsOf<Field, Result>>, attempt: Attempt): unknown;
-  /** Runs after the agent, in a new process, however the agent ended. */
+  /** Runs after the agent, in a new process. With no `attempt` parameter, never after a failure. */
   onFinished?(item: NoInfer<TextsOf<Field, Result>>, attempt: Attempt): unknown;
 }
 

@@ -25,6 +25,8 @@ export function unknownAttempt(hook) {
     commit: null,
     changed: null,
     checkout: null,
+    base: null,
+    link: null,
   };
 }
 
@@ -37,4 +39,14 @@ export function currentAttempt(hook) {
   const { exit_code: exitCode = null, started, ...others } = JSON.parse(text);
   const attempt = { ...unknownAttempt(hook), ...others, exitCode };
   return { ...attempt, started: started ? new Date(started) : null };
+}
+
+/**
+ * A hook with no parameter for the attempt could not tell a failure from a success, so it is
+ * called only for a task that finishes.
+ * @param {Function} hook
+ * @param {Attempt} attempt
+ */
+export function hears(hook, { outcome }) {
+  return hook.length > 1 || (outcome !== "failed" && outcome !== "interrupted");
 }

@@ -1,6 +1,6 @@
 // A trigger's settings, through any library that implements Standard Schema.
 
-/** @import { Trigger } from "./index.js" */
+/** @import { Trigger } from "./triggers.js" */
 
 export const WRAP_KEYS = [
   "task_key",

@@ -2,10 +2,10 @@
 
 /** @import * as testing from "../testing.d.ts" */
 
-import { unknownAttempt } from "./attempt.js";
-import { _parts, defineTriggers } from "./index.js";
-
-const { Round, settingsOf, textsOf } = _parts;
+import { hears, unknownAttempt } from "./attempt.js";
+import { textsOf } from "./items.js";
+import { Round } from "./round.js";
+import { defineTriggers, settingsOf } from "./triggers.js";
 
 /** @type {typeof testing.automation} */
 export const automation = async (definition, table = {}) => {
@@ -23,7 +23,7 @@ export const automation = async (definition, table = {}) => {
       } finally {
         await round.close();
       }
-      const mistakes = await round.mistakes();
+      const mistakes = round.mistakes();
       if (mistakes.length) throw new Error(mistakes.join("\n"));
       return items;
     },
@@ -33,7 +33,8 @@ export const automation = async (definition, table = {}) => {
     },
     /** @param {any} item */
     async finish(item, attempt = {}) {
-      await one.onFinished?.(item, { ...unknownAttempt("onFinished"), ...attempt });
+      const ended = { ...unknownAttempt("onFinished"), ...attempt };
+      if (one.onFinished && hears(one.onFinished, ended)) await one.onFinished(item, ended);
     },
   };
   return tested;

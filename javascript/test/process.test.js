@@ -32,7 +32,7 @@ describe("a real process", { concurrency: true, timeout: 60_000 }, () => {
     context.after(() => rmSync(folder, { recursive: true }));
     const source = `
       const { write } = process.stdout;
-      const sdk = await import("${new URL("../src/index.js", import.meta.url)}");
+      const sdk = await import("${new URL("../bundle.js", import.meta.url)}");
       sdk.defineTriggers({ items() {} });
       process.exitCode = Number(process.stdout.write !== write);`;
     writeFileSync(join(folder, "a.mjs"), source);

@@ -1,9 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
-import { _parts, defineTriggers } from "../src/index.js";
+import { frame, FrameReader } from "../src/frames.js";
+import { toPairs } from "../src/items.js";
+import { Methods } from "../src/methods.js";
+import { defineTriggers } from "../src/triggers.js";
 
-export const { frame, FrameReader, Methods, toPairs } = _parts;
+export { frame, FrameReader, Methods, toPairs };
 
 export function vectors(name) {
   return JSON.parse(readFileSync(new URL(`../../protocol/vectors/${name}`, import.meta.url))).vectors;
@@ -38,7 +41,7 @@ export function served(items) {
 
 /** Runs a program that imports the SDK, on this input. */
 export async function run(source, input, { args = [], hangUp = true } = {}) {
-  const sdk = new URL("../src/index.js", import.meta.url);
+  const sdk = new URL("../bundle.js", import.meta.url);
   const program = `import { defineTriggers, runExtension } from "${sdk}";
     const about = { name: "@acme/case", version: "1.2" };
     ${source}`;

@@ -78,7 +78,7 @@ def test_a_misspelt_field_is_named_by_the_harness_and_by_try(tmp_path):
 
 
 def write_program(folder, source):
-    sdk = json.dumps((SDK / "src/index.js").as_uri())
+    sdk = json.dumps((SDK / "bundle.js").as_uri())
     (script := folder / "main.mjs").write_text(source.replace('"curupira-sdk"', sdk))
     return script
 

@@ -1,0 +1,24 @@
+// Joins src/ into bundle.js. Run as a program, it writes that file.
+
+import { writeFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { buildSync } from "esbuild";
+
+export const BUNDLE = new URL("bundle.js", import.meta.url);
+
+export function bundled() {
+  const { outputFiles } = buildSync({
+    absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
+    entryPoints: ["src/index.js"],
+    banner: { js: "// Generated from src/ by `npm run bundle`. Do not edit." },
+    bundle: true,
+    format: "esm",
+    platform: "node",
+    minifyWhitespace: true,
+    lineLimit: 400,
+    write: false,
+  });
+  return outputFiles[0].text;
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) writeFileSync(BUNDLE, bundled());
