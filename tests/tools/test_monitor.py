@@ -216,7 +216,7 @@ def test_a_search_says_where_it_has_not_looked(team):
     assert [len(viewer.links(f"/search?q={q}", "task")) for q in ("104", "%25", "_")] == [1, 1, 0]
     assert "There are more" in viewer.text("/search?q=many")
     with closing(sqlite3.connect(ledger())) as db, db:
-        db.execute("DELETE FROM curupira_history")
+        db.execute("DELETE FROM curupira_attempts")
     assert "API-104" in viewer.text("/search?q=API") and not viewer.links("/search?q=104", "task")
     assert "API-104" in viewer.text(viewer.links("/search?q=104", "search")[0])
 
@@ -270,14 +270,13 @@ def test_a_server_that_is_away_is_a_problem_from_the_start(app, monkeypatch):
 
 
 @pytest.mark.parametrize("dump", ["ledger-1.sql", "ledger-1-additions-1.sql"])
-def test_a_released_sdks_ledger_is_shown_and_left_as_it_is(dump, team):
+def test_a_released_sdks_ledger_is_a_problem_and_is_left_as_it_is(dump, team):
     ledger().parent.mkdir()
     with closing(sqlite3.connect(ledger())) as db:
         db.executescript((ROOT / "tests/data/formats" / dump).read_text())
     before, viewer = ledger().read_bytes(), Viewer(team)
-    assert {viewer.get(link).status_code for link in viewer.links("/", "task")} == {200}
-    key = report(team.host, "tasks", "list")[0]["key"]
-    assert viewer.links(f"/search?q={key}", "task") and ledger().read_bytes() == before
+    assert viewer.get("/health").status_code == 503
+    assert "curupira-sdk ledger upgrade" in viewer.text() and ledger().read_bytes() == before
 
 
 def test_a_reading_that_raises_or_hangs_is_not_health(team):
