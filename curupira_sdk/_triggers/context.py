@@ -29,17 +29,25 @@ class Poll:
         limit: The most items that the host takes in this round.
         repository: The automation's `repository`, an alias from the host's settings.
         keyed: Whether each item runs once, by the trigger's key or the automation's `task_key`.
+        backlog: True in a reading whose items are all being skipped, by `task_backlog = "skip"`.
     """
 
-    __slots__ = ("keyed", "limit", "preview", "repository")
+    __slots__ = ("backlog", "keyed", "limit", "preview", "repository")
 
     def __init__(
-        self, *, preview: bool = False, limit: int = 100, repository: str = "", keyed: bool = False
+        self,
+        *,
+        preview: bool = False,
+        limit: int = 100,
+        repository: str = "",
+        keyed: bool = False,
+        backlog: bool = False,
     ) -> None:
         self.preview = preview
         self.limit = limit
         self.repository = repository
         self.keyed = keyed
+        self.backlog = backlog
 
     def __repr__(self) -> str:
         return f"Poll(preview={self.preview}, limit={self.limit}, repository={self.repository!r})"
