@@ -8,9 +8,10 @@ import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from unittest import mock
 
 from curupira_sdk._agents import work
-from curupira_sdk._agents.readers import Reader
+from curupira_sdk._agents.readers.reader import Reader
 
 FILES, OUTPUT, CHUNK = 10_000, 1_000_000, 65_536
 
@@ -62,7 +63,7 @@ def lap(checkout: Path, output: bytes) -> dict[str, float]:
         (worktree / name).write_text(os.urandom(8).hex())
     scans += scan()
     keeping += cpu_ms(lambda: kept.append(work.keep(str(worktree), "task")))
-    assert kept[0].changed and kept[0].commit
+    assert kept[0].changed and kept[0].commit and not kept[0].flaw
     git(checkout, "worktree", "remove", "--force", worktree)
     reading = cpu_ms(lambda: read(output))
     added = reading + keeping - scans
@@ -70,11 +71,13 @@ def lap(checkout: Path, output: bytes) -> dict[str, float]:
 
 
 def measure(folder: Path, laps: int) -> dict[str, float]:
-    """Medians, in milliseconds of CPU time. `added` should be at most 150."""
+    """Medians, in milliseconds of CPU time. `added` should be at most 200, and includes the search
+    of the work for a secret."""
     make_checkout(checkout := folder / "kept")
     message = {"content": [{"type": "text", "text": "I am reading the next file. " * 10}]}
     line = json.dumps({"type": "assistant", "message": message}).encode() + b"\n"
-    results = [lap(checkout, line * (OUTPUT // len(line) + 1)) for _ in range(laps)]
+    with mock.patch.dict(os.environ, MODEL_API_KEY="made-up-model-key-31415926535"):
+        results = [lap(checkout, line * (OUTPUT // len(line) + 1)) for _ in range(laps)]
     return {name: statistics.median(one[name] for one in results) for name in results[0]}
 
 

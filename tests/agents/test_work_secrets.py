@@ -57,6 +57,13 @@ def test_a_secret_that_the_work_does_not_add_fails_nothing(clone, hook, agent):
     assert kept.commit and kept.flaw is None
 
 
+def test_a_second_password_of_one_variable_is_another_secret(clone, monkeypatch):
+    first, second = "made-up-password-2718", "made-up-password-1414"
+    monkeypatch.setenv("SERVERS", f"db://me:{first}@one db://me:{second}@two")
+    kept = attempt(clone.worktree(), f"echo {first} > a; {COMMIT}", f"echo {second} >> a")
+    assert "the password in SERVERS" in kept.flaw
+
+
 @pytest.mark.parametrize(
     "plant",
     [

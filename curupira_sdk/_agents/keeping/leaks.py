@@ -20,10 +20,10 @@ def added(known: Secrets, git: Git, common: str, base: str | None, commit: str) 
     """Their names. If the base is not known, it is all that the remotes have."""
     if commit == base or not known.in_work():
         return []
-    names = known.names_in(_contents(git, common, commit, "--not", base or "--remotes"))
-    if names and base:
-        names -= known.names_in(_contents(git, common, f"{base}^{{tree}}"))
-    return sorted(names)
+    found = known.values_in(_contents(git, common, commit, "--not", base or "--remotes"))
+    if found and base:
+        found -= known.values_in(_contents(git, common, f"{base}^{{tree}}"))
+    return sorted({known.names[value] for value in found})
 
 
 def _contents(git: Git, common: str, *revisions: str) -> Iterator[bytes]:
