@@ -227,6 +227,22 @@ def test_the_commits_of_a_worktree_that_is_gone_are_kept(clone, loss):
     assert clone.changes(kept.flaw.split()[-1]) == ["A a"]
 
 
+@pytest.mark.parametrize("agent", ["echo a > a", "echo a > git~1"])
+def test_once_the_host_has_cleaned_up_the_work_is_what_was_kept_before(clone, agent):
+    first = attempt(worktree := clone.worktree(), agent=agent)
+    clone.clean_up(worktree)
+    again = work.keep(worktree, "task")
+    assert (again.commit, bool(again.flaw)) == (
+        (None, True) if first.flaw else (first.commit, False)
+    )
+
+
+def test_so_is_what_release_0_4_0_kept(clone):
+    clone.clean_up(worktree := clone.worktree())
+    clone.sh(f"git update-ref refs/curupira-sdk/1/1798718368-{'a' * 64} HEAD")
+    assert work.keep(worktree, "a" * 64).commit == clone.sh("git rev-parse HEAD")
+
+
 def test_a_commit_that_no_ref_holds_is_not_given(clone):
     (clone.path / ".git/refs/curupira-sdk").write_text(clone.sh("git rev-parse HEAD"))
     kept = attempt(clone.worktree(), agent="echo a > a")

@@ -1,8 +1,8 @@
 """Where work lies for 30 days, in the checkout's git folder. In version 1:
 
-refs/curupira-sdk/1/TIME-...    a commit; the rest of the name is its task, kind and id
-curupira-sdk-aside/1/TIME-...   a folder of the files that git did not take
-curupira-sdk-refs.swept         when old ones were last looked for: see `sweeping`
+refs/curupira-sdk/1/TIME-TASK-KIND-ID   a commit; SDK 0.4.0 wrote TIME-TASK, with the whole id
+curupira-sdk-aside/1/TIME-TASK-...      a folder of the files that git did not take
+curupira-sdk-refs.swept                 when old ones were last looked for: see `sweeping`
 """
 
 from __future__ import annotations
