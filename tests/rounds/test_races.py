@@ -1,5 +1,6 @@
 """Steps of delivery that come late, overlap, or meet an outage or an upgrade halfway."""
 
+import os
 import time
 from functools import partial
 
@@ -71,7 +72,7 @@ def test_a_late_on_finished_is_told_the_outcome_that_a_round_has_settled(app, mo
     send(host, "Finished", item)
     assert told == ["failed", "failed"]
     with beside(host):
-        assert not notes.any_left()
+        assert not os.listdir(notes.folder())
 
 
 def test_an_agent_that_outlives_its_lease_still_counts_after_its_twin_is_vetoed(app):
@@ -210,19 +211,16 @@ class TestEdits:
         return [task.prompt for task in host.tasks[1:]]
 
     def test_two_tables_that_are_edited_at_once_keep_their_own_tasks(self, host):
-        self.configure(host, page=2)
-        host.run()
-        host.advance(3 * HOUR)
+        for scope in report(host, "status"):
+            its = scope["settings"]["project"]
+            host.automation(
+                its, "items", project=its, prompt=its, page=2, task_scope=scope["scope"]
+            )
         assert self.prompts(host) == ["web"]
 
     def test_a_clock_that_is_set_back_gives_no_task_to_another_automation(self, host):
         host._clock -= 400 * DAY
         assert self.prompts(host) == ["web"]
-
-    def test_a_new_record_is_announced_although_no_task_has_finished(self, host, capsys):
-        self.configure(host, page=2)
-        host.dry_run()
-        assert "task_scope = " in capsys.readouterr().err
 
 
 def test_a_task_that_was_offered_after_a_death_is_not_refused_for_the_next_in_turn(app):
@@ -268,7 +266,7 @@ def test_an_edited_automation_stays_out_of_use_when_another_host_polls(app, monk
 
     host = FakeHost(app)
     for machine, page in ("one", 1), ("one", 2), ("other", 2):
-        monkeypatch.setattr("curupira_sdk._rounds.process.host_name", partial(str, machine))
+        monkeypatch.setattr("curupira_sdk._rounds.process.this_machine", partial(str, machine))
         with process(host) as served:
             served.round({"trigger_type": "ext/items", "repository": "api", "page": page})
             served.call("shutdown", None)
@@ -284,7 +282,7 @@ def test_another_hosts_round_does_not_show_that_an_automation_was_removed(app, m
     host = FakeHost(app)
     rounds = ("one", [1, 2], True), ("other", [1], True), ("one", [1], False)
     for machine, pages, is_whole in rounds:
-        monkeypatch.setattr("curupira_sdk._rounds.process.host_name", partial(str, machine))
+        monkeypatch.setattr("curupira_sdk._rounds.process.this_machine", partial(str, machine))
         with process(host) as served:
             for page in pages:
                 served.round({"trigger_type": "ext/items", "repository": "api", "page": page})
@@ -292,23 +290,6 @@ def test_another_hosts_round_does_not_show_that_an_automation_was_removed(app, m
                 served.call("shutdown", None)
     in_use = {scope["settings"]["page"]: scope["in_use"] for scope in report(host, "status")}
     assert in_use == {1: True, 2: True}
-
-
-def test_an_inherited_task_that_is_refused_waits_although_its_heirs_breaker_is_open(app):
-    @app.trigger(key="id")
-    def items(number: int):
-        return [{"id": number}]
-
-    def refused(task):
-        task.refused = True
-
-    host = FakeHost(app, outcomes=True)
-    for number in 1, 2:
-        host.automation("a", "items", number=number)
-        host.run(agent=refused, size=1)
-    operate(host, "tasks", "skip", "2")
-    host.advance(2 * HOUR)
-    assert ids(host.run(agent=refused, size=5)) == ["1"]
 
 
 def test_an_operator_does_not_undo_a_round_that_ends_during_the_command(app, monkeypatch):

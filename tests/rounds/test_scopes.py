@@ -11,7 +11,7 @@ import pytest
 
 from curupira_sdk import Curupira, RegistrationError, Secret, SerializationError
 from curupira_sdk._ledger import rows
-from curupira_sdk._ledger.scopes import known_automations
+from curupira_sdk._rules.automations import Sighting
 from curupira_sdk._rules.row import Row
 from curupira_sdk._tools.operating.selection import open_ledger
 from curupira_sdk._triggers.keys import key_text
@@ -85,16 +85,6 @@ def test_scope_names_what_identifies_the_source(tmp_path):
     assert [runs(host, page=10), runs(host, page=11), runs(host, project="web")] == [0, 0, 1]
 
 
-def test_a_new_record_is_announced_with_the_line_that_continues_the_old(tmp_path, capsys):
-    host = version(tmp_path)
-    runs(host, page=10)
-    for table in ({"page": 11}, {"page": 10, "repository": "renamed"}):
-        host.automation("a", "items", **table)
-        assert len(host.dry_run()) == 1
-        (name,) = re.findall('task_scope = "(.*)"', capsys.readouterr().err)
-        assert runs(host, task_scope=name, **table) == 0
-
-
 def test_two_sources_that_may_share_a_record_are_reported(tmp_path, capsys, monkeypatch):
     host = version(tmp_path)
     for change in (
@@ -153,12 +143,14 @@ class TestOwedTasksOfAnEditedAutomation:
         host.run(kill_at=1)
         return host
 
-    def test_they_go_to_one_with_the_same_prompt_with_their_own_settings(self, host, hooks):
-        host.automation("a", "items", project="web", prompt="Fix")
+    def test_they_stay_in_their_scope_until_it_is_continued(self, host, hooks):
+        scope = report(host, "status")[0]["scope"]
+        host.automation("a", "items", project="api", page=2, prompt="Fix")
         host.advance(3 * HOUR)
+        assert host.run() + host.run() == []
+        host.automation("a", "items", project="api", page=2, prompt="Fix", task_scope=scope)
         assert [task.prompt for task in host.run() + host.run()] == ["Fix"]
-        assert hooks == ["api", "api"]
-        assert states(host) == {"1": "finished"}
+        assert (hooks, states(host)) == (["api", "api"], {"1": "finished"})
 
     def test_another_automation_does_not_take_them_while_it_is_polled(self, host):
         host.automation("0", "items", project="web", prompt="Review")
@@ -177,12 +169,8 @@ class TestOwedTasksOfAnEditedAutomation:
         assert "no automation offers 1 unfinished" in capsys.readouterr().err
         assert "edited or removed" in operate(host, "tasks", "why", "1").stdout
 
-    @pytest.mark.parametrize("lost", [False, True], ids=["edited prompt", "unknown prompt"])
-    def test_no_successor_is_guessed_and_the_old_settings_bring_them_back(self, lost, host, capsys):
-        if lost:  # as in a ledger of SDK 0.2.0
-            with beside(host), open_ledger(read_only=False) as store:
-                store.write("DELETE FROM curupira_records")
-        host.automation("a", "items", project="api", page=2, prompt="Fix" if lost else "Please fix")
+    def test_no_successor_is_guessed_and_the_old_settings_bring_them_back(self, host, capsys):
+        host.automation("a", "items", project="api", page=2, prompt="Please fix")
         host.advance(4 * HOUR)
         assert host.run() + host.run() == []
         assert "no automation offers 1 unfinished" in capsys.readouterr().err
@@ -199,7 +187,7 @@ def test_what_is_old_is_swept_and_one_wrong_clock_drops_no_scope(tmp_path):
             host.advance(seconds)
             runs(host, project="other")
         with beside(host), open_ledger(read_only=True) as store:
-            items = store.read("SELECT count(item) FROM curupira_details")[0][0]
+            items = store.read("SELECT count(pairs) FROM curupira_tasks")[0][0]
         return items, len(report(host, "tasks", "log")), len(report(host, "status"))
 
     assert [kept(0), kept(6), kept(2), kept(83)] == [(2, 2, 2), (2, 2, 2), (0, 2, 2), (0, 0, 2)]
@@ -265,4 +253,4 @@ def test_only_a_round_that_the_host_ends_shows_which_tables_it_has(shuts_down, s
         if shuts_down:
             child.call("shutdown")
     with open_ledger(read_only=True) as store:
-        assert [bool(table.polled) for table in known_automations(store)] == [shuts_down]
+        assert [bool(table.polled) for table in store.select(Sighting)] == [shuts_down]

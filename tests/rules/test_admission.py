@@ -3,7 +3,7 @@
 import pytest
 
 from curupira_sdk import Cursor, Poll
-from curupira_sdk._rounds import owed
+from curupira_sdk._rounds import choosing
 from curupira_sdk._rules.prompts import fields_read
 from curupira_sdk.testing import FakeHost
 from tests.support.operating import DAY, HOUR, ids, offered, operate, process, report, states
@@ -64,8 +64,8 @@ class TestLocks:
     def test_an_owed_task_behind_very_many_that_wait_is_reached_within_an_hour(
         self, app, monkeypatch
     ):
-        monkeypatch.setattr(owed, "_FRONT", 2)
-        monkeypatch.setattr(owed, "_MOST_READ", 4)
+        monkeypatch.setattr(choosing, "_FRONT", 2)
+        monkeypatch.setattr(choosing, "_MOST_READ", 4)
         host = queued(app, [*numbered(8, issue=1), {"id": "z", "issue": 2}], lock="issue")
         offered(host)
         operate(host, "tasks", "skip", "--all")
@@ -194,40 +194,6 @@ def test_a_source_that_gives_only_poll_limit_items_starves_none(app):
     largest = 100
     host.advance(61)
     assert len(host.run()) == 12
-
-
-class TestTheNoticeOfANewScope:
-    @pytest.fixture
-    def host(self, app):
-        @app.trigger(key="id")
-        def items(label: str):
-            return numbered(1)
-
-        host = FakeHost(app)
-        host.automation("b", items, label="edited")
-        host.run()
-        return host
-
-    def test_it_names_the_automation_that_has_gone_and_none_that_is_in_use(self, host, capsys):
-        scope = report(host, "status")[0]["scope"]
-        host.automation("z", "items", label="other")
-        host.run()
-        assert "task_scope" not in capsys.readouterr().err
-        host.automation("b", "items", label="new")
-        host.dry_run()
-        assert f'task_scope = "{scope}"' in capsys.readouterr().err
-
-    def test_it_is_said_of_a_task_that_another_host_has_only_been_offered(self, host, capsys):
-        other = FakeHost(host._app)
-        offered(other, {"label": "old"})
-        other.automation("b", "items", label="new")
-        other.dry_run()
-        assert "task_scope = " in capsys.readouterr().err
-
-    def test_it_says_that_a_backlog_will_be_skipped(self, host, capsys):
-        host.automation("b", "items", label="new", task_backlog="skip")
-        host.dry_run()
-        assert "task_backlog skips all" in capsys.readouterr().err
 
 
 def test_one_round_with_a_wrong_clock_erases_nothing(app):

@@ -206,7 +206,6 @@ class TestBreaker:
         ({"task_backlog": "drop"}, 'expected "skip"'),
         ({"task_backlog": ["skip"]}, 'expected "skip"'),
         ({"task_retrys": 1}, 'Did you mean "task_retries"'),
-        ({"task_retries": 1, "checkout": "main"}, "Remove one of the two"),
         ({"task_key": "title"}, "has a key of its own"),
     ],
 )

@@ -92,19 +92,6 @@ class TestRefusals:
         assert [attempt.final for _, attempt in heard] == [False, False, False, True]
         assert states(host) == {"a": "failed"}
 
-    def test_an_inherited_task_waits_for_the_breaker_of_its_own_scope(self, app):
-        @app.trigger(key="id")
-        def items(number: int):
-            return [{"id": 1}] if number == 1 else []
-
-        host = FakeHost(app, outcomes=True)
-        for number in (1, 2, 2):
-            host.automation("a", items, number=number)
-            host.run(agent=reporting(refused=True))
-            host.advance(HOUR)
-        assert len(host.tasks) == 2
-        assert [x["kind"] for one in report(host, "status") for x in one["problems"]] == ["breaker"]
-
 
 class TestAHooksVerdict:
     def test_failed_makes_a_success_a_failure_with_its_retries(self, host, heard, verdicts):
@@ -204,8 +191,6 @@ class TestDailyCost:
         ({"task_daily_cost": -1}, "US dollars as a number"),
         ({"task_daily_cost": True}, "US dollars as a number"),
         ({"task_must_change": "yes"}, "true or false"),
-        ({"task_must_change": True, "checkout": "main"}, "tasks share a folder"),
-        ({"task_daily_cost": 5, "checkout": "main"}, "tasks share a folder"),
     ],
 )
 def test_a_policy_that_cannot_work_is_refused(table, says, app):

@@ -158,7 +158,7 @@ class TestBacklog:
         host.automation("a", items, task_backlog="skip")
         assert host.run() == []
         host.advance(6)
-        assert host.dry_run() == host.run() == []
+        assert (len(host.dry_run()), host.run()) == (1, [])
         source.append({"id": 30})
         assert ids(host.run()) == ["30"]
         assert list(states(host).values()).count("skipped") == 30

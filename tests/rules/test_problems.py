@@ -11,7 +11,6 @@ from tests.support.operating import (
     DAY,
     HOUR,
     beside,
-    ids,
     offered,
     operate,
     process,
@@ -150,21 +149,13 @@ class TestStranded:
         assert "Put the old settings back" in mend(host)
         assert states(host) == {"1": "skipped"}
 
-    def test_a_key_that_has_run_under_the_edited_settings_is_not(self, host):
-        host.advance(3 * HOUR)
-        host.automation("a", "items", prompt="Please fix", page=2)
-        assert (ids(host.run()), kinds(host)) == (["1"], [])
-
 
 class TestALimitThatCannotHold:
-    @pytest.mark.parametrize("table", [{"task_daily_cost": 5}, {"task_must_change": True}])
-    def test_under_the_bare_host(self, table, host, source):
-        source.clear()
-        host.automation("a", "items", **table)
-        for launched, expected in ((False, ["limit_cannot_hold"]), (True, [])):
-            host._outcomes = launched
-            host.run()
-            assert kinds(host) == expected
+    def test_where_no_host_is_found(self, host):
+        host._outcomes = False
+        host.automation("a", "items", task_daily_cost=5)
+        host.run()
+        assert kinds(host) == ["limit_cannot_hold"]
 
     @pytest.mark.parametrize("mend", [{"profile": "other"}, {"task_daily_cost": None}, None])
     def test_with_an_agent_that_reports_no_cost(self, mend, host, source):
@@ -180,14 +171,15 @@ class TestALimitThatCannotHold:
 
 
 class TestMaxAge:
-    def test_a_host_with_no_round_is_a_problem_until_one_comes_or_it_is_retired(self, host):
+    def test_a_host_with_no_round_is_a_problem_until_one_comes(self, host):
         assert kinds(host, "--max-age", "1h") == ["no_round"]
         for _ in range(2):
             host.run()
             assert kinds(host, "--max-age", "1h") == []
             host.advance(2 * HOUR)
             assert kinds(host) == []
-            assert "no round" in mend(host, "--max-age", "1h")
+            operate(host, "tasks", "resume", "--scope", report(host, "status")[0]["scope"])
+            assert kinds(host, "--max-age", "1h") == ["no_round"]
 
     def test_a_busy_one_is_not(self, host):
         found = []
@@ -202,11 +194,11 @@ class TestMaxAge:
         assert "such as 30s" in operate(host, "status", "--max-age", "5").stderr
 
 
-def test_a_watching_host_that_has_gone_is_a_problem_until_it_is_put_to_rest(host, tmp_path):
+def test_a_watching_host_that_has_gone_is_a_problem_that_resume_does_not_hide(host, tmp_path):
     with beside(host):
         watchers.mark("/srv/settings.toml", str(tmp_path / "a-run"))
     (problem,) = problems(host)
     assert (problem["kind"], problem["key"]) == ("host_stopped", "/srv/settings.toml")
     assert "host --config /srv/settings.toml run --watch" in problem["command"]
-    assert "Lifted 1" in operate(host, "tasks", "resume").stdout
-    assert problems(host) == []
+    operate(host, "tasks", "resume")
+    assert problems(host) == [problem]

@@ -40,7 +40,9 @@ def test_a_task_whose_hook_was_killed_reaches_the_host_that_saw_it(app, monkeypa
 
     (first,) = offered(host, limit=1)
     with monkeypatch.context() as patch, process(host) as served, pytest.raises(Killed):
-        patch.setattr("curupira_sdk._rounds.claims.Steps.veto", lambda *_: None)  # as SIGKILL would
+        patch.setattr(
+            "curupira_sdk._rounds.claims.Steps.no_agent", lambda *_: None
+        )  # as SIGKILL would
         served.hook("Started", first)
     host.advance(61)
     (again,) = offered(host, limit=1)
@@ -94,7 +96,7 @@ def test_an_owed_task_does_not_wait_behind_a_source_that_fills_every_batch(app):
     host = host_of(app, source := numbered(1), batch_size=1)
     host.run()
     source[:] = numbered(9)[1:]
-    operate(host, "tasks", "retry", "0")
+    operate(host, "tasks", "retry", "--all")
     assert ids(host.run(size=2)) == ["1", "0"]
 
 
