@@ -12,6 +12,9 @@ export function bundled() {
     entryPoints: ["src/index.js"],
     banner: { js: "// Generated from src/ by `npm run bundle`. Do not edit." },
     bundle: true,
+    // These are imported when they are used, and so must import nothing that is in the bundle.
+    external: ["attempt", "manifest", "secrets", "settings", "spelling"].map((x) => `./src/${x}.js`),
+    outfile: "bundle.js",
     format: "esm",
     platform: "node",
     minifyWhitespace: true,

@@ -1,10 +1,10 @@
-// The package's exports. `npm run bundle` joins this module and all that it imports into
+// The package's exports. `npm run bundle` joins this module and its static imports into
 // bundle.js, which is what programs load: the host starts a process for every round and every
-// hook, and each further file would add about 2% to a start.
+// hook, and each further file would add about 2% to a start. What a poll round does not need is
+// imported when it is used.
 
 /** @import * as sdk from "../index.d.ts" */
 
-import { manifest } from "./manifest.js";
 import { Methods, PROTOCOL_VERSION } from "./methods.js";
 import { entryServes, holdOutput, serve, takeWire } from "./process.js";
 
@@ -21,6 +21,7 @@ export const runExtension = async (triggers, about) => {
   }
   if (process.argv.includes("--curupira-print-manifest")) {
     const send = takeWire(); // the host wants the manifest and nothing else
+    const { manifest } = await import("./manifest.js");
     await send(manifest(triggers, about, PROTOCOL_VERSION));
     process.exit();
   } else if (process.stdin.isTTY) {

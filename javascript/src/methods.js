@@ -2,7 +2,6 @@
 
 /** @import { About, Triggers } from "../index.d.ts" */
 
-import { currentAttempt, hears } from "./attempt.js";
 import {
   Failed,
   INVALID_PARAMS,
@@ -19,8 +18,6 @@ import {
 } from "./errors.js";
 import { textsOf } from "./items.js";
 import { Round } from "./round.js";
-import { declareSettings, declareVariables } from "./secrets.js";
-import { schemaOf } from "./settings.js";
 import { BIG_INTEGER, settingsOf } from "./triggers.js";
 
 export const PROTOCOL_VERSION = 2;
@@ -82,6 +79,7 @@ export class Methods {
         };
       case "trigger/schema": {
         const one = this.#find(params);
+        const { schemaOf } = await import("./settings.js");
         return { schema: schemaOf(one), prompt_fields: one.fields ?? [] };
       }
       case "trigger/validate":
@@ -112,8 +110,13 @@ export class Methods {
     const result = { protocol_version: PROTOCOL_VERSION, server_info: { name, version } };
     const secrets = new Set([...this.#triggers.values()].flatMap((one) => one.secrets ?? []));
     if (!secrets.size) return result;
-    if (!this.#wrapped) await declareVariables(secrets); // `wrap` tells the launcher itself
+    await (await this.#launcher())?.declareVariables(secrets);
     return { ...result, secret_variables: [...secrets].sort() };
+  }
+
+  /** The means to tell the launcher of secrets, if there is one and `wrap` does not do that. */
+  #launcher() {
+    return process.env._CURUPIRA_SDK_RUN && !this.#wrapped ? import("./secrets.js") : null;
   }
 
   /** @param {any} params */
@@ -132,7 +135,7 @@ export class Methods {
   async #validate(params) {
     try {
       const [one, table] = [this.#find(params), params.configuration ?? {}];
-      if (!this.#wrapped) await declareSettings(one, table);
+      await (await this.#launcher())?.declareSettings(one, table);
       await settingsOf(one, table);
       return { ok: true };
     } catch (error) {
@@ -148,6 +151,7 @@ export class Methods {
   async #hook(hook, params) {
     const one = this.#find(params);
     if (!one[hook]) return {};
+    const { currentAttempt, hears } = await import("./attempt.js");
     const attempt = currentAttempt(hook);
     try {
       if (hears(one[hook], attempt)) await one[hook](textsOf(params), attempt);
@@ -191,7 +195,7 @@ export class Methods {
     this.#rounds.delete(asked);
     await round.close().catch(console.error);
     if (this.#wrapped) round.unfilled.clear(); // it knows which items an agent gets, and warns
-    for (const mistake of round.mistakes()) this.#log(JSON.parse(asked), mistake);
+    for (const mistake of await round.mistakes()) this.#log(JSON.parse(asked), mistake);
   }
 
   /**

@@ -6,7 +6,6 @@
 import { Refusal } from "./errors.js";
 import { MOST_BYTES } from "./frames.js";
 import { keyFault, toPairs } from "./items.js";
-import { inItems, inPrompt } from "./spelling.js";
 import { settingsOf } from "./triggers.js";
 
 const ROOM = MOST_BYTES - 256; // the rest is for the envelope, a hook's included
@@ -59,8 +58,9 @@ export class Round {
   }
 
   /** A sentence for each name that seems to be misspelt. */
-  mistakes() {
+  async mistakes() {
     if (!this.#lacking.size && !this.unfilled.size) return [];
+    const { inItems, inPrompt } = await import("./spelling.js");
     const undeclared = [...this.#fields].filter((name) => !this.#declared.includes(name));
     const others = [...this.#fields].filter((name) => !this.unfilled.has(name));
     return [

@@ -24,22 +24,19 @@ export async function declareVariables(names) {
  * @param {Record<string, unknown>} table
  */
 export async function declareSettings(one, table) {
-  if (!process.env._CURUPIRA_SDK_RUN || !one.settings) return;
   const root = schemaOf(one);
   for (const path of secretPaths(root, [root], table, [])) await tell([table.trigger_type, ...path]);
 }
 
 /**
- * Whether there is a launcher, to which this is news. An error stops the extension, and so no
- * agent starts with a secret that the launcher has not heard of.
+ * Whether the launcher is still there, and this is news to it. An error stops the extension,
+ * so no agent starts with a secret that the launcher has not heard of.
  * @param {unknown} declaration
  */
 async function tell(declaration) {
-  const run = process.env._CURUPIRA_SDK_RUN;
-  if (!run) return false;
   // The import would add 5% to a start, but a Node before 20.16 has no other way.
   const fs = process.getBuiltinModule?.("node:fs") ?? (await import("node:fs"));
-  const [file, line] = [`${run}/secrets.v1`, JSON.stringify(declaration)];
+  const [file, line] = [`${process.env._CURUPIRA_SDK_RUN}/secrets.v1`, JSON.stringify(declaration)];
   if (!fs.existsSync(file) || fs.readFileSync(file, "utf8").split("\n").includes(line)) return false;
   fs.appendFileSync(file, `${line}\n`);
   return true;

@@ -23,7 +23,7 @@ export const automation = async (definition, table = {}) => {
       } finally {
         await round.close();
       }
-      const mistakes = round.mistakes();
+      const mistakes = await round.mistakes();
       if (mistakes.length) throw new Error(mistakes.join("\n"));
       return items;
     },

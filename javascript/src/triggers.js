@@ -5,7 +5,6 @@
 
 import { kindOf, Refusal } from "./errors.js";
 import { keyFault } from "./items.js";
-import { check } from "./settings.js";
 
 const OPTIONS = ["settings", "fields", "secrets", "description", "poll", "onStarted", "onFinished"];
 const HOST_KEYS = ["trigger_type", "repository", "prompt", "profile", "checkout"];
@@ -75,6 +74,7 @@ export async function settingsOf(one, table) {
   const own = Object.entries(table).filter(([key]) => !HOST_KEYS.includes(key));
   const written = unwrap(Object.fromEntries(own));
   if (!one.settings && !own.some(([key]) => key.startsWith("task_"))) return written;
+  const { check } = await import("./settings.js");
   const { value, problems } = await check(one, written);
   if (problems) throw new Refusal(problems.join("\n  "));
   return value;
