@@ -62,6 +62,8 @@ def show(report: Report, console: Console) -> None:
         console.print(Padding(Text(warning), (0, 0, 1, 2), expand=False))
     for name, items in report.polled.items():
         console.print(Text(f"Polled {name}: {count(items, 'item')}"))
+    if report.untried:
+        console.print(Text(report.untried))
     counts = _counts(report).items()
     console.print("Cases: " + ", ".join(f"{n} {s.replace('-', ' ')}" for s, n in counts if n))
     console.print(Text(report.verdict, "bold green" if report.ok else "bold red"), soft_wrap=True)
@@ -95,6 +97,7 @@ def as_json(report: Report) -> str:
         "ok": report.ok,
         "verdict": report.verdict,
         "hooks_tried": report.tasks > 0,
+        "not_tried": report.untried or None,
         "polled": report.polled,
         "not_polled": report.unpolled,
         "long_prompts": report.long_prompts,
@@ -123,7 +126,7 @@ def as_junit(report: Report) -> str:
     suite.set("failures", str(len(suite.findall("*/failure"))))
     suite.set("errors", "0")  # Jenkins requires it. A fault of the harness writes no report.
     suite.set("skipped", str(len(suite.findall("*/skipped"))))
-    ElementTree.SubElement(suite, "system-out").text = report.verdict
+    ElementTree.SubElement(suite, "system-out").text = f"{report.untried} {report.verdict}".lstrip()
     ElementTree.indent(root)
     return defused(ElementTree.tostring(root).decode(), colon="&#58;", bracket="&#91;") + "\n"
 
@@ -141,7 +144,7 @@ def as_github(report: Report) -> str:
         github_annotation(level, reason, title=f"{name} was not polled")
         for name, reason in report.unpolled.items()
     ]
-    return "\n".join([*lines, report.verdict]) + "\n"
+    return "\n".join([*lines, *filter(None, [report.untried]), report.verdict]) + "\n"
 
 
 def as_text(report: Report) -> str:

@@ -43,6 +43,15 @@ class Report:
         return not self.having("failed", "fixed") and not (self.strict and self.unpolled)
 
     @property
+    def untried(self) -> str:
+        if self.replay or not self.tasks:
+            return ""
+        return (
+            'Not tried: what a hook does when its agent has succeeded or failed. No agent ran, so '
+            'each outcome was "unknown". Cover the others in your own tests.'
+        )
+
+    @property
     def verdict(self) -> str:
         if self.replay:
             claim = "the replies are the same" if self.ok else "the replies differ"
