@@ -47,7 +47,7 @@ class Report:
         if self.replay or not self.tasks:
             return ""
         return (
-            'Not tried: what a hook does when its agent has succeeded or failed. No agent ran, so '
+            "Not tried: what a hook does when its agent has succeeded or failed. No agent ran, so "
             'each outcome was "unknown". Cover the others in your own tests.'
         )
 
