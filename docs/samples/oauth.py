@@ -48,13 +48,13 @@ def access_token(site: str, client_id: str, client_secret: Secret) -> str:
         # --8<-- [end:token]
 
 
+# --8<-- [start:trigger]
 @dataclass
 class Ticket:
     id: int
     title: str
 
 
-# --8<-- [start:trigger]
 @app.trigger(key="id", scope="site", retry_on=httpx.TransportError)
 def tickets(
     site: str, client_id: str, client_secret: Secret = Secret.env("ACME_CLIENT_SECRET")

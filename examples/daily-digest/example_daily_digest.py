@@ -14,11 +14,11 @@ from curupira_sdk import Curupira, ValidationError
 app = Curupira(name="example-daily-digest", version="1.0.0")
 
 
+# --8<-- [start:trigger]
 def now() -> datetime:
     return datetime.now(UTC)
 
 
-# --8<-- [start:trigger]
 @dataclass
 class Period:
     since: datetime

@@ -39,7 +39,6 @@ class Failure:
     details: str
 
 
-# --8<-- [start:trigger]
 # The message is no part of the key: it holds times and addresses that differ on every run.
 @app.trigger(key=("suite", "name"), scope="reports", repeat_after=timedelta(days=1))
 def failures(
@@ -64,7 +63,6 @@ def failures(
                 log(f"{problem}. It may be half written, and is left for the next round.")
     if broken:  # last, and with no wait, so that it holds up no other report
         raise RetryLater(0, f"{'; '.join(broken)}. Mend or delete it")
-        # --8<-- [end:trigger]
 
 
 def is_old(path: str) -> bool:

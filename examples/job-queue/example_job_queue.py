@@ -11,6 +11,7 @@ from curupira_sdk import Attempt, Curupira, RetryLater, ValidationError
 
 app = Curupira(name="example-job-queue", version="1.0.0")
 
+# --8<-- [start:trigger]
 DONE, FAILED = 1, 2  # the column `done` is 0 until then
 
 
@@ -33,7 +34,6 @@ def execute(database: Path, sql: str, *values: object) -> list[Any]:
         raise
 
 
-# --8<-- [start:trigger]
 @app.trigger(key="id", scope="database")
 def jobs(database: Annotated[Path, "The file that the receiver writes"]) -> Iterator[Job]:
     """Jobs that are not done, oldest first."""

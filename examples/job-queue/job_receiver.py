@@ -9,6 +9,7 @@ from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+# --8<-- [start:receiver]
 MOST_BYTES = 100_000  # a job must fit in a prompt
 TABLE = """CREATE TABLE IF NOT EXISTS jobs (
     id TEXT PRIMARY KEY, title TEXT NOT NULL, body TEXT NOT NULL, done INTEGER NOT NULL DEFAULT 0
@@ -34,13 +35,11 @@ class Handler(BaseHTTPRequestHandler):
         length = self.headers.get("Content-Length", "")
         if not length.isdecimal() or len(length) > 6 or int(length) > MOST_BYTES:
             return self.reply(413, f"Send a Content-Length of at most {MOST_BYTES}.")
-        # --8<-- [start:signature]
         body = self.rfile.read(int(length))
         expected = "sha256=" + hmac.new(self.server.secret, body, "sha256").hexdigest()
         given = self.headers.get("X-Signature-256", "")
         if not hmac.compare_digest(given.encode(), expected.encode()):
             return self.reply(401, "X-Signature-256 must be sha256=<the body's HMAC, in hex>.")
-        # --8<-- [end:signature]
         try:
             job = json.loads(body)
             values = job["id"], job["title"], job.get("body", "")
@@ -59,6 +58,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/plain")
         self.end_headers()
         self.wfile.write(f"{text}\n".encode())
+        # --8<-- [end:receiver]
 
 
 def main() -> None:

@@ -1,16 +1,21 @@
 """The recipes that no example's tests cover. OAuth meets a service whose tokens work once."""
 
+import ast
 import json
+import re
 import runpy
 import stat
+import sys
 import threading
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs
 
 import example_command
+import httpx
 import pytest
 from platformdirs import user_state_path
 
@@ -148,3 +153,84 @@ def test_psql_is_a_connector_whose_query_can_be_edited(postgres):
         "Resolve ticket 1: Two\nlines",
         "Resolve ticket 2: Shut",
     ]
+
+
+def test_each_recipe_shows_what_it_uses_of_its_own_file():
+    page = (ROOT / "docs/recipes.md").read_text(encoding="utf-8")
+    shown = {}
+    for file, part in re.findall(r'--8<-- "(.*):(\w+)"', page):
+        source = (ROOT / file).read_text(encoding="utf-8")
+        snippet = source.split(f"[start:{part}]\n")[1].split(f"[end:{part}]")[0]
+        shown[file] = f"{shown.get(file, '')}\n{snippet}"
+    assert len(shown) > 4
+    for file, text in shown.items():
+        used = {node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+        defined = r"^(?:def |class |(?=[A-Z_]+[, ]))(\w+)"
+        own = set(re.findall(defined, (ROOT / file).read_text(encoding="utf-8"), re.MULTILINE))
+        assert used & own <= set(re.findall(defined, text, re.MULTILINE)), file
+
+
+class Tracker:
+    """Five tickets, on pages of two with an empty one between."""
+
+    def __init__(self):
+        self.status, self.busy = dict.fromkeys(range(1, 6), "open"), False
+        self.lists = {"/comments": [], "/checks": []}
+
+    def request(self, method, url, *, params=None, json=None, **_):
+        request = httpx.Request(method, url)
+        if self.busy:
+            return httpx.Response(429, headers={"Retry-After": "300"}, request=request)
+        if (path := request.url.path) in self.lists:
+            body = self.lists[path]
+        elif path == "/tickets":
+            pages, at = [[1, 2], [], [3, 4], [5]], params.get("after", 0)
+            tickets = [{"id": id, "title": f"t{id}"} for id in pages[at]]
+            body = {"tickets": tickets, "next": (at + 1) % len(pages)}
+        else:
+            id = int(path.rpartition("/")[2])
+            self.status[id] = json["status"] if json else self.status[id]
+            body = {"status": self.status[id]}
+        return httpx.Response(200, json=body, request=request)
+
+
+@pytest.fixture
+def tracker(monkeypatch):
+    monkeypatch.setenv("TRACKER_TOKEN", "not-real")
+    monkeypatch.setattr(httpx, "request", (tracker := Tracker()).request)
+    return tracker
+
+
+def tracker_host(trigger, options, **settings):
+    host = FakeHost(runpy.run_path(str(ROOT / "docs/samples/tracker.py"))["app"], **options)
+    host.automation("a", trigger, site="http://tracker.invalid", **settings)
+    return host
+
+
+def test_every_page_is_read_after_a_limit_and_each_ticket_moves(tracker):
+    host = tracker_host("tickets", {"batch_size": 2, "outcomes": True})
+    tracker.busy = True
+    assert host.run() == []
+    tracker.busy, tracker.status[2] = False, "closed"
+    assert host.run() == []
+    host.advance(301)
+    host.run(agent=lambda task: sys.exit(task.item.id == 3))
+    assert list(tracker.status.values()) == ["in review", "closed", "blocked", *["in review"] * 2]
+
+
+def test_only_the_comments_of_one_ticket_take_turns(tracker):
+    asked = [(1, "ana"), (1, "ana"), (2, "ana"), (3, "stranger")]
+    tracker.lists["/comments"] = [
+        {"id": id, "ticket": ticket, "author": author, "text": "Again"}
+        for id, (ticket, author) in enumerate(asked)
+    ]
+    host = tracker_host("comments", {"max_active_tasks": 4}, trusted=["ana"])
+    assert [task.item.id for task in host.run()] == [0, 2, 1]
+
+
+def test_a_check_that_stays_red_runs_once_a_day(tracker):
+    tracker.lists["/checks"] = [{"name": n, "passes": n == "a", "output": "no"} for n in "ab"]
+    host = tracker_host("red-checks", {})
+    assert [len(host.run()), len(host.run())] == [1, 0]
+    host.advance(timedelta(days=1))
+    assert [task.values["name"] for task in host.run()] == ["b"]
