@@ -168,5 +168,6 @@ def test_a_queued_item_runs_once_with_the_defaults_of_an_upgrade(tmp_path):
     host_of(Event, "${id}").run(size=1)
     upgraded = host_of(Upgraded, "${id}")
     upgraded.advance(700)
-    assert len(upgraded.run()) == 1
+    (task,) = upgraded.run()
+    assert (task.values["base"], task.values["serial"]) == ("main", str(task.item.serial))
     assert heard == [(1, "-"), (2, "main")]
