@@ -350,3 +350,10 @@ def test_the_github_action_runs_once_and_fails_with_the_harness(arguments, words
 def test_the_github_action_fails_on_an_open_quote(tmp_path):
     done = run_action(tmp_path, "exit 0", "--set 'a=b")
     assert done.returncode != 0 and "quote" in done.stderr
+
+
+@pytest.mark.slow
+def test_it_says_which_outcomes_no_hook_has_heard():
+    hello = ROOT / "examples/hello/example_hello.py"
+    done = cli("conformance", hello, "--hooks", "--select", "started", "--format", "json")
+    assert 'each outcome was "unknown"' in json.loads(done.stdout)["not_tried"]
