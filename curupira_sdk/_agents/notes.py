@@ -16,6 +16,11 @@ Each of these may be missing, and so may any other member of `Note`:
     removed             the agent had removed its worktree, so that is no sign of a settled task
     troubles            a sentence for each fact that was lost, for the hook's process to log
 
+In a shared checkout nothing says which task an agent has. Its note is named `shared.<writer>`, and
+has the agent's `session`, which the host's own record ties to the task.
+
+A note that is empty is one that could not be written, so that its agent was not started.
+
 While the keeper lives, it reads a named pipe with the note's name, in `keepers/` beside `notes/`.
 Any byte there asks it to end the agent.
 
@@ -30,7 +35,7 @@ import time
 from contextlib import suppress
 
 from .._base.attempt import AttemptRecord
-from .._base.clock import DAY, now
+from .._base.clock import DAY, HOUR, now
 from .._base.codec import decode, spaced
 from .._base.identity import worktree_suffix
 from .._base.rules import NOTES_VARIABLE, state_folder
@@ -45,6 +50,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 KEPT = 30 * DAY  # a note that nobody has come for
+_SHARED = "shared."
 _LONGEST_ENDING = 20.0  # seconds; a keeper gives up before that
 
 
@@ -64,16 +70,13 @@ def folder() -> str:
     return os.environ.get(NOTES_VARIABLE) or os.path.join(state_folder(), "notes")
 
 
-def read(task_id: str, *, shared_checkout: bool) -> Note:
+def read(task_id: str) -> Note:
     """For `onFinished`, by which time the stand-in has gone. Its keeper may still be ending the
     agent, and this waits for it."""
-    if shared_checkout or not runs.current():
+    if not runs.current():
         return Note()
-    ours = _once_ended(task_id)
-    if not ours:
-        branch, worktree = place(task_id)
-        outcome: Outcome = "failed" if runs.saw_every_agent() else "unknown"
-        return Note(outcome, branch=branch, worktree=worktree)
+    if not (ours := _once_ended(task_id)):
+        return _in_place_of_one(task_id)
     if len(ours) > 1:  # automations with the very same pairs, whose hooks cannot be told apart
         ours = [file for file in ours if file.awaits_its_hook()]
     notes = [file.note() for file in ours]
@@ -84,6 +87,37 @@ def read(task_id: str, *, shared_checkout: bool) -> Note:
         if len({note.outcome for note in notes}) == 1
         else Note()
     )
+
+
+def _in_place_of_one(task_id: str) -> Note:
+    branch, worktree = place(task_id)
+    note = Note(branch=branch, worktree=worktree)
+    shared = [] if worktree else _named(_SHARED)
+    empty = [file for file in (*_named(worktree_suffix(task_id)), *shared) if file.is_empty()]
+    if empty or (runs.saw_every_agent() and not _takes_a_file(folder())):
+        for file in empty[:1]:
+            file.remove()
+        reason = (
+            f"no agent was started, since its note could not be written in {folder()}. Free some "
+            "space there, or mend its permissions"
+        )
+        return note.but(outcome="failed", refused=True, tokens=0, reason=reason)
+    ours = [file for file in shared if file.run == runs.current()]
+    if ours and _sessions(runs.current(), task_id) != set():
+        return note  # its agent may have begun, but no note can be tied to it
+    if mute := [file for file in ours if not (file.session or file.in_use)]:
+        return _latest(mute).note()  # it stopped before it printed a session id
+    return note.but(outcome="failed") if runs.saw_every_agent() else note
+
+
+def _takes_a_file(notes: str) -> bool:
+    try:
+        os.makedirs(notes, 0o700, exist_ok=True)
+        open(trial := os.path.join(notes, f"trial.{os.getpid()}"), "w").close()
+        os.remove(trial)
+    except OSError:
+        return False
+    return True
 
 
 def _once_ended(task_id: str) -> list[_File]:
@@ -98,8 +132,10 @@ def _once_ended(task_id: str) -> list[_File]:
 
 
 def is_working(task_id: str) -> bool:
-    """Whether an agent of that task is at work on this machine."""
-    return any(file.in_use for file in _files(task_id))
+    """Whether an agent of that task is at work on this machine, or its verdict is to come."""
+    from .host import pending
+
+    return any(file.in_use for file in _files(task_id)) or pending.is_waiting(task_id)
 
 
 def log_of(task_id: str) -> str | None:
@@ -187,7 +223,9 @@ def sweep(notes: str) -> None:
     for name in runs.names_in(notes):
         file = _File(os.path.join(notes, name))
         with suppress(OSError):
-            done = file.run and not file.members.get("orphan") and file.worktree_is_gone()
+            is_stale = file.is_shared and os.path.getmtime(file.path) < time.time() - HOUR
+            is_over = is_stale or file.worktree_is_gone()
+            done = file.run and not file.members.get("orphan") and is_over
             if (done or os.path.getmtime(file.path) < due) and not file.in_use:
                 file.remove()
 
@@ -201,8 +239,15 @@ class _File:
             for line in file:
                 self.members.update(decode(line.rstrip()))
         self.run: str = self.members.get("run", "")
+        self.session: str | None = self.members.get("session")
+        self.is_shared = os.path.basename(path).startswith(_SHARED)
         if self.members.get("version") != FORMAT:  # a newer launcher's: there, but unreadable
             self.members = {"outcome": "unknown"} if self.run else {}
+
+    def is_empty(self) -> bool:
+        with suppress(OSError):
+            return not self.in_use and not os.path.getsize(self.path)
+        return False
 
     def awaits_its_hook(self) -> bool:
         return not self.in_use and not self.worktree_is_gone()
@@ -220,6 +265,8 @@ class _File:
         told["outcome"] = get("outcome", "failed")  # the stand-in was killed, as at the time limit
         if told["outcome"] == "succeeded" and get("stopped"):  # as 0.3.0 stored it
             told["outcome"] = "failed"
+        if told["outcome"] == "succeeded" and get("denied") and self.is_shared:
+            told |= {"outcome": "failed", "reason": get("denied")}  # no files can show otherwise
         for trouble in get("troubles", ()):
             log(f"curupira-sdk host: {trouble}")
         return Note(**told)
@@ -231,9 +278,30 @@ class _File:
 
 
 def _files(task_id: str) -> list[_File]:
+    shared = [file for file in _named(_SHARED) if file.session]
+    sessions = {run: _sessions(run, task_id) or () for run in {file.run for file in shared}}
+    shared = [file for file in shared if file.session in sessions[file.run]]
+    return _named(worktree_suffix(task_id)) + ([_latest(shared)] if shared else [])
+
+
+def _named(prefix: str) -> list[_File]:
     names = runs.names_in(notes := folder())
-    suffix = worktree_suffix(task_id) if names else ""
-    return [_File(os.path.join(notes, name)) for name in names if name.startswith(suffix)]
+    return [_File(os.path.join(notes, name)) for name in names if name.startswith(prefix)]
+
+
+def _latest(files: list[_File]) -> _File:
+    """A task that is resumed keeps its session."""
+    return max(files, key=lambda file: file.members.get("started") or 0)
+
+
+def _sessions(run: str, task_id: str) -> set[str | None] | None:
+    """Those that the host has for the task, if that can be read. A launch removes old runs."""
+    from .host import record
+
+    try:
+        return {*record.sessions(runs.record(run) or runs.record(runs.current()), task_id).values()}
+    except record.Unreadable:
+        return None
 
 
 def branch_of(worktree: str) -> str:

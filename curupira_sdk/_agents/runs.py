@@ -63,9 +63,9 @@ def settings_file() -> str:
     return str(_facts().get("settings", ""))
 
 
-def record() -> str:
+def record(run: str) -> str:
     """The host's own database."""
-    return str(_facts().get("record", ""))
+    return str(_facts(run).get("record", ""))
 
 
 def starts() -> int:
@@ -118,5 +118,6 @@ def names_in(folder: str) -> list[str]:
         return []
 
 
-def _facts() -> dict[str, Any]:
-    return stored.read(os.path.join(current(), "run.json")) if current() else {}
+def _facts(run: str = "") -> dict[str, Any]:
+    run = run or current()
+    return stored.read(os.path.join(run, "run.json")) if run else {}

@@ -1,4 +1,4 @@
-"""From the launcher's note to an attempt's record, and from that to what a hook is given."""
+"""From a note to an attempt's record, and from that to what a hook is given."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from .._base.attempt import OF_ITS_END
 from .._base.redaction import redact
 from .._rules import endings
 from .._triggers.context import Attempt
+from ..framing import log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,8 +34,10 @@ def judged(note: Note, trigger: Trigger, task: Stamped, id: str) -> Note:
     if note.worktree:
         from .._agents import work
 
-        kept = work.keep(note.worktree, id)
+        kept = work.keep(note.worktree, id, trigger)
         flaw = kept.flaw
+        if kept.remark:
+            log(f"{trigger.name} {task.key}".rstrip() + f": {known.mask(kept.remark)}.")
         note = note.but(**{x: getattr(kept, x) for x in ("commit", "base", "changed", "checkout")})
     if fault := endings.fault(note, note.denied, must_change=task.terms.get("must_change", False)):
         note = note.but(outcome="failed", reason=flaw or fault)

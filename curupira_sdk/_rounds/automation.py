@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from functools import cached_property
 
 from .._base.digest import digest
-from .._base.rules import KEY_KEY, NOTES_VARIABLE, SCOPE_KEY
+from .._base.rules import KEY_KEY, SCOPE_KEY
 from .._ledger.scopes import Scope
 from .._triggers.items import poll_result
 from .._triggers.policy import Policy
@@ -86,7 +85,5 @@ class Automation:
             terms["must_change"] = True
         if lock:
             terms["lock"] = lock
-        if self.table.get("checkout") == "main" and NOTES_VARIABLE in os.environ:
-            terms["shared"] = True
         declared = self.trigger.prompt_fields
         return item.stamp(declared, settings=self._for_hooks, terms=terms, **identity).pairs()

@@ -6,7 +6,7 @@ key, this attempt no longer counts, or the ledger is away.
 
 from __future__ import annotations
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from .._agents import notes
 from .._base.attempt import AttemptRecord
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn, TypeVar
 
+    from .._agents.host import Host
     from .._rules.row import Row
     from .._triggers.trigger import Trigger
     from .claims import Steps
@@ -54,14 +55,30 @@ class Lifecycle:
         self.id = task_id(self.pairs)
 
     @classmethod
-    def of_row(cls, process: Process, trigger: Trigger, row: Row) -> Lifecycle:
-        task = cls(process, trigger, Stamped.from_stored(row.pairs))
+    def in_round(cls, process: Process, trigger: Trigger, stamped: Stamped) -> Lifecycle:
+        task = cls(process, trigger, stamped)
         task._patience = ()  # a round's ledger must stay open
         return task
 
+    @cached_property
+    def _host(self) -> Host | None:
+        """One whose own record can tell how the agent ended. That needs the ledger's memory."""
+        if not self._task.key:
+            return None
+        from .._agents import host
+
+        return host.current()
+
     def start(self, handler: Handler | None) -> dict[str, Any]:
         """An error reply is the only veto that the host knows."""
-        branch, worktree = (None, None) if self._is_shared else notes.place(self.id)
+        branch, worktree = notes.place(self.id)
+        bare = self._host if self._host and not self._host.launched else None
+        if bare and (worktree := bare.worktree(self.id)):
+            branch = notes.branch_of(worktree)
+        if worktree:
+            from .._agents import leftovers
+
+            leftovers.watch(worktree, self.id)
         record = AttemptRecord(number=self._task.attempt, started=now())
         record.branch, record.worktree = branch, worktree
         may_fail = bool(handler) or "on_started" in self._trigger.hooks
@@ -79,6 +96,8 @@ class Lifecycle:
 
             earlier, record.checkout = work.resumed(worktree), checkout_of(worktree)
         try:
+            if bare:
+                self._make_room(bare, worktree)
             self._call("on_started", record, None, veto)
             result = handler() if handler else {}
         except BaseException as error:
@@ -89,6 +108,15 @@ class Lifecycle:
             work.begin(worktree, earlier)
         return result
 
+    def _make_room(self, host: Host, worktree: str | None) -> None:
+        from .._agents.host import pending
+
+        try:
+            pending.reserve(host, self.id, self.pairs, worktree)
+        except OSError as error:
+            why = f"no agent starts, since {pending.cannot_write(error)}"
+            raise RpcError(FAILED, why) from None
+
     def _veto(self, worktree: str | None, error: BaseException) -> NoReturn:
         if isinstance(error, Skip):
             remark = _reason(error, "on_started raised Skip")
@@ -96,15 +124,58 @@ class Lifecycle:
         else:
             wait, remark = self._wait(error), summarize(error)
             self._if_possible(lambda steps: steps.no_agent(transitions.veto, wait, remark))
+        if self._host:
+            from .._agents.host import pending
+
+            pending.discard(self.id)
         _refuse_to_start(worktree, error)
 
     def finish(self, handler: Handler | None) -> dict[str, Any]:
         """The end is stored before the hook, so that a kill inside it does not rerun the agent."""
-        note = self._judged(notes.read(self.id, shared_checkout=self._is_shared))
-        record, row = self._store(note) if self._task.key else (note, None)
-        failure = self._notify(record, row, _raise)
+        failure = None
+        if note := self._note():
+            record, row = self._store(note) if self._task.key else (note, None)
+            failure = self._notify(record, row, _raise)
         result = handler() if handler else {}
         return _raise(failure) if failure else result | ({"link": self._link} if self._link else {})
+
+    def _note(self) -> notes.Note | None:
+        """None if the host's verdict is still to come. The work is kept either way."""
+        note = notes.read(self.id)
+        if note.outcome != "unknown" or not (host := self._host):
+            return self._judged(note)
+        from .._agents.host import pending
+
+        if worktree := pending.worktree_of(self.id) or host.worktree(self.id):
+            note = note.but(worktree=worktree, branch=notes.branch_of(worktree))
+        at_best = vars(self._judged(note.but(outcome="succeeded")))
+        name = self._trigger.name
+        label = f"{self._process.extension}/{name}"
+        if end := pending.leave(host, self.id, label, self.pairs, at_best):
+            pending.discard(self.id)
+            return notes.Note(**end)
+        if host.finite and self._process.runner.take_over:  # or this is a test's own process
+            from .._agents.host import waiter
+
+            waiter.start(self.id, self._process.folder, name, self.pairs)
+        return None
+
+    def take_verdict(self, host: Host | None, polled: str) -> None:
+        """For a round: store the end that `finish` left pending, once the host has decided it."""
+        from .._agents.host import pending
+
+        if end := pending.verdict(self.id, host, polled):
+            self.end(notes.Note(**end))
+
+    def settle(self) -> None:
+        """For the waiter: the rest of `finish`, unless a round has been quicker."""
+        from .._agents.host import pending
+
+        if end := pending.verdict(self.id):
+            record, row = self._patiently(lambda steps: steps.finish_for_hook(notes.Note(**end)))
+            self._let_go()
+            if row:
+                self._notify(record, row, lambda _: {"values": None})
 
     def _judged(self, note: notes.Note) -> notes.Note:
         judged = attempts.judged(note, self._trigger, self._task, self.id)
@@ -124,12 +195,25 @@ class Lifecycle:
     def end(self, note: notes.Note) -> Row | None:
         """For a round: no `onFinished` is to come."""
         judged = self._judged(note)
-        return self._patiently(lambda steps: steps.finish(judged))[1]
+        row = self._patiently(lambda steps: steps.finish(judged))[1]
+        self._let_go()
+        return row
 
     def give_up(self) -> Row | None:
         """For a round: its hosts have kept dying."""
         end = AttemptRecord(outcome="failed", reason=endings.DIED)
-        return self._patiently(lambda steps: steps.finish(end, died=True))[1]
+        row = self._patiently(lambda steps: steps.finish(end, died=True))[1]
+        self._let_go()
+        return row
+
+    def _let_go(self) -> None:
+        """Its end is in the ledger, so nothing will resume in a worktree that its host has left."""
+        from .._agents import leftovers
+        from .._agents.host import pending
+
+        pending.discard(self.id)
+        notes.discard(self.id, may_be_read=True)
+        leftovers.release(self.id)
 
     def notify_again(self) -> None:
         record, row = self._patiently(lambda steps: steps.being_told())
@@ -204,10 +288,6 @@ class Lifecycle:
         except LedgerError:
             return task
         return Stamped(task.texts, task.members | {"settings": written | carried})
-
-    @property
-    def _is_shared(self) -> bool:
-        return self._task.terms.get("shared", False)
 
     def _wait(self, error: BaseException) -> float | None:
         from .waits import asked_for

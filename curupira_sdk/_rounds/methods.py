@@ -54,7 +54,7 @@ class Methods:
             "trigger/poll": self._poll,
             ABOUT: self._about,
             HIDDEN: lambda _: {"hidden": process.hidden},
-            RETRY_FINISHED: lambda params: self._task(self._find(params), params).notify_again(),
+            RETRY_FINISHED: self._finish_later,
             **registry.handlers,
             _STARTED: lambda params: self._hook(_STARTED, params),
             _FINISHED: lambda params: self._hook(_FINISHED, params),
@@ -122,7 +122,7 @@ class Methods:
 
         process = self._process
         automation = Automation(process.extension, trigger, table)
-        check = partial(refusals.check, table, caps_cost=automation.policy.daily_cost is not None)
+        check = partial(refusals.check, table, automation.policy)
         try:
             check(more=partial(question, process, automation, process.store(read_only=True)))
         except LedgerError as error:
@@ -167,6 +167,11 @@ class Methods:
         else:
             return handler() if handler else {}
         return task.start(handler) if method == _STARTED else task.finish(handler)
+
+    def _finish_later(self, params: Any) -> None:
+        """A round asks only for the hook. A waiter also has the task's verdict to store."""
+        task = self._task(self._find(params), params)
+        return task.settle() if params.get("settle") else task.notify_again()
 
     def _task(self, trigger: Trigger, params: Any) -> Lifecycle:
         from .._triggers.task_pair import Stamped

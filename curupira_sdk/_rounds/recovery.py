@@ -1,15 +1,18 @@
-"""A round's first step, for tasks whose `onFinished` never came, or failed."""
+"""A round's first step, for tasks whose `onFinished` never came, failed, or had to wait."""
 
 from __future__ import annotations
 
+import os
 import sys
 from functools import partial
 
+from .._agents.runs import names_in
 from .._base.clock import HOUR, MINUTE, now
-from .._base.rules import RETRY_FINISHED
+from .._base.rules import RETRY_FINISHED, state_folder
 from .._ledger import rows
 from .._ledger.scopes import scopes_of_trigger
 from .._rules import transitions
+from .._triggers.task_pair import Stamped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,9 +20,12 @@ if TYPE_CHECKING:
 
     from .._rules.row import Row, State
     from .context import Context
+    from .lifecycle import Lifecycle
 
 
 def recover(context: Context) -> None:
+    if names_in(os.path.join(state_folder(), "pending")):  # most rounds need not load that module
+        _take_verdicts(context)
     for row in [*_under_way(context)]:
         from .._rules import endings
 
@@ -28,6 +34,21 @@ def recover(context: Context) -> None:
             row = _end(context, row) or row
         if row.state == "finishing" and row.hook_at <= now():
             _notify_again(context, row)
+
+
+def _take_verdicts(context: Context) -> None:
+    """By the files and not by the rows, since an operator may have moved a task on meanwhile."""
+    from .._agents.host import pending
+
+    for stamped in map(Stamped.from_pairs, pending.waiting(context.label)):
+        if context.automations.of_scope(stamped.scope):  # or it is another ledger's
+            _task(context, stamped).take_verdict(context.host, context.sighting.name)
+
+
+def _task(context: Context, stamped: Stamped) -> Lifecycle:
+    from .lifecycle import Lifecycle
+
+    return Lifecycle.in_round(context.process, context.automation.trigger, stamped)
 
 
 def _under_way(context: Context) -> Iterator[Row]:
@@ -66,16 +87,13 @@ def _with_true_lease(context: Context, row: Row) -> Row:
 def _end(context: Context, row: Row) -> Row | None:
     """The row once its agent's end has been stored, if that is known."""
     from .._agents import notes
-    from .lifecycle import Lifecycle
 
-    task = Lifecycle.of_row(context.process, context.automation.trigger, row)
+    task = _task(context, Stamped.from_stored(row.pairs))
     note = notes.left_behind(task.id, lease_over=row.due <= now())
     # An earlier agent's failure says nothing of the one that another host has started since.
     is_earlier = note and row.state == "started" and 0 < note.started < row.since - MINUTE
     if note and not (is_earlier and note.outcome not in ("succeeded", "unknown")):
-        ended = task.end(note)
-        notes.discard(task.id, may_be_read=True)
-        return ended
+        return task.end(note)
     return task.give_up() if transitions.kills_its_host(row, now()) else None
 
 
@@ -83,7 +101,6 @@ def _notify_again(context: Context, row: Row) -> None:
     from .._base.identity import as_values
     from .._rules import endings
     from .._runtime.child import Child, ChildError
-    from .lifecycle import Lifecycle
 
     process, trigger = context.process, context.automation.trigger
     has_hook = "on_finished" in trigger.hooks  # a new version may have dropped it
@@ -93,7 +110,7 @@ def _notify_again(context: Context, row: Row) -> None:
     taken = rows.change(context.store, row.scope, row.key, begin)
     if not taken or taken.state != "finishing":
         return
-    task = Lifecycle.of_row(process, trigger, taken)
+    task = _task(context, Stamped.from_stored(taken.pairs))
     if not has_hook or process.runner.take_over is None:  # or inside a test's own process
         task.notify_again()
         return

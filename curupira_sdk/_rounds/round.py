@@ -10,7 +10,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 
-from .._base.rules import KEY_KEY, RUN_VARIABLE, fields_in_prompt, pause_folder, state_folder
+from .._base.rules import KEY_KEY, fields_in_prompt, pause_folder, state_folder
 from .._runtime.dispatch import Encoded
 from .._runtime.runner import explain
 from .._triggers.items import poll_result, to_pairs
@@ -114,10 +114,9 @@ class Round:
                 yield to_pairs(fields, declared)
 
     def _remove_leftovers(self) -> None:
-        """The worktrees of vetoed tasks. First, since the host may reuse one for a new offer."""
-        if RUN_VARIABLE not in os.environ or self._poll.preview:
-            return
-        if os.path.isdir(os.path.join(state_folder(), "leftovers")):
+        """The worktrees that hosts have left. First, since one may be reused for a new offer."""
+        folder = os.path.join(state_folder(), "leftovers")
+        if not self._poll.preview and os.path.isdir(folder) and os.listdir(folder):
             from .._agents import leftovers
 
             leftovers.remove()

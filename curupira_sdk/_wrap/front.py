@@ -8,7 +8,8 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from .._base.codec import decode
-from .._base.identity import as_values, task_id
+from .._base.identity import as_values
+from .._base.redaction import redact
 from .._base.rules import (
     ABOUT,
     CORE_KEYS,
@@ -28,9 +29,10 @@ from .._runtime.child import ChildError
 from .._runtime.dispatch import Dispatcher
 from .._triggers.policy import DESCRIPTIONS, Policy
 from .._triggers.registry import Registry
+from .._triggers.task_pair import Stamped
 from ..errors import RetryLater, RpcError, ValidationError
 from ..framing import log
-from .hooks import OWN_PAIRS, PassedOn
+from .hooks import OWN_PAIRS
 from .inner import members
 from .trigger import WRAPPED_KEY, InnerSettings, InnerTrigger
 
@@ -105,15 +107,15 @@ class Front:
         ok, configuration = members(reply, "ok", "configuration")
         if ok is not True or not policy.key:
             return reply
-        from .._agents.host import refusals
-
-        try:
-            refusals.check(table, caps_cost=policy.daily_cost is not None)
-        except ValidationError as error:
-            return {"ok": False, "error": str(error)}
         wrapped = {"extension": self._inner.name, "schema": schema, "fields": fields}
         wrapped["configuration"] = own if configuration is None else configuration
-        return {"ok": True, "configuration": table | {WRAPPED_KEY: wrapped}}
+        table = table | {WRAPPED_KEY: wrapped}
+        self._register(name, schema, fields)
+        try:
+            self._delivery.refuse(self._registry.triggers[name], table)
+        except ValidationError as error:
+            return {"ok": False, "error": redact(str(error))}
+        return {"ok": True, "configuration": table}
 
     def _poll(self, params: Any) -> Any:
         name, table = _read(params, "automation")
@@ -166,13 +168,12 @@ class Front:
         # With a `_task` pair of its own, it reads the launcher's note itself.
         if pairs is None or TASK_PAIR in pairs or RUN_VARIABLE not in os.environ:
             return self._inner.call(method, params)
-        from .._agents import notes
         from .._rounds.lifecycle import Lifecycle
         from .._rounds.process import Process
 
-        task = PassedOn(pairs, has_worktree=any(notes.place(task_id(pairs))))
         process = Process(self._inner.name, self.dispatcher.runner)
-        lifecycle = Lifecycle(process, InnerTrigger(self._inner, name, None, []), task)
+        trigger = InnerTrigger(self._inner, name, None, [])
+        lifecycle = Lifecycle(process, trigger, Stamped(pairs, {}), pairs)
         return lifecycle.start(None) if method == "trigger/onStarted" else lifecycle.finish(None)
 
     def _about(self, params: Any) -> Any:

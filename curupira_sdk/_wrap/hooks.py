@@ -7,13 +7,13 @@ from .._base.identity import as_values
 from .._base.rules import METHOD_NOT_FOUND
 from .._runtime.child import ChildError
 from .._triggers.hooks import Hook
-from .._triggers.task_pair import Stamped
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from .._triggers.context import Attempt
+    from .._triggers.task_pair import Stamped
     from .._triggers.trigger import Trigger
     from .inner import Inner
 
@@ -41,13 +41,3 @@ class InnerHook(Hook):
         except ChildError as error:  # one with no onFinished has nothing to try again
             if (self._method, error.code) != ("trigger/onFinished", METHOD_NOT_FOUND):
                 raise relay.from_reply(error) from None
-
-
-class PassedOn(Stamped):
-    """An item that reached the host as the inner extension gave it, with no `_task` pair."""
-
-    def __init__(self, texts: dict[str, str], *, has_worktree: bool) -> None:
-        super().__init__(texts, {"terms": {"shared": not has_worktree}})
-
-    def pairs(self) -> dict[str, str]:
-        return self.texts

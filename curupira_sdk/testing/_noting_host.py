@@ -45,7 +45,8 @@ class NotingHost(Host):
         return fault
 
     def write_note(self, offer: Offer) -> None:
-        if (note := self.endings.pop(offer.id, None)) and not shares_checkout(offer):
+        if note := self.endings.pop(offer.id, None):
+            note = note.but(branch=None, worktree=None) if shares_checkout(offer) else note
             variables = self._variables()
             with mock.patch.dict(os.environ, variables):
                 notes.leave(task_id(offer.values), note, run=variables[RUN_VARIABLE])

@@ -10,6 +10,7 @@ import pytest
 from curupira_sdk._agents import notes, runs
 from curupira_sdk._agents.notes import Note
 from curupira_sdk._base.identity import task_id, worktree_suffix
+from tests.agents.bare_host import BareHost
 
 TASK = task_id({"title": "t"})
 # Version 1, as a stand-in writes it. Later versions of the SDK must go on reading it.
@@ -33,7 +34,7 @@ def write(text, writer="x"):
 
 
 def read():
-    return notes.read(TASK, shared_checkout=False)
+    return notes.read(TASK)
 
 
 def test_a_stand_ins_times_are_read_on_the_sdks_clock(run, monkeypatch):
@@ -44,9 +45,63 @@ def test_a_stand_ins_times_are_read_on_the_sdks_clock(run, monkeypatch):
     assert (note.started, note.ended) == pytest.approx((1010, 1020), abs=2)
 
 
-def test_tasks_in_a_shared_checkout_have_no_outcome(run):
-    assert read().outcome == "failed"  # its agent never started
-    assert notes.read(TASK, shared_checkout=True).outcome == "unknown"
+def test_a_task_with_no_note_had_no_agent(run):
+    assert (read().outcome, read().refused) == ("failed", False)
+
+
+@pytest.mark.parametrize("lack", ["room", "folder"])
+def test_a_note_that_could_not_be_written_is_no_fault_of_the_task(run, lack):
+    write("") if lack == "room" else Path(write("").parent).rename(Path(json.loads(run), "aside"))
+    if lack == "folder":
+        Path(notes.folder()).write_text("")
+    note = read()
+    assert (note.refused, note.tokens, notes.folder() in note.reason) == (True, 0, True)
+
+
+class TestInASharedCheckout:
+    @pytest.fixture
+    def host(self, run, tmp_path, monkeypatch):
+        host = BareHost(tmp_path, monkeypatch)
+        runs.describe(str(tmp_path), [], [], complete=True, record=str(host.database))
+        host.begin("another task", "theirs")
+        self.write("theirs", "succeeded", run=str(tmp_path))
+        return host
+
+    def write(self, session, outcome, **more):
+        path = Path(notes.folder(), f"shared.{session}")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        members = {"version": 1, "run": runs.current(), "session": session, "outcome": outcome}
+        path.write_text(json.dumps(members | more))
+        return path
+
+    def test_the_hosts_session_says_whose_note_it_is(self, host):
+        host.begin(TASK, "ours")
+        assert read().outcome == "unknown"
+        ours = self.write("ours", "failed", exit_code=3)
+        assert read().exit_code == 3
+        notes.discard(TASK)
+        assert [path.name for path in ours.parent.iterdir()] == ["shared.theirs"]
+
+    def test_a_task_with_no_session_takes_a_note_with_none(self, host):
+        assert (read().outcome, read().reason) == ("failed", None)
+        self.write(None, "failed", reason="untrusted")
+        assert read().reason == "untrusted"
+
+    def test_a_denied_write_has_failed(self, host):
+        host.begin(TASK, "ours")
+        self.write("ours", "succeeded", denied="Allow it.")
+        assert (read().outcome, read().reason) == ("failed", "Allow it.")
+
+    def test_an_orphans_note_is_found_by_the_next_run(self, host):
+        host.begin(TASK, "ours")
+        self.write("ours", "succeeded", run="/gone", orphan=True)
+        assert notes.left_behind(TASK, lease_over=False).outcome == "succeeded"
+
+    def test_a_note_that_no_hook_came_for_goes_after_an_hour(self, host):
+        for path in (self.write("old", "failed"), self.write("orphan", "failed", orphan=True)):
+            os.utime(path, (time.time() - 3700,) * 2)
+        notes.sweep(notes.folder())
+        assert sorted(os.listdir(notes.folder())) == ["shared.orphan", "shared.theirs"]
 
 
 def test_an_earlier_runs_note_is_not_this_tasks(run):
@@ -74,11 +129,11 @@ def test_a_torn_note_settles_nothing(text):
     write(text)
     assert notes.left_behind(TASK, lease_over=True) is None
     notes.discard(TASK)
-    assert not notes.any_left()
+    assert not runs.names_in(notes.folder())
 
 
 def test_the_sdks_own_note_is_there_at_once_under_the_bare_host():
-    assert not notes.any_left()
+    assert not runs.names_in(notes.folder())
     assert notes.leave(TASK, note := Note("unknown", ended=5.0, worktree="/removed"))
     assert vars(notes.left_behind(TASK, lease_over=False)) == vars(note)
     assert notes.left_behind(task_id({"title": "other"}), lease_over=True) is None

@@ -24,9 +24,9 @@ def start(tmp_path, monkeypatch):
 
 def finish(**end):
     """What `onFinished` learns at once."""
-    pending.reserve(host := hosts.current(TABLE), ID)
+    pending.reserve(host := hosts.current(TABLE), ID, {}, None)
     assert not pending.is_waiting(ID)
-    return pending.leave(host, ID, end)
+    return pending.leave(host, ID, "x/items", {}, {"outcome": "succeeded"} | end)
 
 
 def outcome(polled=None):
@@ -114,9 +114,11 @@ def test_with_no_row_only_changed_files_show_that_an_agent_began(start, changed,
     ],
 )
 def test_no_change_fails_an_agent_that_hides_a_refusal(start, provider, lines, changed, fails):
-    start(profile=f'provider = "{provider}"', lines=lines).begin(ID)
-    end = finish(changed=changed)
-    assert "task_must_change = false" in end["reason"] if fails else end is None
+    (host := start(profile=f'provider = "{provider}"', lines=lines)).begin(ID)
+    finish(changed=changed)
+    host.succeed(ID)
+    assert outcome() == ("failed" if fails else "succeeded")
+    assert ("task_must_change = false" in pending.verdict(ID).get("reason", "")) == fails
 
 
 def test_a_locked_record_is_read_later(start):
@@ -148,13 +150,13 @@ def test_an_agent_that_a_damaged_record_kept_from_starting_has_failed(start):
 def test_an_end_that_cannot_be_kept_is_a_failure(start):
     start().begin(ID)
     os.makedirs(os.path.join(pending.folder(), ID))
-    assert pending.leave(hosts.current(TABLE), ID, {})["outcome"] == "failed"
+    assert pending.leave(hosts.current(TABLE), ID, "x/items", {}, {})["outcome"] == "failed"
 
 
 def test_a_new_task_clears_the_room_that_a_dead_host_reserved(start):
     start().begin(ID)
     finish()
-    pending.reserve(hosts.current(), "unused")
+    pending.reserve(hosts.current(), "unused", {}, None)
     start()
-    pending.reserve(hosts.current(TABLE), "new")
+    pending.reserve(hosts.current(TABLE), "new", {}, None)
     assert sorted(os.listdir(pending.folder())) == [ID, "new"]

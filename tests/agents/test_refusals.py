@@ -12,8 +12,10 @@ import pytest
 from curupira_sdk import ValidationError
 from curupira_sdk._agents.host import record, refusals
 from curupira_sdk._base.system import processes
+from curupira_sdk._triggers.policy import Policy
 from tests.agents.bare_host import TABLE, BareHost
 
+CAPPED = TABLE | {"task_daily_cost": 5}
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
@@ -22,9 +24,9 @@ def start(tmp_path, monkeypatch):
     return partial(BareHost, tmp_path, monkeypatch)
 
 
-def refusal(table=TABLE, caps_cost=False, **more):
+def refusal(table=TABLE, **more):
     try:
-        refusals.check(table, caps_cost=caps_cost, **more)
+        refusals.check(table, Policy(table, ()), **more)
     except ValidationError as error:
         return str(error)
     return ""
@@ -53,11 +55,16 @@ def test_the_automations_own_profile_counts(start):
 
 def test_a_cost_cap_needs_the_launcher_and_an_agent_that_reports_a_cost(start, monkeypatch):
     start()
-    assert "`curupira-sdk host`" in refusal(caps_cost=True)
+    assert "`curupira-sdk host`" in refusal(CAPPED)
     monkeypatch.setenv("_CURUPIRA_SDK_RUN", "a-run")
-    assert not refusal(caps_cost=True)
+    assert not refusal(CAPPED)
     start(profile='provider = "codex"\nsandbox = "read-only"')
-    assert "task_daily_cost cannot hold, since codex reports no cost" in refusal(caps_cost=True)
+    assert "task_daily_cost cannot hold, since codex reports no cost" in refusal(CAPPED)
+
+
+def test_no_change_can_be_seen_in_a_shared_checkout(start):
+    start(lines='checkout = "main"')
+    assert "task_must_change cannot hold" in refusal(TABLE | {"task_must_change": True})
 
 
 def test_a_dry_run_only_announces(start, capsys):
@@ -70,7 +77,7 @@ def test_a_dry_run_only_announces(start, capsys):
 
 def test_with_no_host_nothing_is_refused(start):
     start(profile='provider = "codex"').lives = False
-    assert not refusal(caps_cost=True)
+    assert not refusal(CAPPED)
 
 
 def test_what_cannot_be_read_or_kept_is_refused(start, tmp_path, monkeypatch):

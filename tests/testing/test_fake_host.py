@@ -34,7 +34,7 @@ def noted(app):
 
     def read(params):
         pairs = {pair["key"]: pair["value"] for pair in params["values"]}
-        found.append(notes.read(task_id(pairs), shared_checkout=False))
+        found.append(notes.read(task_id(pairs)))
 
     app.on("trigger/onFinished", read)
     return found
@@ -170,7 +170,7 @@ def test_a_worktree_can_be_pushed_from_until_on_finished_returns(app, tmp_path, 
         check("git", "commit", "-m", "Fix", cwd=task.worktree)
 
     def push(params):
-        note = notes.read(task_id({"id": "1"}), shared_checkout=False)
+        note = notes.read(task_id({"id": "1"}))
         check("git", "push", "origin", note.branch, cwd=note.worktree)
 
     app.on("trigger/onFinished", push)

@@ -12,7 +12,7 @@ from curupira_sdk._base.system import quote_command
 from curupira_sdk._host.targets import find_plugins
 from curupira_sdk.programs import command_line
 from curupira_sdk.testing import FakeHost
-from tests.support.tools import ROOT, Child, check, write_extension
+from tests.support.tools import ROOT, Child, write_extension
 
 WORDS = [
     *("", "a b", "é🌳", "a&echo no", "a|b", "<a>", "(a)", "^", "a,b;c=d", "$(a)", "`a`", "it's"),
@@ -26,6 +26,8 @@ if sys.argv[1] == "--version":
 else:
     with pathlib.Path(__file__).with_name("prompts").open("a") as file:
         print(sys.argv[-1], file=file)
+    print('{"sessionID": "s"}')
+    sys.exit("bad" in sys.argv[-1])
 """
 
 
@@ -90,13 +92,18 @@ def test_no_agent_starts_with_a_prompt_that_no_command_line_holds(app):
     assert "over the limit of 32,767" in host.failures[0].error
 
 
-def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):
+def test_the_real_host_runs_each_keyed_task_once_and_fails_one_whose_agent_fails(install, tmp_path):
     extension = write_extension(
         tmp_path,
         """
         @app.trigger(key="title")
         def items():
-            yield {"title": "one"}
+            yield from ({"title": title} for title in ("good", "bad", "last"))
+
+        @app.on_finished(items)
+        def done(item: dict, attempt: Attempt):
+            with open("heard", "a") as file:
+                print(item["title"], attempt.outcome, file=file)
         """,
     )
     (tmp_path / "agent.py").write_text(AGENT)
@@ -104,6 +111,8 @@ def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):
     install("uvx", sys.executable)
     (tmp_path / "api/.git").mkdir(parents=True)  # with checkout = "main", git is never run
     (tmp_path / "settings.toml").write_text(f"""
+        [settings]
+        state_db_path = "host.sqlite3"
         [repositories.api]
         remote = "https://example.invalid/acme/api.git"
         path = '{tmp_path / "api"}'
@@ -122,6 +131,9 @@ def test_the_real_host_runs_a_keyed_task_once_in_two_runs(install, tmp_path):
     """)
     host = [shutil.which("curupira"), "--config", tmp_path / "settings.toml", "run"]
     env = os.environ | {"HOME": str(tmp_path), "USERPROFILE": str(tmp_path)}
-    runs = [check(*host, cwd=tmp_path, env=env, input="", timeout=180) for _ in range(2)]
-    assert [run.count("ok\t") for run in runs] == [1, 0]
-    assert (tmp_path / "prompts").read_text() == "Do one\n"
+    options = {"cwd": tmp_path, "env": env, "input": b"", "capture_output": True, "timeout": 300}
+    first = subprocess.run([*host, "--size", "3"], **options)  # the waiter holds its stderr
+    heard = (tmp_path / "heard").read_text().splitlines()
+    assert heard == ["good succeeded", "bad failed", "last succeeded"], first.stderr
+    assert (first.returncode, subprocess.run(host, **options).returncode) == (1, 0)
+    assert (tmp_path / "prompts").read_text().splitlines() == ["Do good", "Do bad", "Do last"]

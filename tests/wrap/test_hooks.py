@@ -36,7 +36,7 @@ def state():
     [
         ('task_key = "id"', ["succeeded", "failed"]),
         ("", ["succeeded", "failed"]),
-        ('checkout = "main"', ["unknown", "unknown"]),
+        ('checkout = "main"', ["succeeded", "failed"]),
     ],
     ids=["keyed", "plain", "shared checkout"],
 )

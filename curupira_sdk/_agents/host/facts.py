@@ -59,6 +59,11 @@ class Host:
     def automation(self, table: dict[str, Any]) -> Entry | None:
         return matching(self.automations, table)
 
+    def worktree(self, task_id: str) -> str | None:
+        """That task's, if it has one. Another automation may have left an older one."""
+        found = filter(os.path.isdir, (entry.worktree(task_id) for entry in self.automations))
+        return max(found, key=os.path.getmtime, default=None)
+
     def has_a_task(self) -> bool:
         """For a poll: whether stopping the host now might cost the work of any plugin's task. An
         agent that has just ended is no process any more, but it still has its worktree."""

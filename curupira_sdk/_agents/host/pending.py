@@ -5,10 +5,16 @@ then waits in `<state>/pending/<task_id>`, until the host has had its chance to 
 file is made as the task starts and is then written in place, so that a full disk cannot lose it.
 In version 1 it is JSON, padded with spaces:
 
-    host, workers       the host's token, and its `max_active_tasks`
-    database, inode     its record, and which file that was
+    host, started       the host's token, and when it was told to start the agent
+    worktree            the task's, if it has one
+
+`onFinished` adds the rest:
+
+    trigger, pairs      whose task it is, as `extension/trigger`, and what the host was given
     automation          the task's, by name
-    end                 the members of the attempt that are known; missing until `onFinished`
+    workers             the host's `max_active_tasks`
+    database, inode     its record, and which file that was
+    end                 the members of the attempt, as they are if the agent has exited with 0
     rows                the task's rows then, or null if they could not be read
     rounds              the processes that have polled since the task's branch was seen to be gone
 """
@@ -16,6 +22,7 @@ In version 1 it is JSON, padded with spaces:
 from __future__ import annotations
 
 import os
+import time
 from contextlib import suppress
 
 from ..._base.clock import DAY, MINUTE, now
@@ -33,13 +40,13 @@ if TYPE_CHECKING:
     from .facts import Host
 
 _FORMAT = 1
-_ROOM = 16 * 1024
+_ROOM = 64 * 1024  # for `end`, whose longest reason is 8,000 characters of any kind
 _KEPT = 30 * DAY
 # A clean-up that has failed leaves the branch. The host gives git ten minutes for each of the two
 # commands, and may first wait as long for another task's fetch.
 _LONGEST_CLEAN_UP = 30 * MINUTE
 
-_FAILED = "the agent exited with an error, or ran out of time. The host has printed why"
+_FAILED = "the agent exited with an error, or ran out of time. The host printed why"
 _CUT_SHORT = "the host stopped before it had recorded whether the agent succeeded"
 _NEVER_BEGAN = "the agent could not be started, or stopped before it began. The host printed why"
 _NO_SESSION = "the agent printed no session id, so the host has no record of how it ended"
@@ -53,34 +60,45 @@ def folder() -> str:
     return os.path.join(state_folder(), "pending")
 
 
-def reserve(host: Host, task_id: str) -> None:
+def reserve(host: Host, task_id: str, pairs: dict[str, str], worktree: str | None) -> None:
     """Before the agent starts. Raises OSError."""
     for name in runs.names_in(folder()):
         with suppress(OSError):
             left = _read(name)
             is_unused = left and "end" not in left and not is_alive(left["host"])
-            if is_unused or os.path.getmtime(_path(name)) < now() - _KEPT:
+            if is_unused or os.path.getmtime(_path(name)) < time.time() - _KEPT:
                 discard(name)
-    _write(task_id, {"host": host.token})
+    begun = {"host": host.token, "started": now(), "worktree": worktree}
+    _write(task_id, begun, room=len(spaced(pairs)) + _ROOM)
 
 
-def leave(host: Host, task_id: str, end: dict[str, Any]) -> dict[str, Any] | None:
-    """For `onFinished`. Returns `end` with its outcome, if that need not wait."""
+def worktree_of(task_id: str) -> str | None:
+    """Even if the agent has removed it."""
+    return _read(task_id).get("worktree")
+
+
+def leave(
+    host: Host, task_id: str, trigger: str, pairs: dict[str, str], end: dict[str, Any]
+) -> dict[str, Any] | None:
+    """For `onFinished`. Returns `end` with its true outcome, if that need not wait."""
     rows: list[str] | None = None
     with suppress(record.Unreadable):
         rows = [*record.sessions(host.database, task_id)]
-    entry = _automation(host, task_id, rows or [], end.get("worktree"))
+    started = _read(task_id).get("started", 0)
+    end = end | {"started": started, "ended": now()}
+    end["seconds"] = max(end["ended"] - started, 0) if started else None
     if rows == []:
-        return end | _without_a_row(end, _NO_SESSION)
+        return _without_a_row(end, _NO_SESSION)
+    entry = _automation(host, task_id, rows or [], end.get("worktree"))
     if entry and entry.hides_refusals and end.get("changed") is False:
-        return end | {"outcome": "failed", "reason": _NO_CHANGE}
-    left = {"host": host.token, "workers": host.workers, "database": host.database}
-    left |= {"inode": _inode(host.database), "automation": entry and entry.name}
+        end |= {"outcome": "failed", "reason": _NO_CHANGE}
+    left: dict[str, Any] = {"host": host.token, "trigger": trigger, "pairs": pairs, "end": end}
+    left |= {"automation": entry and entry.name, "workers": host.workers, "rounds": []}
+    left |= {"database": host.database, "inode": _inode(host.database), "rows": rows}
     try:
-        _write(task_id, left | {"end": end | {"ended": now()}, "rows": rows, "rounds": []})
+        _write(task_id, left)
     except OSError as error:
-        reason = f"how the agent ended cannot be learnt, since {cannot_write(error)}"
-        return end | {"outcome": "failed", "reason": reason}
+        return _failed(end, f"how the agent ended cannot be learnt, since {cannot_write(error)}")
     return None
 
 
@@ -96,12 +114,18 @@ def host_of(task_id: str) -> str:
     return str(_read(task_id).get("host", ""))
 
 
+def waiting(trigger: str) -> list[dict[str, str]]:
+    """The pairs of each such task of that trigger, in the order in which their agents ended."""
+    found = [left for left in map(_read, runs.names_in(folder())) if left.get("trigger") == trigger]
+    return [left["pairs"] for left in sorted(found, key=lambda left: left["end"]["ended"])]
+
+
 def verdict(task_id: str, host: Host | None = None, polled: str = "") -> dict[str, Any] | None:
     """The attempt's members with its outcome, once that is known. A round gives its host, and the
     name of the automation that it polls."""
     if "end" not in (left := _read(task_id)):
         return None
-    end: dict[str, Any] = left["end"]
+    end = left["end"] | {"worktree": None}  # the host removes it
     # First, since a row that is there now may be gone by the time that its host is.
     is_overdue = abs(now() - end["ended"]) > _LONGEST_CLEAN_UP
     has_gone = not is_alive(left["host"])
@@ -113,15 +137,14 @@ def verdict(task_id: str, host: Host | None = None, polled: str = "") -> dict[st
         if isinstance(error, record.Locked) and not is_overdue:
             return None
         if left["rows"]:
-            return end | {"outcome": "unknown", "reason": str(error)}
+            return _unknown(end, str(error))
         rows, trouble = set(), str(error)
     if left["rows"] and not rows.issuperset(left["rows"]):  # any others are older hosts'
-        return end | {"outcome": "succeeded"}
+        return dict(end)
     if not rows:
-        return end | _without_a_row(end, trouble)
-    is_cut_short = has_gone and os.path.exists(end.get("worktree") or "")
-    failed = {"outcome": "failed", "reason": _CUT_SHORT if is_cut_short else _FAILED}
-    return end | failed if is_over else None
+        return _without_a_row(end, trouble)
+    is_cut_short = has_gone and os.path.exists(left["end"].get("worktree") or "")
+    return _failed(end, _CUT_SHORT if is_cut_short else _FAILED) if is_over else None
 
 
 def discard(task_id: str) -> None:
@@ -132,8 +155,19 @@ def discard(task_id: str) -> None:
 def _without_a_row(end: dict[str, Any], why: str) -> dict[str, Any]:
     """Only changed files show that an agent has begun."""
     if end.get("changed"):
-        return {"outcome": "unknown", "reason": why}
-    return {"outcome": "failed", "reason": _NEVER_BEGAN if why == _NO_SESSION else why}
+        return _unknown(end, why)
+    return _failed(end, _NEVER_BEGAN if why == _NO_SESSION else why)
+
+
+def _unknown(end: dict[str, Any], why: str) -> dict[str, Any]:
+    """Unless the attempt has failed however the agent ended."""
+    return end if end["outcome"] == "failed" else end | {"outcome": "unknown", "reason": why}
+
+
+def _failed(end: dict[str, Any], why: str) -> dict[str, Any]:
+    """That a failed agent has changed nothing is no news. What became of its work is."""
+    more = end.get("reason") if end.get("changed") is not False else None
+    return end | {"outcome": "failed", "reason": f"{why}; {more}" if more else why}
 
 
 def _automation(host: Host, task_id: str, rows: list[str], worktree: str | None) -> Entry | None:
@@ -195,11 +229,11 @@ def _read(task_id: str) -> dict[str, Any]:
     return members if isinstance(members, dict) and members.get("version") == _FORMAT else {}
 
 
-def _write(task_id: str, members: dict[str, Any]) -> None:
+def _write(task_id: str, members: dict[str, Any], room: int = 0) -> None:
     os.makedirs(folder(), 0o700, exist_ok=True)
     with open(os.open(_path(task_id), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
-        file.write(spaced({"version": _FORMAT, **members}).encode().ljust(_ROOM))
-        file.truncate()
+        room = max(room, os.fstat(file.fileno()).st_size)
+        file.write(spaced({"version": _FORMAT, **members}).encode().ljust(room))
 
 
 def _path(task_id: str) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
+    from ..._triggers.policy import Policy
     from .entries import Entry
     from .facts import Host
     from .settings import Settings
@@ -28,7 +29,7 @@ _ALSO_LETS_IT_WRITE = {"allow_all_tools": "allow_tools"}
 
 
 def check(
-    table: dict[str, Any], *, caps_cost: bool, more: Callable[[Host], Iterable[str]] = lambda _: ()
+    table: dict[str, Any], policy: Policy, more: Callable[[Host], Iterable[str]] = lambda _: ()
 ) -> None:
     """For `trigger/validate`. Raises ValidationError with every reason, which a dry run only
     logs. `more` gives the caller's own reasons, for a host whose settings could be read."""
@@ -37,7 +38,7 @@ def check(
     if host.fault:
         reasons = [f"{host.fault}, so a failed task could count as finished. Mend that."]
     else:
-        reasons = [*_reasons(host, table, caps_cost), *more(host)]
+        reasons = [*_reasons(host, table, policy), *more(host)]
     if reasons and host.dry_run:
         name = entry.name if (entry := host.automation(table)) else table.get("trigger_type")
         for reason in reasons:
@@ -46,7 +47,7 @@ def check(
         raise ValidationError("\n".join(reasons))
 
 
-def _reasons(host: Host, table: dict[str, Any], caps_cost: bool) -> Iterator[str]:
+def _reasons(host: Host, table: dict[str, Any], policy: Policy) -> Iterator[str]:
     entry, settings = host.automation(table), host.settings()
     assert entry
     name, profile = settings.profile(table)
@@ -62,6 +63,12 @@ def _reasons(host: Host, table: dict[str, Any], caps_cost: bool) -> Iterator[str
             f"still exit with 0. Add {' and '.join(f'`{lines[key]}`' for key in lacking)} to that "
             f"profile in {settings.path}. Any other value will do, if it is what you mean."
         )
+    if policy.must_change and entry.shared:
+        yield (
+            'task_must_change cannot hold, since with checkout = "main" tasks share one folder. '
+            "Remove one of the two lines."
+        )
+    caps_cost = policy.daily_cost is not None
     if caps_cost and program not in REPORT_A_COST:
         yield (
             f"task_daily_cost cannot hold, since {provider} reports no cost. Replace it with a "

@@ -12,23 +12,21 @@ import time
 from pathlib import Path
 
 from ..._base.codec import decode, spaced
+from ..._base.identity import as_values
+from ..._base.rules import RETRY_FINISHED
 from ..._base.system import detach
 from ...framing import log
 from . import pending
 from .facts import is_alive
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-SETTLE = "sdk/settle"
 _ROUNDS_FIRST = 10.0  # seconds; while a host polls, its hooks never overlap
 _LONGEST_SETTLING = 15 * 60.0
 _CODE = f"import sys; sys.path.append(sys.argv[1]); from {__name__} import main; main()"
 
 
-def start(task_id: str, folder: str, params: dict[str, Any]) -> None:
-    """`params` are for the request, and `folder` is where this extension was started."""
+def start(task_id: str, folder: str, trigger: str, pairs: dict[str, str]) -> None:
+    """`folder` is where this extension was started."""
+    params = {"trigger_type": trigger, "values": as_values(pairs.items())}
     root = Path(__file__).parents[__name__.count(".")]
     extension = [sys.executable, *sys.orig_argv[1:]]
     order = spaced([task_id, extension, folder or None, params]).encode()
@@ -46,7 +44,7 @@ def main() -> None:
 
     try:
         with Child(extension, cwd=folder, timeout=_LONGEST_SETTLING) as child:
-            child.call(SETTLE, params)
+            child.call(RETRY_FINISHED, params | {"settle": True})
     except ChildError as error:
         log(f"The last task will be settled at the host's next start, since {error}.")
 
