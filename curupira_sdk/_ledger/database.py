@@ -6,7 +6,7 @@ from .._base.faults import LedgerError, OtherFormat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Sequence
     from typing import Any, TypeVar
 
     _T = TypeVar("_T")
@@ -20,6 +20,7 @@ class Database:
 
     where = ""  # names the ledger in messages, with no password
     exists = True
+    _is_ours = False  # it had this SDK's format when that was last checked
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
         """The rows that a statement returns, and how many it changed."""
@@ -40,6 +41,8 @@ class Database:
         """Every writer waits for this, so `work` must be short and run no author's code."""
         try:
             self.begin()
+            if self._is_ours:  # it may have been upgraded while it was open
+                self.check_format()
             result = work()
             self.execute("COMMIT")
         except BaseException:
@@ -67,10 +70,43 @@ class Database:
             raise OtherFormat(
                 f"The ledger {self.where} has format {found}, and this SDK reads {FORMAT}. {remedy}"
             )
+        self._is_ours = True
 
     def damaged(self, cause: object) -> LedgerError:
+        """A table or a column is also missing once the ledger has been upgraded."""
+        if self._is_ours:
+            self._is_ours = False  # so that a fault of this look causes no other
+            try:
+                self.roll_back()
+                self.check_format()
+            except LedgerError as error:
+                return error
+            finally:
+                self._is_ours = True
         return LedgerError(
             f"The ledger {self.where} is damaged ({cause}), and was left as it is. Restore it "
             "from a backup, or move it away, with any files of the same name beside it, to start "
             "afresh; every item still offered then runs again."
         )
+
+    # The rest is for a migration, inside its transaction.
+
+    def names(self) -> set[str]:
+        """Of what `ALTER TABLE` can rename."""
+        raise NotImplementedError
+
+    def take_over(self) -> None:
+        """Keep every other writer out, for as long as it takes."""
+
+    def back_up(self) -> str | None:
+        """The path of a copy, where one can be made."""
+
+    def pages(self, sql: str) -> Iterator[list[Any]]:
+        raise NotImplementedError
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Insert a great many."""
+        raise NotImplementedError
+
+    def set_format(self) -> None:
+        raise NotImplementedError

@@ -32,6 +32,12 @@ _BEGIN = (
     f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL statement_timeout = '{WAIT_SECONDS}s'; "
     "SET LOCAL idle_in_transaction_session_timeout = '60s'"
 )
+# New tables go to the owner of the old ones, whoever upgrades them.
+_UNHURRIED = f"""SELECT set_config('statement_timeout', '0', true),
+    set_config('lock_timeout', '{WAIT_SECONDS}s', true),
+    set_config('cursor_tuple_fraction', '1', true),
+    set_config('role', pg_get_userbyid(relowner), true)
+    FROM pg_class WHERE oid = 'curupira_tasks'::regclass"""
 _DAMAGE = (
     errors.UndefinedTable,
     errors.UndefinedColumn,
@@ -46,9 +52,10 @@ class Postgres(Database):
         self._server = Server(url)
         self.where = self._server.where
         self._db = self._server.connect()
+        self._codec = self._db.info.encoding
         # A handle of our own, since libpq may close its one while the watchdog holds the number.
         self._socket = socket.socket(fileno=socket.dup(self._db.fileno()))
-        self._silent = False
+        self._silent, self._is_hurried = False, True
         try:
             self._open(create)
         except LedgerError:
@@ -101,8 +108,29 @@ class Postgres(Database):
         self._db.close()
         self._socket.close()
 
+    def take_over(self) -> None:
+        self.execute("LOCK curupira_tasks")  # SDK 0.2.0 takes no writers' lock
+        self.execute(_UNHURRIED)
+        self._is_hurried = False
+
+    def pages(self, sql: str) -> Iterator[list[Any]]:
+        self.execute(f"DECLARE curupira_pages NO SCROLL CURSOR FOR {sql}")
+        while page := self.execute("FETCH 5000 FROM curupira_pages")[0]:
+            yield page
+        self.execute("CLOSE curupira_pages")
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        names = '", "'.join(columns)
+        sql = _query(f'COPY {table} ("{names}") FROM STDIN')
+        with self._watched(), self._cursor() as cursor, cursor.copy(sql) as copy:
+            for row in rows:
+                copy.write_row(self._escaped(row))
+
+    def set_format(self) -> None:
+        self.execute(f"UPDATE curupira_format SET version = {FORMAT}")
+
     def _escaped(self, values: Sequence[Any]) -> list[Any]:
-        codec = self._db.info.encoding
+        codec = self._codec
         return [escape(value, codec) if isinstance(value, str) else value for value in values]
 
     @contextmanager
@@ -122,7 +150,8 @@ class Postgres(Database):
         """A frozen server enforces no timeout, and its kernel still acknowledges what we send."""
         watchdog = threading.Timer(_SILENCE_SECONDS, self._hang_up)
         watchdog.daemon = True
-        watchdog.start()
+        if self._is_hurried:
+            watchdog.start()
         try:
             yield
         except psycopg.Error as error:

@@ -14,6 +14,9 @@ _DOUBTFUL = re.compile(f"[^\x01-\x7f]|\x7f(?={_CODE})")
 
 
 def escape(text: str, codec: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+
     def holds(part: str) -> bool:
         # There and back, since some codecs give two characters the same bytes.
         same = part.encode(codec, "replace").decode(codec, "replace") == part
@@ -25,4 +28,4 @@ def escape(text: str, codec: str) -> str:
 
 
 def unescape(text: str) -> str:
-    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text)
+    return _ESCAPED.sub(lambda found: chr(int(found[1], 16)), text) if "\x7f" in text else text

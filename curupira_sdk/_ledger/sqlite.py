@@ -7,11 +7,11 @@ import os
 
 from .._base.faults import LedgerBusy, LedgerError
 from .._base.rules import STATE_VARIABLE
-from .database import WAIT_SECONDS, Database
+from .database import FORMAT, WAIT_SECONDS, Database
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
     from typing import Any
 
 _PASSING = {
@@ -50,8 +50,9 @@ class SQLite(Database):
             raise self._explain(error) from None
 
     def format(self) -> int | None:
-        # A power cut may then undo the last writes, which repeats a task and loses none.
-        self.execute("PRAGMA synchronous = NORMAL")
+        if not self._db.in_transaction:
+            # A power cut may then undo the last writes, which repeats a task and loses none.
+            self.execute("PRAGMA synchronous = NORMAL")
         return int(self.execute("PRAGMA user_version")[0][0][0])
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
@@ -73,6 +74,33 @@ class SQLite(Database):
     def close(self) -> None:
         if self.exists:
             self._db.close()
+
+    def names(self) -> set[str]:
+        tables, _ = self.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return {name for (name,) in tables}
+
+    def back_up(self) -> str:
+        from .sqlite_file import copy_file
+
+        try:
+            return copy_file(self.where, f"ledger-format-{self.format()}.sqlite3")
+        except (OSError, sqlite3.Error) as error:
+            raise self._explain(error) from None
+
+    def pages(self, sql: str) -> Iterator[list[Any]]:
+        try:
+            cursor = self._db.execute(sql)
+            while page := cursor.fetchmany(5000):
+                yield page
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
+        self.execute_many(f'INSERT INTO {table} ("{names}") VALUES ({marks})', rows)
+
+    def set_format(self) -> None:
+        self.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _explain(self, error: OSError | sqlite3.Error) -> LedgerError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -29,6 +29,20 @@ def create_file(path: str) -> None:
             os.remove(draft)
 
 
+def copy_file(path: str, name: str) -> str:
+    """Of what has been committed, to a file of that name beside it, whose path is returned."""
+    copy = os.path.join(os.path.dirname(path), name)
+    os.close(os.open(draft := f"{copy}.part", os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
+    try:
+        with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(draft)) as target:
+            source.backup(target)
+        os.replace(draft, copy)
+    finally:
+        if os.path.exists(draft):
+            os.remove(draft)
+    return copy
+
+
 def _link(draft: str, path: str) -> bool:
     """Whether there is a ledger now. FAT, exFAT and some shared folders have no hard links."""
     with suppress(OSError):

@@ -26,6 +26,7 @@ _COMMANDS = (
     "host",
     "status",
     "tasks",
+    "ledger",
     "monitor",
     "mcp",
 )

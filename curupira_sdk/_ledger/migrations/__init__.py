@@ -1,0 +1,1 @@
+"""What only older data needs. Nothing but `curupira-sdk ledger upgrade` imports this."""
