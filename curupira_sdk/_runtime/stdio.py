@@ -92,11 +92,12 @@ def serve(dispatcher: Dispatcher) -> None:
 
 
 def _hurry_the_exit() -> None:
-    """Spare the first collection at exit, a twenty-fifth of a round. The later ones run regardless
-    and finalise everything, but only the first puts an open file's layers in the order in which
-    they must be closed. So it stays whenever the author has a file open."""
+    """Spare the collections at exit, a seventh of a round, unless they could have an effect: the
+    author has a file open, or an object that has a finaliser."""
     if os.path.isdir("/dev/fd") and len(os.listdir("/dev/fd")) == _OUR_DESCRIPTORS:
-        gc.disable()
+        kinds = set(map(type, gc.get_objects()))
+        if not any(hasattr(kind, "__del__") and kind.__module__ != "_io" for kind in kinds):
+            gc.freeze()
 
 
 def _replace_sigterm(old: Any, new: Any) -> None:
