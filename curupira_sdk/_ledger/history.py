@@ -42,6 +42,16 @@ def save(store: Store, record: AttemptRecord) -> None:
                 (int(one.started // HOUR), one.scope, one.outcome, *(sign * x for x in sums)),
             )
     store.save(record)
+    if record.cost is not None:
+        sums = f"SELECT sum(cost), max(started) FROM curupira_attempts WHERE {_OF_KEY}"
+        for cost, last in store.read(
+            f"{sums} AND cost + 0 IS NOT NULL", (record.scope, record.key)
+        ):
+            store.write(
+                "INSERT INTO curupira_costs VALUES (?, ?, ?, ?, ?) ON CONFLICT (scope, key) "
+                "DO UPDATE SET cost = excluded.cost, last = excluded.last, day = excluded.day",
+                (record.scope, record.key, cost, last, int(last // DAY)),
+            )
 
 
 _SUMS = ("attempts", "cost", "with_cost", "partial")

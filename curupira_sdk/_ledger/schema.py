@@ -9,7 +9,7 @@ from .._rules.row import STATES
 _TEXT, _COUNT, _FLAG = "TEXT NOT NULL", "BIGINT NOT NULL", "BOOLEAN NOT NULL"
 _REAL = "DOUBLE PRECISION"
 _TIME = f"{_REAL} NOT NULL"
-_OUTCOMES = ("succeeded", "failed", "refused", "cancelled", "interrupted", "unknown", "vetoed")
+OUTCOMES = ("succeeded", "failed", "refused", "cancelled", "interrupted", "unknown", "vetoed")
 
 TABLES = {
     # scopes.Scope
@@ -30,7 +30,7 @@ TABLES = {
     # attempt.AttemptRecord
     "curupira_attempts": f"""serial INTEGER PRIMARY KEY, scope {_TEXT}, key {_TEXT},
         number {_COUNT}, id {_TEXT}, machine {_TEXT}, host {_TEXT}, budget {_TEXT}, lock {_TEXT},
-        started {_TIME}, lease_until {_TIME}, outcome TEXT CHECK (outcome IN {_OUTCOMES}),
+        started {_TIME}, lease_until {_TIME}, outcome TEXT CHECK (outcome IN {OUTCOMES}),
         ended {_REAL}, seconds {_REAL}, exit_code BIGINT, reason TEXT, summary TEXT, cost {_REAL},
         cost_is_partial {_FLAG}, tokens BIGINT, log TEXT, branch TEXT, worktree TEXT,
         checkout TEXT, base TEXT, "commit" TEXT, changed BOOLEAN, link TEXT""",
@@ -65,9 +65,15 @@ TABLES = {
     "curupira_counts": f"scope {_TEXT}, state {_TEXT}, tasks {_COUNT}, PRIMARY KEY (scope, state)",
     "curupira_totals": f"""hour {_COUNT}, scope {_TEXT}, outcome {_TEXT}, attempts {_COUNT},
         cost {_TIME}, with_cost {_COUNT}, partial {_COUNT}, PRIMARY KEY (hour, scope, outcome)""",
+    # And of each task's attempts that reported a cost. The last of those began on that day of UTC.
+    "curupira_costs": f"""scope {_TEXT}, key {_TEXT}, cost {_TIME}, last {_TIME}, day {_COUNT},
+        PRIMARY KEY (scope, key)""",
 }
+# A partial index serves only a statement that has its condition, word for word.
+TITLED = "pairs IS NULL AND coalesce(title, url, CAST(claim AS TEXT)) IS NOT NULL"
+UNCLAIMED = "state = 'finished' AND claim IS NULL"
 INDEXES = {
-    "curupira_by_state": "curupira_tasks (scope, state, since)",
+    "curupira_by_state": "curupira_tasks (scope, state, since, key)",
     "curupira_waiting": "curupira_tasks (scope, wait_until, key) "
     "WHERE state IN ('vetoed', 'retry') AND pairs IS NOT NULL",
     "curupira_locks": "curupira_tasks (scope, lock) WHERE locked",
@@ -75,14 +81,61 @@ INDEXES = {
     "curupira_urgent": "curupira_tasks (scope, since) WHERE urgent",
     "curupira_offers": "curupira_tasks (budget, offered_until) WHERE offered_until > 0",
     "curupira_items": "curupira_tasks (state, since) WHERE pairs IS NOT NULL",
+    "curupira_titled": f"curupira_tasks (since) WHERE {TITLED}",
+    "curupira_unclaimed": f"curupira_tasks (scope, since, key) WHERE {UNCLAIMED}",
     "curupira_of_key": "curupira_attempts (scope, key, serial)",
     "curupira_of_id": "curupira_attempts (id)",
     "curupira_starts": "curupira_attempts (started)",
     "curupira_ends": "curupira_attempts (ended) WHERE ended IS NOT NULL",
-    "curupira_outcomes": "curupira_attempts (scope, outcome, started)",
-    "curupira_budgets": "curupira_attempts (budget, started)",
+    "curupira_outcomes": "curupira_attempts (scope, outcome, started, serial, cost, seconds, ended)",
+    **{
+        f"curupira_by_{name}": f"curupira_attempts (scope, outcome, {name}, serial) "
+        f"WHERE {name} IS NOT NULL"
+        for name in ("ended", "cost", "seconds")
+    },
+    "curupira_dearest": "curupira_costs (day, cost, last)",
+    "curupira_budgets": "curupira_attempts (budget, started, cost, ended, lease_until)",
     "curupira_open": "curupira_attempts (scope, lock, lease_until) WHERE ended IS NULL",
     "curupira_queue_order": "curupira_queue (feed, place, lock, key)",
 }
 CREATE_TABLES = [f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.items()]
 CREATE_INDEXES = [f"CREATE INDEX {name} ON {what}" for name, what in INDEXES.items()]
+
+# The words of each task's key, title and link. PostgreSQL would take a whole address for one word.
+WORDS = (
+    "to_tsvector('simple', regexp_replace("
+    "key || ' ' || coalesce(title, '') || ' ' || coalesce(url, ''), '[[:punct:]]', ' ', 'g'))"
+)
+# SQLite's index is a table. A task is found there by `id`, since a VACUUM may change its rowid.
+_ADD = "INSERT INTO curupira_words VALUES (new.scope, hex(new.key), new.key, new.title, new.url);"
+_REMOVE = """DELETE FROM curupira_words WHERE scope = old.scope
+    AND curupira_words MATCH 'id: "' || hex(old.key) || '"';"""
+_FTS5 = [
+    "CREATE VIRTUAL TABLE curupira_words USING fts5(scope, id, key, title, url, columnsize=0)",
+    "INSERT INTO curupira_words SELECT scope, hex(key), key, title, url FROM curupira_tasks "
+    "ORDER BY since",
+    f"CREATE TRIGGER curupira_added AFTER INSERT ON curupira_tasks BEGIN {_ADD} END",
+    f"CREATE TRIGGER curupira_removed AFTER DELETE ON curupira_tasks BEGIN {_REMOVE} END",
+    "CREATE TRIGGER curupira_renamed AFTER UPDATE OF title, url ON curupira_tasks "
+    f"WHEN (old.title, old.url) IS NOT (new.title, new.url) BEGIN {_REMOVE} {_ADD} END",
+]
+
+
+def derived(*, sqlite: bool) -> list[str]:
+    """What makes the indexes and the tasks' costs, once the tables hold whatever they begin with.
+    A SQLite with no FTS5 gets no index of words, and a search then reads every task."""
+    day = "CAST(max(started) / 86400 AS INTEGER)" if sqlite else "floor(max(started) / 86400)"
+    costs = (
+        f"INSERT INTO curupira_costs SELECT scope, key, sum(cost), max(started), {day} "
+        "FROM curupira_attempts WHERE cost IS NOT NULL GROUP BY scope, key"
+    )
+    gin = [f"CREATE INDEX curupira_words ON curupira_tasks USING gin ({WORDS})"]
+    return [costs, *CREATE_INDEXES, *(_FTS5 * has_fts5() if sqlite else gin)]
+
+
+def has_fts5() -> bool:
+    import sqlite3
+    from contextlib import closing
+
+    with closing(sqlite3.connect(":memory:")) as db:
+        return ("ENABLE_FTS5",) in db.execute("PRAGMA compile_options").fetchall()

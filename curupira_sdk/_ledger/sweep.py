@@ -7,6 +7,7 @@ from functools import partial
 from .._base.clock import DAY, HOUR
 from .._rules.automations import Known, Sighting
 from . import rows
+from .schema import TITLED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,11 @@ def sweep(store: Store, now: float, last_sweep: float) -> None:
     old = f"started < ? AND serial NOT IN ({untold} AND pairs IS NOT NULL)"
     _some(store, "DELETE FROM", "curupira_attempts", "", old, due - _HISTORY_KEPT)
     store.write("DELETE FROM curupira_totals WHERE hour < ?", [int((due - _HISTORY_KEPT) // HOUR)])
+    _some(store, "DELETE FROM", "curupira_costs", "", "day < ?", int((due - _HISTORY_KEPT) // DAY))
+    untitled = "SET title = NULL, url = NULL, claim = NULL"  # which last as long as its attempts
+    _some(
+        store, "UPDATE", "curupira_tasks", untitled, f"{TITLED} AND since < ?", due - _HISTORY_KEPT
+    )
     for state, kept in _ITEMS_KEPT.items():
         old = f"pairs IS NOT NULL AND state = '{state}' AND since < ?"
         _some(store, "UPDATE", "curupira_tasks", "SET pairs = NULL", old, due - kept)

@@ -91,6 +91,27 @@ def every_wait() -> Iterator[Wait]:
         yield from filter(None, (_read(os.path.join(folder, name)) for name in sorted(names)))
 
 
+def pause_all(until: float | None) -> None:
+    """An operator's pause of everything is in the ledger. This is its copy for triggers with no
+    key. Version 1 has `until`, which is null if it lasts until `tasks resume`."""
+    os.makedirs(state_folder(), 0o700, exist_ok=True)
+    stored.write(_pause_file(), until=until)
+
+
+def resume_all() -> None:
+    with suppress(FileNotFoundError):
+        os.remove(_pause_file())
+
+
+def all_is_paused() -> bool:
+    until = stored.read(_pause_file()).get("until", 0)
+    return until is None or (isinstance(until, int | float) and now() < until)
+
+
+def _pause_file() -> str:
+    return os.path.join(state_folder(), "paused.json")
+
+
 def _read(path: str) -> Wait | None:
     """None if it is over, unreadable or from a wrong clock: asking early loses nothing."""
     members = {name: value for name, value in stored.read(path).items() if hasattr(Wait, name)}
