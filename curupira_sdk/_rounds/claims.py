@@ -44,6 +44,7 @@ class Steps:
             return "already claimed, so it runs only there"
         if found:
             return f"{found}, and will be offered again"
+        self._release_worktrees(row)
         row = row.but(budget=task.terms.get("budget", row.budget))
         rows.put(store, row.but(claim=self._begin(row, host).serial))
         if confirmed:
@@ -61,6 +62,14 @@ class Steps:
         limits = facts.of_limits(self._store, every, known)
         around = facts.around(self._store, every, row, limits, self._machine)
         return admission.obstacle(row, now(), around)
+
+    def _release_worktrees(self, row: Row) -> None:
+        """Of earlier agents that never ended. With other pairs, the task resumes in none."""
+        for earlier in history.agents_of(self._store, row) if row.claim else ():
+            if earlier.ended is None and earlier.id != self._id:
+                from .._agents import leftovers
+
+                leftovers.release(earlier.id)
 
     def _begin(self, row: Row, host: str = "") -> AttemptRecord:
         its = {x: getattr(row, x) for x in ("scope", "key", "budget", "lock", "lease_until")}
