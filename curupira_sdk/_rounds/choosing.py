@@ -48,6 +48,7 @@ class Choosing:
             from .intake import Intake
 
             self._intake = Intake(context, source, self._found)
+            poll.backlog = context.known.skipping
         self.awaiting_a_copy: list[Row] = []
         self.has_read_all = False  # so a key that the source has not given is gone
 

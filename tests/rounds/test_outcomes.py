@@ -2,7 +2,7 @@
 
 import pytest
 
-from curupira_sdk import Attempt, Cursor, Curupira, Failed
+from curupira_sdk import Attempt, Cursor, Curupira, Failed, Poll
 from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._ledger.sqlite import SQLite
 from curupira_sdk._rounds import lifecycle
@@ -149,6 +149,21 @@ class TestARetryByKey:
         host.run(size=1)
         operate(host, "tasks", "retry", "3")
         assert ids(host.run()) == ["3", "1", "2"]
+
+
+def test_a_trigger_is_told_when_it_reads_a_backlog(app):
+    told = []
+
+    @app.trigger(key="id")
+    def items(poll: Poll):
+        told.append(poll.backlog)
+        return []
+
+    host = FakeHost(app)
+    host.automation("a", items, task_backlog="skip")
+    host.run()
+    host.run()
+    assert told == [True, False]
 
 
 def test_a_dry_run_says_what_task_backlog_will_do(app, capsys):
