@@ -40,6 +40,14 @@ def test_running_each_task_once(tmp_path):
         write(tmp_path, "a.md")
 
 
+def test_a_note_whose_agent_failed_is_not_archived(tmp_path):
+    write(tmp_path, "a.md")
+    host = host_of("once.py", outcomes=True)
+    host.automation("a", "notes", folder=tmp_path)
+    assert len(host.run(agent=lambda task: 1 / 0)) == 1
+    assert (tmp_path / "a.md").exists()
+
+
 def test_when_an_agent_fails(tmp_path):
     def agent(task):
         if task.item["name"] == "bad.md":
