@@ -16,9 +16,7 @@ _ALPHANUMERIC = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789
 # Base64 is looked for in pieces that overlap, since programs wrap it into lines.
 _PIECE, _STEP, _SHORTEST_PIECE = 20, 16, 9
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
-# Few runs of these characters are as long as a piece, so most spellings need look only in those.
-_SHAPES = bytes(b" a"[byte in _ALPHANUMERIC + b"+/-_"] for byte in range(256))
-_LONG_RUN = re.compile(b"a" * _PIECE + b"a*")
+_WORD = 8  # bytes
 
 # Neither takes a quote or a backslash, so JSON stays JSON.
 _LOGIN = re.compile(rb'://([^\s/:"\\]{0,256})(?::([^\s/"\\]{1,512}))?@')
@@ -70,7 +68,7 @@ def _in_base64(raw: bytes) -> Iterator[bytes]:
 
 def passwords_in(data: bytes) -> Iterator[tuple[int, int]]:
     """Where each URL's password begins and ends, or the token that it has for a user's name."""
-    for login in _LOGIN.finditer(data):
+    for login in _LOGIN.finditer(data) if b"@" in data else ():
         if _TOKEN_AS_USER.fullmatch(login[1]):
             yield login.span(1)
         if login[2] not in (None, b"PASSWORD"):  # as in our own advice on writing one
@@ -83,20 +81,26 @@ def passwords_in(data: bytes) -> Iterator[tuple[int, int]]:
 
 
 class Search:
-    """For several spellings at once. `reach` is the most that one match can span."""
+    """For many spellings at once. `reach` is the most that one match can span.
+
+    A search for each would be slow. But wherever a long one lies, it covers a whole word of the
+    data, and the words can all be looked up in one call.
+    """
 
     def __init__(self, wanted: Iterable[bytes]) -> None:
         wanted = set(wanted)
-        self._runs = {one for one in wanted if _LONG_RUN.fullmatch(one.translate(_SHAPES))}
-        self._others = wanted - self._runs
+        self._short = {one for one in wanted if len(one) < 2 * _WORD - 1}
+        self._by_word: dict[int, list[bytes]] = {}
+        for one in wanted - self._short:
+            for start in range(_WORD):
+                self._by_word.setdefault(_words(one[start:])[0], []).append(one)
+        self._words = frozenset(self._by_word)
         self.reach = max(map(len, wanted), default=0) + _LONGEST_LOGIN
 
     def present(self, data: bytes) -> list[bytes]:
-        found = [one for one in self._others if one in data]
-        runs = _LONG_RUN.finditer(data.translate(_SHAPES)) if self._runs else ()
-        if joined := b" ".join({data[run.start() : run.end()] for run in runs}):
-            found += [one for one in self._runs if one in joined]
-        return found
+        words = self._words.intersection(_words(data)) if self._words else ()
+        likely = self._short.union(*(self._by_word[word] for word in words))
+        return [one for one in likely if one in data]
 
     def spans(self, data: bytes) -> list[tuple[int, int]]:
         """Every match, and every URL's password, in order. They may overlap."""
@@ -106,6 +110,10 @@ class Search:
             while (start := data.find(one, start + 1)) >= 0:
                 found.append((start, start + len(one)))
         return sorted(found)
+
+
+def _words(data: bytes) -> memoryview:
+    return memoryview(data)[: len(data) // _WORD * _WORD].cast("Q")
 
 
 class Masker:
