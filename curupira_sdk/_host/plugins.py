@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._base.redaction import remember
 from .._base.rules import MANIFEST_FILE, did_you_mean
 from .._display.text import UsageError
 from .automations import Automation
 from .host import DEFAULT_BATCH, Host
 from .process import Process, launcher
 from .session import Note
-
-_SECRET_NAME = re.compile("TOKEN|SECRET|PASSWORD|CREDENTIAL|_KEY$", re.IGNORECASE)
 
 
 @dataclass
@@ -40,9 +35,6 @@ class Plugin:
         return file if file.is_file() else None
 
     def launcher(self, timeout: float) -> AbstractContextManager[Callable[..., Process]]:
-        for name, value in {**os.environ, **self.variables}.items():
-            if _SECRET_NAME.search(name) and len(value) >= 8:
-                remember(value)  # an extension in another language may print it
         return launcher(self.argv, self.variables, timeout)
 
     @contextmanager

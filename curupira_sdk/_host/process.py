@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 from .._agents.host.facts import MODEL_VARIABLE
 from .._base.faults import FrameTooLarge
+from .._base.redaction import remember_variables
 from .._base.system import Group
 from .._display.text import UsageError, printable
 from ..framing import read_frame, write_frame
@@ -44,7 +45,8 @@ class _Tap(io.BufferedReader):
 class Process:
     def __init__(self, argv: Sequence[str], env: Mapping[str, str], timeout: float) -> None:
         self.timeout = timeout
-        self._tail = b""
+        self._tail, self._env = b"", env
+        remember_variables(env)  # an extension in another language may print one
         pipe = subprocess.PIPE
         try:
             self._group = Group(argv, guarded=False, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
@@ -73,7 +75,7 @@ class Process:
 
         is_first, self._pending = self._pending is None, in_background(talk)
         try:
-            return self._pending.result(self.timeout)
+            reply = self._pending.result(self.timeout)
         except TimeoutError:
             detail = f"No whole reply came within {self.timeout:g} s."
             if self._child.poll() is not None:
@@ -95,6 +97,9 @@ class Process:
             detail = "What came on stdout does not begin with eight hex digits."
             says = "invalid frame header"
             raise HostError("frame/header", detail, says, self._stdout.start) from None
+        if is_first:  # the reply to `initialize` names the variables that it reads as secrets
+            remember_variables(self._env, reply)
+        return reply
 
     def _ending(self) -> str:
         code = self._child.poll()

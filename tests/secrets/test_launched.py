@@ -121,3 +121,9 @@ def test_a_recording_has_the_name_of_a_variable_and_a_replay_fills_it_in(world):
     assert "masks $TRACKER_LOGIN. Supply it in the environment" in cli(*words).stderr
     done = cli(*words, env=world.env)
     assert (done.returncode, "6 passed" in done.stdout) == (0, True), done.stdout
+
+
+def test_try_masks_a_declared_variable_whose_name_says_nothing(tmp_path):
+    site = "site=http://me:made-up-site-2@127.0.0.1/"
+    done = cli("try", write_extension(tmp_path, FEED), "--set", site, env=VARIABLES)
+    assert "/file?t=**********" in done.stdout and "bWFkZS11cC10" not in done.stdout

@@ -51,7 +51,7 @@ class Launched(World):
         self.state = self.root / "state"
         self.env["CURUPIRA_SDK_STATE"] = str(self.state)
         self.env["PATH"] = f"{self.bin}:/usr/bin:/bin:{BIN}"
-        self.agent(shell='eval "$1"')
+        self.agent(shell='eval "$1"', session=False)
         self.argv = [sys.executable, write_extension(self.root, EXTENSION)]
 
     def offer(self, *titles, names="a", **options):
