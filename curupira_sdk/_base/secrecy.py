@@ -162,9 +162,6 @@ class Secrets:
             found.update(search.present(data))
         return {value for value, ways in spelt.items() if not found.isdisjoint(ways)}
 
-    def names_in(self, chunks: Iterable[bytes]) -> set[str]:
-        return {self.names[value] for value in self.values_in(chunks)}
-
 
 def is_plain(value: str) -> bool:
     """Whether masking it would spoil ordinary text: it is short, a word, a number or a path."""

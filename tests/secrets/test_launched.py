@@ -78,9 +78,7 @@ def test_an_agent_that_says_all_that_it_can_find_gives_nothing_away(launched):
     shown += [cli(*words.split(), env=launched.env).stdout for words in commands]
     assert all(shown[2:])
     shown += [
-        file.read_text("latin-1")
-        for file in launched.root.glob("state/[nlr]*s/**/*")
-        if file.is_file()
+        file.read_text("latin-1") for file in launched.root.glob("state/**/*") if file.is_file()
     ]
     assert [text for text in shown if any(f"made-up-{kind}" in text for kind in KINDS)] == []
 

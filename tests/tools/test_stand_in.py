@@ -267,7 +267,7 @@ def test_a_refusal_names_what_was_withheld_and_how_to_share_it(start, monkeypatc
     out, _ = start(f'echo "${{GITHUB_TOKEN-none}}"; {IS_REFUSED}').communicate()
     assert out.startswith(b"none\n")
     assert read().reason == (
-        "API Error: 429 The launcher withheld GITHUB_TOKEN from claude. If it logs in with that, "
+        "API Error: 429. The launcher withheld GITHUB_TOKEN from claude. If it logs in with that, "
         'set CURUPIRA_SDK_SHARE="GITHUB_TOKEN".'
     )
 

@@ -122,11 +122,11 @@ class Noting:
         withheld = self._secrets.withheld(self._agent, own=False)
         if withheld and (report["refused"] or any(name in reason for name in withheld)):
             name = withheld[0] if len(withheld) == 1 else "NAME"
-            reason += (
-                f" The launcher withheld {', '.join(withheld)} from {self._agent}. If it logs in "
+            reason = (reason and f"{reason.rstrip('.')}. ") + (
+                f"The launcher withheld {', '.join(withheld)} from {self._agent}. If it logs in "
                 f'with that, set {SHARE_VARIABLE}="{name}".'
             )
-        return reason.strip() or None
+        return reason or None
 
     def _finish(self, ended: dict[str, Any], **texts: str | None) -> None:
         try:  # short enough for the block that the first line has taken, on a full disk too
