@@ -208,7 +208,7 @@ def test_the_note_of_an_agent_in_a_shared_checkout_has_its_session_at_once(start
 
 def test_a_call_that_is_no_task_leaves_no_note(start, tmp_path):
     (tmp_path / "claude").unlink()
-    assert (start("--version").wait(), notes.any_left(), runs.starts()) == (127, False, 0)
+    assert (start("--version").wait(), runs.names_in(notes.folder()), runs.starts()) == (127, [], 0)
 
 
 def test_no_agent_starts_on_a_disk_that_has_no_room_for_its_note(start, tmp_path):
