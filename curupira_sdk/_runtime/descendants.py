@@ -7,8 +7,8 @@ there the first signal kills.
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal` would build its enums
 import os
-import signal
 import sys
 import time
 
@@ -45,14 +45,14 @@ class Descendants:
     def terminate(self) -> None:
         self._told, self._kills = time.monotonic(), 0
         self._look(own_children=True)
-        self._send(signal.SIGTERM)
+        self._send(_signal.SIGTERM)
 
     def is_over(self) -> bool:
         """After `terminate`, call it until it says so. It kills those that outstay their grace."""
         if self.left and time.monotonic() >= self._looked + STEP:
             self._look(own_children=self._whole)
             if self._looked >= self._told + self._grace:
-                self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
+                self._send(getattr(_signal, "SIGKILL", _signal.SIGTERM))
                 self._kills += 1
         return not self.left or self._kills >= (_KILLS if self._whole else 1)
 

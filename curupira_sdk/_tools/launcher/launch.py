@@ -17,6 +17,7 @@ from ..._base.redaction import DECLARATIONS
 from ..._base.rules import HOST_VERSION, NOTES_VARIABLE, RUN_VARIABLE, STATE_VARIABLE, state_folder
 from ..._base.secrecy import Secrets, notice
 from ..._display.text import UsageError, printable
+from ..ignored_keys import ignored_keys
 from . import programs, stand_in
 from .settings import Settings
 
@@ -46,6 +47,8 @@ def launch(args: list[str]) -> NoReturn:
         )
     tested = _check_version(host)
     variables, settings = programs.inherited_environment(), Settings(args)
+    for sentence in ignored_keys(settings.data):
+        _warn(f"{settings.path}: {sentence}")
     roots = settings.worktree_roots()
     # From here on, look at the state as the extensions will.
     os.environ.update({k: v for k, v in settings.variables().items() if k in _STATE_DEPENDS_ON})
