@@ -39,8 +39,9 @@ STEPS = [
 PRELUDE = f"""
 g() {{ {GIT} "$@" >&2 || :; }}
 leave() {{
-    at=$(git symbolic-ref -q HEAD >&2 || git grep -h text- HEAD || :)
-    if git "$@" >&2; then echo "$at" >> "$SEEN"; fi
+    was=$(git rev-parse HEAD); texts=$(git symbolic-ref -q HEAD >&2 || git grep -h text- HEAD || :)
+    g "$@"
+    [ $was = $(git rev-parse HEAD) ] || echo "$texts" >> "$SEEN"
 }}
 """
 # All that the agent could still get back with ordinary commands.

@@ -191,18 +191,20 @@ def test_files_in_a_submodule_that_is_not_checked_out_are_set_aside(clone):
     assert "not checked out" in kept.flaw
 
 
-def test_a_folder_that_cannot_be_read_is_not_passed_over(clone, monkeypatch):
+@pytest.mark.parametrize("setup", [":", f"mkdir closed; echo old > closed/a; {COMMIT}"])
+def test_a_folder_that_cannot_be_read_is_not_passed_over(clone, monkeypatch, setup):
     def listdir(path, real=os.listdir):
         """No permission stops root, so this stands in for one."""
         if str(path).endswith("task/closed") and not os.stat(path).st_mode & 0o700:
             raise PermissionError(13, "Permission denied")
         return real(path)
 
+    clone.sh(setup)
     work.begin(worktree := clone.worktree())
-    sh(worktree, "mkdir closed; echo fix > closed/a; echo b > b; chmod 0 closed")
+    sh(worktree, "mkdir -p closed; echo fix > closed/a; echo b > b; chmod 0 closed")
     with monkeypatch.context() as patch:
         patch.setattr(os, "listdir", listdir)
         patch.setattr(os, "access", lambda path, _: os.stat(path).st_mode & 0o700)
         kept = work.keep(worktree, "task")
-    assert (clone.changes(kept.commit), clone.aside()) == (["A b"], {"closed/a": "fix\n"})
+    assert "A b" in clone.changes(kept.commit) and clone.aside() == {"closed/a": "fix\n"}
     assert "closed (it cannot be read" in kept.flaw

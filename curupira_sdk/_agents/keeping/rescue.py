@@ -37,7 +37,10 @@ def _commits(place: Worktree, shelf: Shelf) -> str:
         history = History(git := Git(private), place.branch)
         tips = {git.find("HEAD"), *history.tips(), *history.stashes(())}
     refs = [shelf.ref("commits", tip) for tip in sorted(tips) if tip]
-    shelf.save(git)
+    try:
+        shelf.save(git)
+    except OSError as error:  # git collects them only after two weeks
+        raise OSError(f"no ref holds {listed(sorted(tips - {''}))}, since {error}") from None
     return listed(refs)
 
 

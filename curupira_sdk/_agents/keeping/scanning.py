@@ -105,8 +105,12 @@ class Scan:
         return folders
 
     def _hidden_in_tracked_folders(self) -> list[str]:
+        """Git passes over a `.git` there, and all of a folder that it cannot read."""
         parents = {name.rpartition("/")[0] for name in self.entries} - {""}
         folders = parents.union(*map(folders_of, parents))
+        for one in folders:
+            if not os.access(path := self._path(one), os.R_OK | os.X_OK) and os.path.isdir(path):
+                self.refused[one] = "it cannot be read"
         return [f"{one}/.git" for one in folders if self._has_git(one)]
 
     def _walk(self, folders: list[str], found: list[str]) -> None:
