@@ -139,8 +139,9 @@ def is_working(task_id: str) -> bool:
 
 
 def log_of(task_id: str) -> str | None:
-    """The log of an agent of that task that is at work."""
-    return next((file.members.get("log") for file in _files(task_id) if file.in_use), None)
+    """The log of the task's agent that is at work, or else of the last that was."""
+    files = sorted(_files(task_id), key=lambda x: (x.in_use, x.members.get("started") or 0))
+    return files[-1].members.get("log") if files else None
 
 
 def stop(task_id: str) -> bool:

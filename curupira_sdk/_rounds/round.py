@@ -91,6 +91,7 @@ class Round:
         if self._delivery:
             self._process.runner.attempt(self._delivery.close)
         self._source.close(result)
+        self._pairs = iter(())  # a generator that is left would slow the exit
 
     def _offers(self) -> Iterator[dict[str, str]]:
         self._remove_leftovers()
@@ -103,7 +104,7 @@ class Round:
             context.asks_source = not is_waiting
             self._delivery = Delivery(context, self._source, self._poll)
             yield from self._delivery.offers()
-        elif is_waiting:
+        elif is_waiting or self._is_paused():
             return
         elif trigger.hooks:
             for item, fields in self._source.read():
@@ -120,6 +121,13 @@ class Round:
             from .._agents import leftovers
 
             leftovers.remove()
+
+    def _is_paused(self) -> bool:
+        if self._poll.preview or not os.path.exists(os.path.join(state_folder(), "paused.json")):
+            return False
+        from . import waits
+
+        return waits.all_is_paused()
 
     def _is_waiting(self) -> bool:
         folder = pause_folder(self._process.extension, self._trigger.name)
