@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._agents.host.facts import MODEL_VARIABLE
+from .._agents.host import MODEL_VARIABLE
 from .._base.faults import FrameTooLarge
 from .._base.redaction import remember_variables
 from .._base.system import Group

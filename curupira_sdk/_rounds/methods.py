@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from .._agents.host import Host
+    from .._ledger.store import Store
     from .._runtime.dispatch import Dispatcher
     from .._triggers.registry import Registry
     from .._triggers.trigger import Trigger
@@ -115,20 +117,17 @@ class Methods:
 
     def refuse(self, trigger: Trigger, table: dict[str, Any]) -> None:
         """Raises ValidationError if a keyed automation may not start under this host."""
-        from .._agents.host import refusals
+        from .._agents import host
         from .._base.faults import LedgerBusy, LedgerError, OtherFormat
-        from .automation import Automation
-        from .edits import question
 
-        process = self._process
-        automation = Automation(process.extension, trigger, table)
-        check = partial(refusals.check, table, automation.policy)
+        process, found = self._process, host.current(table)
         try:
-            check(more=partial(question, process, automation, process.store(read_only=True)))
+            store = process.store(read_only=True)
+            return _check(found, process, trigger, table, store) if found else None
         except LedgerError as error:
             if isinstance(error, OtherFormat) or not isinstance(error, LedgerBusy):
                 raise ValidationError(str(error)) from None
-            check()  # the round asks the question, once the ledger is back
+        return _check(found, process, trigger, table, None) if found else None
 
     def _about(self, params: Any) -> dict[str, Any]:
         from .._triggers.about import about
@@ -183,6 +182,19 @@ class Methods:
         for _, round in self._rounds:
             if not round.over:
                 round.close()
+
+
+def _check(
+    host: Host, process: Process, trigger: Trigger, table: dict[str, Any], store: Store | None
+) -> None:
+    """With no `store` the ledger is busy, and the round asks about an edit once it is back."""
+    from .._agents.host import refusals
+    from .automation import Automation
+    from .edits import question
+
+    automation = Automation(process.extension, trigger, table)
+    edits = question(process, automation, store, host) if store and not host.fault else ()
+    refusals.check(host, table, automation.policy, edits)
 
 
 def _trigger_name(params: Any) -> str | None:

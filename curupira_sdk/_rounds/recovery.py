@@ -6,7 +6,6 @@ import os
 import sys
 from functools import partial
 
-from .._agents.runs import names_in
 from .._base.clock import HOUR, MINUTE, now
 from .._base.rules import RETRY_FINISHED, state_folder
 from .._ledger import rows
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
 
 
 def recover(context: Context) -> None:
-    if names_in(os.path.join(state_folder(), "pending")):  # most rounds need not load that module
+    pending = os.path.join(state_folder(), "pending")
+    if os.path.isdir(pending) and os.listdir(pending):  # most rounds need not load that module
         _take_verdicts(context)
     for row in [*_under_way(context)]:
         from .._rules import endings
@@ -68,13 +68,14 @@ def _under_way(context: Context) -> Iterator[Row]:
 
 def _with_true_lease(context: Context, row: Row) -> Row:
     """What this machine can tell is stored, so that the rule book and other machines go by it."""
+    from .._agents import notes
     from .._ledger import history
     from .._rules import endings
     from .presence import lease_of
 
     def store_it() -> Row:
         if (claim := history.of_row(store, row)) and rows.put(store, new):
-            store.save(claim.but(lease_until=lease))
+            store.save(claim.but(lease_until=lease, log=claim.log or notes.log_of(claim.id)))
         return rows.get(store, row.scope, row.key)
 
     store, claim = context.store, history.of_row(context.store, row)

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 from unittest import mock
 
-from .._agents.host.facts import MODEL_VARIABLE
+from .._agents.host import MODEL_VARIABLE
 from .._runtime.loop import Loop
 from .._runtime.runner import Runner
 from .._triggers.registry import Registry

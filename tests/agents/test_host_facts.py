@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
 from curupira_sdk import Curupira
-from curupira_sdk._agents import host
+from curupira_sdk._agents import host, watchers
 from curupira_sdk._agents.host.entries import matching
 from curupira_sdk._agents.host.settings import Arguments, Settings, Unreadable
 from curupira_sdk._base import system
@@ -130,6 +131,17 @@ def test_a_task_shows_as_another_child_or_a_worktree(
     if worktree:
         os.makedirs(found.automations[0].worktree("a task"))
     assert found.has_a_task() == expected
+
+
+@pytest.mark.parametrize(("command", "is_missed"), [("run --watch", True), ("run", False)])
+def test_a_bare_host_that_was_meant_to_go_on_is_missed(tmp_path, monkeypatch, command, is_missed):
+    bare = BareHost(tmp_path, monkeypatch, command)
+    host.current(TABLE)
+    monkeypatch.setenv("_CURUPIRA_SDK_CLOCK", "1000")
+    watchers.clear(str(bare.settings))  # as each round does
+    assert watchers.stopped() == []
+    bare.lives = False
+    assert [one.since > time.time() + 900 for one in watchers.stopped()] == [True] * is_missed
 
 
 def test_a_process_is_known_by_its_birth_until_it_ends(tmp_path):

@@ -10,6 +10,7 @@ import pytest
 
 from curupira_sdk._agents import host as hosts
 from curupira_sdk._agents.host import pending, record
+from curupira_sdk._agents.host.facts import Host
 from tests.agents.bare_host import TABLE, BareHost
 from tests.agents.clone import Clone
 
@@ -53,7 +54,7 @@ def test_a_row_that_stays_is_a_failure_at_the_next_round_of_one_worker(start):
 def test_another_hosts_round_decides_nothing(start):
     start().begin(ID)
     finish()
-    assert pending.verdict(ID, hosts.Host("1-2"), "a") is None
+    assert pending.verdict(ID, Host("1-2"), "a") is None
 
 
 @pytest.mark.parametrize("has_cleaned_up", [True, False])

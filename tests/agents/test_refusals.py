@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from curupira_sdk import ValidationError
-from curupira_sdk._agents.host import record, refusals
+from curupira_sdk._agents.host import current, record, refusals
 from curupira_sdk._base.system import processes
 from curupira_sdk._triggers.policy import Policy
 from tests.agents.bare_host import TABLE, BareHost
@@ -26,7 +26,7 @@ def start(tmp_path, monkeypatch):
 
 def refusal(table=TABLE, **more):
     try:
-        refusals.check(table, Policy(table, ()), **more)
+        refusals.check(current(table), table, Policy(table, ()), **more)
     except ValidationError as error:
         return str(error)
     return ""
@@ -69,15 +69,10 @@ def test_no_change_can_be_seen_in_a_shared_checkout(start):
 
 def test_a_dry_run_only_announces(start, capsys):
     start("run --dry-run", profile='provider = "codex"')
-    assert not refusal(more=lambda host: ["an edit"])
+    assert not refusal(more=["an edit"])
     first, second = capsys.readouterr().err.splitlines()
     assert first.startswith('automation "a" will be refused')
     assert ("sandbox" in first, second.endswith("an edit")) == (True, True)
-
-
-def test_with_no_host_nothing_is_refused(start):
-    start(profile='provider = "codex"').lives = False
-    assert not refusal(CAPPED)
 
 
 def test_what_cannot_be_read_or_kept_is_refused(start, tmp_path, monkeypatch):

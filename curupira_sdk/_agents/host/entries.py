@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from ..._base.digest import digest
-from ..._base.identity import worktree_suffix
 from ..._base.rules import DEFAULTS_KEY, TOML_DATE, is_finite
 
 TYPE_CHECKING = False
@@ -40,6 +39,8 @@ class Entry:
 
     def worktree(self, task_id: str) -> str:
         """Where the host would make that task's."""
+        from ..._base.identity import worktree_suffix
+
         name = f"{self.trigger_type.replace('/', '-')}-{worktree_suffix(task_id)}"
         return os.path.join(self.worktrees(), name)
 

@@ -1,8 +1,8 @@
-"""Finding the host among this process's ancestors, and what is known of it.
+"""What is known of a host that has been found.
 
 The host reads its settings once, and then validates every automation. So that is when they are
 read here too. For a host that runs tasks the facts are kept in `<state>/hosts/<token>`, which in
-version 1 has the arguments of `Host`. A token is a process's id and its birth, so the file counts
+version 1 has the arguments of `Host`. The file counts
 only while that very process lives.
 """
 
@@ -11,22 +11,18 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from ..._base.rules import state_folder
+from ..._base.rules import RUN_VARIABLE, state_folder
 from ..._base.system import processes
-from .. import runs, stored
+from .. import stored
 from .entries import Entry, matching
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
     from typing import Any
 
     from .settings import Arguments, Settings
 
-# Set by `FakeHost`, `try` and the harness. An agent that runs them has a host above it.
-MODEL_VARIABLE = "_CURUPIRA_SDK_MODEL"
 _COMMANDS = ("run", "tui", "validate")
-_MOST_ANCESTORS = 64
 
 
 class Host:
@@ -54,7 +50,7 @@ class Host:
     @property
     def launched(self) -> bool:
         """By `curupira-sdk host`."""
-        return bool(runs.current())
+        return bool(os.environ.get(RUN_VARIABLE))
 
     def automation(self, table: dict[str, Any]) -> Entry | None:
         return matching(self.automations, table)
@@ -70,11 +66,12 @@ class Host:
         if self.workers == 1:
             return False
         from ..._base.system import family
+        from ..runs import names_in
 
-        ours = {os.getpid(), *(pid for pid, _, _ in _ancestors())}
+        ours = {os.getpid(), *(pid for pid, _, _ in processes.ancestors())}
         if not ours.issuperset(family().get(int(self.token.partition("-")[0]), ())):
             return True
-        return any(runs.names_in(entry.worktrees()) for entry in self.automations)
+        return any(names_in(entry.worktrees()) for entry in self.automations)
 
     def settings(self) -> Settings:
         """As the file is now, which after `validate` may not be as the host has it."""
@@ -83,40 +80,7 @@ class Host:
         return Settings.read(self.settings_file, self.home)
 
 
-def current(table: dict[str, Any] | None = None) -> Host | None:
-    """The host that started this process, or None if none is found.
-
-    Given an automation's table, this reads the settings if no process has kept the facts. A host
-    that has no such automation is not ours: it has started an agent, which is running our tests.
-    """
-    if os.environ.get(MODEL_VARIABLE):
-        return None
-    for pid, birth, name in _ancestors():
-        if name.lower().startswith("curu"):  # `curu` too, and a download's longer name
-            if host := _kept(token := f"{pid}-{birth}"):
-                return host if table is None or host.automation(table) else None
-            if host := _look(pid, token, table):
-                return host if table is not None and (host.fault or host.automations) else None
-    return None
-
-
-def is_alive(token: str) -> bool:
-    """For any process of the machine on which that host ran."""
-    pid, _, birth = token.partition("-")
-    seen = processes.glance(int(pid)) if pid.isdecimal() else None
-    return seen is not None and seen[1] == birth
-
-
-def _ancestors() -> Iterator[tuple[int, str, str]]:
-    """The id, birth and name of each, nearest first. Wine has no `os.getppid`."""
-    seen = processes.glance(os.getpid())
-    for _ in range(_MOST_ANCESTORS):
-        if not (seen and (seen := processes.glance(pid := seen[0]))):
-            return
-        yield pid, *seen[1:]
-
-
-def _kept(token: str) -> Host | None:
+def kept(token: str) -> Host | None:
     members = stored.read(os.path.join(_folder(), token))
     try:
         return Host(token, **members["facts"])
@@ -124,7 +88,7 @@ def _kept(token: str) -> Host | None:
         return None
 
 
-def _look(pid: int, token: str, table: dict[str, Any] | None) -> Host | None:
+def look(pid: int, token: str, table: dict[str, Any] | None) -> Host | None:
     """None for another program of such a name, as an extension may be on Windows."""
     from .settings import Arguments
 
@@ -160,6 +124,10 @@ def _read(token: str, arguments: Arguments, table: dict[str, Any]) -> Host:
     if host.runs_tasks:
         try:
             _keep(token, facts | {"automations": [*map(vars, entries)]})
+            if not (host.finite or host.launched):  # the launcher has marked its own
+                from .. import watchers
+
+                watchers.mark(host.settings_file, token)
         except OSError as error:
             host.fault = f"nothing can be written in {_folder()} ({error.strerror})"
     return host
@@ -169,7 +137,7 @@ def _keep(token: str, facts: dict[str, Any]) -> None:
     os.makedirs(state_folder(), 0o700, exist_ok=True)
     os.makedirs(folder := _folder(), 0o700, exist_ok=True)
     for name in os.listdir(folder):
-        if not is_alive(name.partition(".")[0]):
+        if not processes.is_alive(name.partition(".")[0]):
             with suppress(OSError):
                 os.remove(os.path.join(folder, name))
     stored.write(os.path.join(folder, token), facts=facts)

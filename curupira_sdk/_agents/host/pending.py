@@ -28,9 +28,9 @@ from contextlib import suppress
 from ..._base.clock import DAY, MINUTE, now
 from ..._base.codec import decode, spaced
 from ..._base.rules import state_folder
+from ..._base.system.processes import is_alive
 from .. import runs
 from . import record
-from .facts import is_alive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -10,11 +10,10 @@ from ...errors import ValidationError
 from ...framing import log
 from ..readers import REPORT_A_COST, WRITE_KEYS
 from . import clones, record
-from .facts import current
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
     from ..._triggers.policy import Policy
@@ -28,17 +27,13 @@ if sys.platform == "win32":
 _ALSO_LETS_IT_WRITE = {"allow_all_tools": "allow_tools"}
 
 
-def check(
-    table: dict[str, Any], policy: Policy, more: Callable[[Host], Iterable[str]] = lambda _: ()
-) -> None:
+def check(host: Host, table: dict[str, Any], policy: Policy, more: Iterable[str] = ()) -> None:
     """For `trigger/validate`. Raises ValidationError with every reason, which a dry run only
-    logs. `more` gives the caller's own reasons, for a host whose settings could be read."""
-    if (host := current(table)) is None:
-        return
+    logs. `more` are the caller's own."""
     if host.fault:
         reasons = [f"{host.fault}, so a failed task could count as finished. Mend that."]
     else:
-        reasons = [*_reasons(host, table, policy), *more(host)]
+        reasons = [*_reasons(host, table, policy), *more]
     if reasons and host.dry_run:
         name = entry.name if (entry := host.automation(table)) else table.get("trigger_type")
         for reason in reasons:

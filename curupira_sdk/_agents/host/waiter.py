@@ -15,9 +15,9 @@ from ..._base.codec import decode, spaced
 from ..._base.identity import as_values
 from ..._base.rules import RETRY_FINISHED
 from ..._base.system import detach
+from ..._base.system.processes import is_alive
 from ...framing import log
 from . import pending
-from .facts import is_alive
 
 _ROUNDS_FIRST = 10.0  # seconds; while a host polls, its hooks never overlap
 _LONGEST_SETTLING = 15 * 60.0
