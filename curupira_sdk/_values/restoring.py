@@ -55,7 +55,16 @@ def hints_for(
                 hints["validate"] = hint
     if classes:
         hints["classes"] = classes
+    if type(item) is not dict and all(map(_is_solid, data.values())):
+        return hints  # a reading may keep thousands of such items, so they are not searched
     return hints | _note_gaps(data, classes, declared)
+
+
+def _is_solid(data: Any) -> bool:
+    """Whether it is neither a gap, nor has a table that might hold one."""
+    if type(data) is list:
+        return all(type(part) not in (list, dict) for part in data)
+    return data is not None and type(data) is not dict
 
 
 def _note_gaps(data: Any, classes: dict[str, str], declared: Declared) -> dict[str, Any]:
