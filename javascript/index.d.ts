@@ -32,7 +32,7 @@ export interface Poll {
 export interface Attempt {
   /** 1 for a key's first attempt, and one more for each retry, veto or repeat. */
   readonly number: number;
-  /** "unknown" unless both `wrap` and `curupira-sdk host` are used; `null` in `onStarted`. */
+  /** "unknown" without `wrap`, or with neither a `task_key` nor the launcher; `null` in `onStarted`. */
   readonly outcome: "succeeded" | "failed" | "interrupted" | "unknown" | null;
   /** The agent's exit status; negative if a signal ended it. */
   readonly exitCode: number | null;

@@ -29,7 +29,6 @@ if TYPE_CHECKING:
         budget: str  # which starts count against those two
         must_change: bool
         lock: str
-        shared: bool  # tasks share one checkout, so no outcome can be known
 
 
 class Stamped:

@@ -108,7 +108,7 @@ class FakeHost:
         batch_size: The most items that one automation gives in a round.
         state: A folder or PostgreSQL URL for the ledger. By default, a scratch folder.
         outcomes: Be `curupira-sdk host`, so that hooks and retries know how each agent ended.
-            Otherwise it is the bare host, under which every outcome is unknown.
+            Otherwise every outcome is unknown, as under a host that the SDK cannot find.
         worktrees: Give each task a real git worktree, in a scratch clone of `remote()`.
 
     Attributes:
