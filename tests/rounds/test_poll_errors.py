@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from curupira_sdk._agents.host import Host
+from curupira_sdk._agents.host.facts import Host
 from tests.agents.bare_host import TABLE, BareHost
 from tests.support.tools import Served, cli_in_process
 
