@@ -178,3 +178,17 @@ def test_a_secret_that_is_split_between_events_leaves_the_log(tmp_path):
     mask_joined(str(log), "gemini", Secrets({"GEMINI_API_KEY": TOKEN}).mask)
     assert list(readable(log)) == ["First words.", "[tool] ls", "It is **********.", "a warning"]
     assert log.read_text().splitlines()[:3] == untouched
+
+
+@pytest.mark.slow
+def test_a_round_that_reads_a_secret_and_says_nothing_loads_no_masking(run, spawn):
+    (run / redaction.DECLARATIONS).write_text('"LOGIN"\n')  # as `validate` has left it
+    source = """
+    @app.trigger
+    def items(token: Secret = Secret.env("LOGIN")):
+        yield {"loaded": " ".join(sys.modules)}
+    """
+    extension = spawn(source, LOGIN=TOKEN)
+    (pair,) = extension.call("trigger/poll", {"trigger_type": "items", "automation": {}})["values"]
+    assert "_base.redaction" in pair["value"]
+    assert "_base.secrecy" not in pair["value"] and "_base.masking" not in pair["value"]

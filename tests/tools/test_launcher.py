@@ -38,7 +38,7 @@ def hook(name, read):
     return handle
 
 app.on("trigger/onStarted", hook("started", notes.place))
-read = lambda id: vars(notes.read(id, shared_checkout=False))
+read = lambda id: vars(notes.read(id))
 app.on("trigger/onFinished", hook("finished", read))
 """
 # It tells its process id and the stand-in's, and waits to be let go.

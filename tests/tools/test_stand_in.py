@@ -73,7 +73,7 @@ def start(tmp_path, monkeypatch):
 
 
 def read():
-    return notes.read(TASK, shared_checkout=False)
+    return notes.read(TASK)
 
 
 def ending():
