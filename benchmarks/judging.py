@@ -28,7 +28,8 @@ def done(item: dict, attempt: Attempt):
 
 app.run()
 """
-AGENT = """echo '{"sessionID": "s"}'; [ "$1" = --version ] || echo work > file"""
+AGENT = """[ "$1" = --version ] && exec echo 1.0.0
+echo '{"sessionID": "s"}'; echo work > file"""
 
 
 def set_up(python: Path, home: Path) -> None:

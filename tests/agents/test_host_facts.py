@@ -110,7 +110,11 @@ def test_the_facts_outlast_an_edit_and_count_only_while_that_host_lives(tmp_path
     second = BareHost(tmp_path, monkeypatch, "tui", workers=3)  # with the same process id
     assert (host.current(), host.is_alive(token)) == (None, False)
     assert (host.current(TABLE).workers, host.current().finite) == (3, False)
-    assert os.listdir(tmp_path / "state/hosts") == [second.token]
+    assert {*os.listdir(tmp_path / "state/hosts")} == {token, second.token}
+    os.utime(tmp_path / "state/hosts" / token, (0, 0))
+    third = BareHost(tmp_path, monkeypatch)
+    host.current(TABLE)
+    assert {*os.listdir(tmp_path / "state/hosts")} == {second.token, third.token}
 
 
 @pytest.mark.parametrize(

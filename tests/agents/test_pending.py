@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -158,6 +159,8 @@ def test_a_new_task_clears_the_room_that_a_dead_host_reserved(start):
     start().begin(ID)
     finish()
     pending.reserve(hosts.current(), "unused", {}, None)
+    for name in (ID, "unused"):
+        os.utime(os.path.join(pending.folder(), name), (time.time() - 2 * 86400,) * 2)
     start()
     pending.reserve(hosts.current(TABLE), "new", {}, None)
     assert sorted(os.listdir(pending.folder())) == [ID, "new"]

@@ -9,8 +9,10 @@ only while that very process lives.
 from __future__ import annotations
 
 import os
+import time
 from contextlib import suppress
 
+from ..._base.clock import DAY
 from ..._base.rules import RUN_VARIABLE, state_folder
 from ..._base.system import processes
 from .. import stored
@@ -81,7 +83,9 @@ class Host:
 
 
 def kept(token: str) -> Host | None:
-    members = stored.read(os.path.join(_folder(), token))
+    members = stored.read(path := os.path.join(_folder(), token))
+    with suppress(OSError):
+        os.utime(path)
     try:
         return Host(token, **members["facts"])
     except (KeyError, TypeError):
@@ -133,13 +137,18 @@ def _read(token: str, arguments: Arguments, table: dict[str, Any]) -> Host:
     return host
 
 
+def is_abandoned(path: str, token: str) -> bool:
+    """A host in another container seems to have gone, though it still uses its files."""
+    return os.path.getmtime(path) < time.time() - DAY and not processes.is_alive(token)
+
+
 def _keep(token: str, facts: dict[str, Any]) -> None:
     os.makedirs(state_folder(), 0o700, exist_ok=True)
     os.makedirs(folder := _folder(), 0o700, exist_ok=True)
     for name in os.listdir(folder):
-        if not processes.is_alive(name.partition(".")[0]):
-            with suppress(OSError):
-                os.remove(os.path.join(folder, name))
+        with suppress(OSError):
+            if is_abandoned(path := os.path.join(folder, name), name):
+                os.remove(path)
     stored.write(os.path.join(folder, token), facts=facts)
 
 

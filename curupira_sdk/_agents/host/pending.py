@@ -31,6 +31,7 @@ from ..._base.rules import state_folder
 from ..._base.system.processes import is_alive
 from .. import runs
 from . import record
+from .facts import is_abandoned
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def reserve(host: Host, task_id: str, pairs: dict[str, str], worktree: str | Non
     for name in runs.names_in(folder()):
         with suppress(OSError):
             left = _read(name)
-            is_unused = left and "end" not in left and not is_alive(left["host"])
+            is_unused = left and "end" not in left and is_abandoned(_path(name), left["host"])
             if is_unused or os.path.getmtime(_path(name)) < time.time() - _KEPT:
                 discard(name)
     begun = {"host": host.token, "started": now(), "worktree": worktree}

@@ -55,5 +55,5 @@ def _is_left_to_us(task_id: str) -> bool:
         waited = time.monotonic() - began
         if (waited > _ROUNDS_FIRST or not is_alive(host)) and pending.verdict(task_id):
             return True
-        time.sleep(min(0.02 + waited / 10, 1))
+        time.sleep(min(0.02 + waited / 10, 0.25))
     return False
