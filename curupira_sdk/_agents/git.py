@@ -140,8 +140,9 @@ class Git:
 
 
 def _environment() -> dict[str, str]:
-    env = secrets.known().environment(keep_guessed=False)
+    env = secrets.known().environment()
     env = {name: value for name, value in env.items() if name not in _ELSEWHERE}
     # A relative folder on PATH would be looked for among the agent's files.
-    env["PATH"] = os.pathsep.join(filter(os.path.isabs, os.get_exec_path(env)))
+    folders = (one.strip('"') for one in os.get_exec_path(env))
+    env["PATH"] = os.pathsep.join(filter(os.path.isabs, folders))
     return env | _VARIABLES

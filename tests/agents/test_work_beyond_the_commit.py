@@ -121,6 +121,11 @@ def test_commits_that_it_merged_discarded_or_only_read_fail_nothing(clone, agent
     assert attempt(clone.worktree(), agent=agent).flaw is None
 
 
+def test_commits_that_the_hook_left_behind_are_not_the_agents(clone):
+    kept = attempt(clone.worktree(), f"{FIX}; git switch -qc side HEAD^", "echo a > a")
+    assert (clone.changes(kept.commit), kept.flaw) == (["A a"], None)
+
+
 @pytest.mark.parametrize("before", [":", "git switch -q --detach", "git switch -qc my/side"])
 def test_a_stash_of_this_worktree_is_kept_and_named(clone, before):
     worktree, other = clone.worktree(), clone.worktree("other")

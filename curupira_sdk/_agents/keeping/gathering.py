@@ -47,7 +47,8 @@ class Gathering:
     def _commits(self, git: Git, given: Given, head: str, commit: str) -> None:
         history, base = History(git, self._place.branch), given.get("base")
         known = [commit, base] if base else [commit]
-        tips = sorted(tip for tip in history.tips() - {head, base} if history.has_own(tip, *known))
+        new = history.tips() - {head, base, *given.get("tips", ())}
+        tips = sorted(tip for tip in new if history.has_own(tip, *known))
         refs = {tip: self.shelf.ref("commits", tip) for tip in tips}
         lacking = [ref for tip, ref in refs.items() if not history.is_in(tip, commit)]
         if lacking:

@@ -7,6 +7,7 @@ version 1 it has the following, of which SDK 0.4.0 wrote the first two:
     left        those that `on_started` left uncommitted: path, mode and id
     base        HEAD
     stamps      what git did not take even then: path, size and time
+    tips        where HEAD had been before
     stashes     those that the clone had
     trusted     see `trust`
     inside      the same for each submodule that was checked out, by its path
@@ -59,10 +60,12 @@ def look(git: Git, trusted: list[str]) -> Given:
 
 
 def note_first(place: Worktree) -> None:
-    stored.write(path := os.path.join(private := place.private(), _NAME))  # so no later start is it
+    path = os.path.join(private := place.private(), _NAME)
+    stored.write(path)  # first, so that no later start can pass for this one
     git = Git(private, place.path)
     others = (given["trusted"] for given in map(read, place.all_private()) if "trusted" in given)
-    stored.write(path, **look(git, trust.at_start(git, place.common, others)))
+    given = look(git, trust.at_start(git, place.common, others))
+    stored.write(path, **given, tips=sorted(history.History(git, place.branch).tips()))
 
 
 def note_again(place: Worktree, earlier: Given) -> None:
