@@ -60,8 +60,9 @@ class Attempt:
 
     Attributes:
         number: 1 for a key's first attempt, and one more for each retry, veto or repeat.
-        outcome: `"succeeded"`, `"failed"` or `"interrupted"` under `curupira-sdk host`, and
-            otherwise `"unknown"`. It is `None` in `on_started`.
+        outcome: `"succeeded"`, `"failed"` or, under `curupira-sdk host`, `"interrupted"`. It is
+            `"unknown"` for a task with no key under the bare host, or where no host is found. It
+            is `None` in `on_started`.
         exit_code: The agent's exit status; negative if a signal ended it.
         final: True when no further attempt is planned. It is `None` in `on_started`.
         started: When the task was claimed, in UTC.
@@ -74,6 +75,8 @@ class Attempt:
         tokens: Those read and written, as the agent reported them.
         log: The file that holds the agent's output for 7 days. Nothing in it is masked.
         commit: The worktree's files as the agent left them, kept in `checkout` for 30 days.
+            If it lacks some of the work, the attempt has failed. It is `None` if the work holds a
+            secret.
         changed: Whether those differ from the files that the agent was given.
         checkout: The host's clone, which outlasts the worktree.
         base: The commit at which the agent began, so `base..commit` is all that it did. It is
