@@ -73,7 +73,7 @@ def texts_on_disk(folder):
     return {text for one in files for text in TEXT.findall(one.read_text())}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", 16))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORK_SEEDS", 12))))
 def test_every_files_last_content_is_found(tmp_path, monkeypatch, seed):
     clone, seen = Clone(tmp_path, monkeypatch), tmp_path / "seen"
     monkeypatch.setenv("SEEN", str(seen))

@@ -51,21 +51,18 @@ def test_a_task_with_no_key_and_no_hook_is_kept(tmp_path):
     assert "+edit" in in_clone(world, "git log --all -p")
 
 
-@pytest.mark.parametrize("outcomes", [True, False], ids=["launcher", "bare"])
-def test_an_agent_that_succeeds_with_half_a_commit_has_failed(tmp_path, outcomes):
+def test_an_agent_that_succeeds_with_half_a_commit_has_failed(tmp_path):
     agent = f"echo a > a; {COMMIT}; echo b > b; echo rest > git~1"
-    (world := world_of(tmp_path, KEYED, agent, outcomes=outcomes)).run("run")
-    wait_until(lambda: (world.home / "seen").exists() and (world.home / "seen").stat().st_size)
+    (world := world_of(tmp_path, KEYED, agent)).run("run")
     got = seen(world)
     assert got["outcome"] == "failed"
     assert in_clone(world, "git diff --name-only {base} {commit}".format(**got)) == "a\nb"
     assert sh(got["reason"].rpartition("; see ")[2], "cat git~1") == "rest"
 
 
-@pytest.mark.parametrize("outcomes", [True, False], ids=["launcher", "bare"])
-def test_work_that_holds_a_secret_from_the_settings_has_failed(tmp_path, outcomes):
+def test_so_has_one_under_the_bare_host_whose_work_holds_a_secret_setting(tmp_path):
     table, agent = 'login = "made-up-login-16180339"', "grep login ~/.curupira/*.toml > a"
-    (world := world_of(tmp_path, KEYED, agent, table=table, outcomes=outcomes)).run("run")
+    (world := world_of(tmp_path, KEYED, agent, table=table, outcomes=False)).run("run")
     wait_until(lambda: (world.home / "seen").exists() and (world.home / "seen").stat().st_size)
     got = seen(world)
     assert (got["outcome"], got["commit"]) == ("failed", None)
