@@ -68,7 +68,8 @@ class Attempt:
         started: When the task was claimed, in UTC.
         branch: The task's git branch.
         worktree: The folder that the agent works in. The host removes it, and the branch,
-            after `on_finished`, so the folder is gone when that hook is tried again.
+            after `on_finished`, so the folder is gone when that hook is tried again. Under the bare
+            host it is `None` in `on_finished`.
         summary: The agent's last message, at most 8,000 characters, with secrets masked.
         reason: Why the attempt did not succeed, with secrets masked.
         cost: US dollars, as the agent reported them.

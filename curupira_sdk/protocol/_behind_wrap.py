@@ -18,7 +18,7 @@ class Attempt(_Addition):
     number: int
     """1 for a key's first attempt, and one more for each retry, veto or repeat."""
     outcome: Literal["succeeded", "failed", "interrupted", "unknown"] | None
-    """Null in onStarted. It is "unknown" where neither the launcher nor the host can tell."""
+    """Null in onStarted. It is "unknown" if the SDK could not learn it."""
     exit_code: int | None
     """The agent's exit status; negative if a signal ended it."""
     final: bool | None
