@@ -22,6 +22,7 @@ _PASSING = {
     sqlite3.SQLITE_PROTOCOL,
 }
 _NO_ACCESS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM}
+_BLANKS = {None: "NULL", "": "''", 0: "0"}
 
 
 class SQLite(Database):
@@ -79,6 +80,10 @@ class SQLite(Database):
         tables, _ = self.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
         return {name for (name,) in tables}
 
+    def take_over(self) -> None:
+        self.execute("PRAGMA secure_delete = OFF")  # the copy has it all anyway
+        self.execute("PRAGMA cache_size = -64000")
+
     def back_up(self) -> str:
         from .sqlite_file import copy_file
 
@@ -96,8 +101,14 @@ class SQLite(Database):
             raise self._explain(error) from None
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
-        self.execute_many(f'INSERT INTO {table} ("{names}") VALUES ({marks})', rows)
+        # Binding is most of the cost, so a column that is blank in every row is a literal.
+        found = dict(zip(columns, zip(*rows, strict=True), strict=False))
+        bound = {name: x for name, x in found.items() if x[0] or x.count(x[0]) < len(x)}
+        marks = ["?" if name in bound else _BLANKS[x[0]] for name, x in found.items()]
+        names = '", "'.join(columns)
+        sql = f'INSERT INTO {table} ("{names}") VALUES ({", ".join(marks)})'
+        if found:
+            self.execute_many(sql, zip(*bound.values(), strict=True))
 
     def set_format(self) -> None:
         self.execute(f"PRAGMA user_version = {FORMAT}")

@@ -3,6 +3,7 @@
 A task lay in `tasks`, `details` and `extras`, an attempt in `history` and `attempts`, and all else
 in `records`, as JSON. Each release wrote only the tables that it knew, so any but `tasks` and
 `scopes` may be missing, and a task's details count only while their revision is the row's own.
+JSON is read in Python, since neither database reads all that Python writes.
 """
 
 from __future__ import annotations
@@ -11,11 +12,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import count
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from ..._base.attempt import OF_ITS_END, AttemptRecord
 from ..._base.clock import SKEW, now
-from ..._base.codec import decode, spaced
+from ..._base.codec import decode
 from ..._base.digest import digest
 from ..._base.identity import task_id
 from ..._base.record import Record
@@ -32,8 +33,8 @@ from ..queue import Feed
 from ..scopes import Scope
 from ..store import Store
 
-_R = TypeVar("_R", bound=Record)
 Members = dict[str, Any]
+Records = dict[str, dict[tuple[str, str], Members]]  # by kind, and then by owner and name
 Progress = Callable[[str, int, int], None]  # a step, how much of it is done, and how much there is
 
 _ADDED = {  # after 0.2.0, with the columns that are read here
@@ -50,17 +51,44 @@ _ADDED = {  # after 0.2.0, with the columns that are read here
     "additions": "version INTEGER",
 }
 _TABLES = ("scopes", "tasks", *_ADDED)
-_ATTEMPTS = """SELECT scope, key, attempt, id, started, seconds, outcome, exit_code, branch, budget,
-    machine, lock_value, until, cost, data FROM curupira_old_history
-    LEFT JOIN curupira_old_attempts USING (scope, key, id, started) ORDER BY started, attempt"""
-_TASKS = """SELECT t.scope, t.key, coalesce(ended_as, state), attempt, offer, failures, since,
-    until, coalesce(pairs, item), note, t.revision, budget, offered_until, d.data, x.data,
-    (SELECT max(serial) FROM curupira_attempts a WHERE a.scope = t.scope AND a.key = t.key)
-    FROM curupira_old_tasks t LEFT JOIN curupira_old_details d USING (scope, key, revision)
-    LEFT JOIN curupira_old_extras x USING (scope, key) ORDER BY t.scope, t.key"""
+
+_OF_ATTEMPT = {
+    **{name: name for name in ("scope", "key", "id", "started", "seconds", "outcome", "cost")},
+    **{name: name for name in ("exit_code", "branch", "data")},
+    "number": "attempt",
+    "machine": "coalesce(machine, '')",
+    "lock": "coalesce(lock_value, '')",
+    "lease_until": "coalesce(until, 0)",
+    "budget": "CASE outcome WHEN 'vetoed' THEN '' ELSE budget END",
+    "ended": "started + CASE WHEN outcome <> 'unknown' THEN coalesce(seconds, 0) ELSE seconds END",
+}
+_ATTEMPTS = """curupira_old_history LEFT JOIN curupira_old_attempts USING (scope, key, id, started)
+    ORDER BY started, attempt"""
+_OF_TASK = {
+    **{x: f"t.{x}" for x in ("scope", "key", "state", "attempt", "offer", "since", "revision")},
+    "remark": "note",
+    "claim": "(SELECT max(serial) FROM curupira_attempts WHERE scope = t.scope AND key = t.key)",
+}
+_OF_LIVE_TASK = _OF_TASK | {
+    "state": "coalesce(ended_as, state)",
+    "pairs": "coalesce(pairs, item)",
+    "budget": "coalesce(budget, '')",
+    "offered_until": "CASE state WHEN 'offered' THEN until ELSE coalesce(offered_until, 0) END",
+    "lease_until": "CASE state WHEN 'started' THEN until ELSE 0 END",
+    "wait_until": "CASE WHEN state IN ('vetoed', 'retry') THEN until ELSE 0 END",
+    "hook_at": "CASE state WHEN 'finishing' THEN until ELSE 0 END",
+    "hook_tries": "CASE WHEN state IN ('finishing', 'finished') THEN failures ELSE 0 END",
+    "vetoes": "CASE WHEN state IN ('finishing', 'finished') THEN 0 ELSE failures END",
+    "data": "d.data",
+    "extras": "x.data",
+}
+_TASKS = """curupira_old_tasks t LEFT JOIN curupira_old_details d USING (scope, key, revision)
+    LEFT JOIN curupira_old_extras x USING (scope, key)"""
+_IS_AT_REST = "state = 'finished' AND d.data IS NULL"  # as most are, a week after their end
+
 # PostgreSQL rounds a time that SQLite cuts short.
 _HOUR = "(CAST(started AS BIGINT) - CAST(CAST(started AS BIGINT) > started AS INTEGER)) / 3600"
-_IN_SQL = (
+_LAST_STEPS = (
     "INSERT INTO curupira_scopes SELECT * FROM curupira_old_scopes",
     """INSERT INTO curupira_queue (scope, key, feed, place, since, lock, pairs)
     SELECT scope, key, feed, place, since, lock_value, pairs FROM curupira_old_queue""",
@@ -69,25 +97,18 @@ _IN_SQL = (
     f"""INSERT INTO curupira_totals SELECT {_HOUR}, scope, outcome, count(*),
     coalesce(sum(cost), 0), count(cost), 0 FROM curupira_attempts WHERE outcome IS NOT NULL
     GROUP BY 1, 2, 3""",
+    *(f"DROP TABLE curupira_old_{table}" for table in _TABLES),
 )
-_TIMERS = {  # what `until` was
-    "offered": "offered_until",
-    "started": "lease_until",
-    "vetoed": "wait_until",
-    "retry": "wait_until",
-    "finishing": "hook_at",
-}
 
 
 def leases(database: Database) -> dict[str, float]:
     """When the lease ends of each key whose agent may be working, also after `tasks skip`."""
-    sources = ["SELECT key, since, until FROM curupira_tasks WHERE state = 'started'"]
+    found = "SELECT key, since, until FROM curupira_tasks WHERE state = 'started'"
     if "curupira_attempts" in database.names():
-        sources.append(
-            "SELECT key, started, until FROM curupira_attempts JOIN curupira_history USING (scope, "
-            "key, id, started) WHERE seconds IS NULL AND coalesce(outcome, 'unknown') = 'unknown'"
-        )
-    sql = f"SELECT key, until FROM ({' UNION ALL '.join(sources)}) x WHERE since < ? AND until > ?"
+        found += """ UNION ALL SELECT key, started, until FROM curupira_attempts
+            JOIN curupira_history USING (scope, key, id, started)
+            WHERE seconds IS NULL AND coalesce(outcome, 'unknown') = 'unknown'"""
+    sql = f"SELECT key, until FROM ({found}) x WHERE since < ? AND until > ?"
     return dict(database.execute(sql, (now() + SKEW, now()))[0])
 
 
@@ -96,96 +117,94 @@ def migrate(database: Database, store: Store, progress: Progress) -> dict[str, s
     for table, columns in _ADDED.items():
         store.write(f"CREATE TABLE IF NOT EXISTS curupira_{table} ({columns})")
     for name in database.names():
-        if (old := name.removeprefix("curupira_")).removesuffix("_pkey") in _TABLES:
-            store.write(f"ALTER TABLE {name} RENAME TO curupira_old_{old}")
+        if name.removesuffix("_pkey") in (f"curupira_{table}" for table in _TABLES):
+            store.write(f"ALTER TABLE {name} RENAME TO {name.replace('_', '_old_', 1)}")
     for statement in schema.CREATE_TABLES:
         store.write(statement)
-    records: dict[str, dict[tuple[str, str], Members]] = defaultdict(dict)
+    records: Records = defaultdict(dict)
     for owner, kind, name, data in store.read("SELECT * FROM curupira_old_records"):
         records[kind][owner, name] = _members(data)
+    hosts = [name for _, name in records["host"]]
+    hosts += (name for (name,) in store.read("SELECT DISTINCT holder FROM curupira_old_tasks"))
 
-    def copy(kind: type[Record], table: str, sql: str, convert: Callable[..., Any]) -> None:
-        defaults = {name: getattr(kind, name) for name in kind.__annotations__}
-        columns = itemgetter(*defaults)
-        done, ((total,),) = 0, store.read(f"SELECT count(*) FROM curupira_old_{table}")
-        for page in database.pages(sql):
-            new = [columns(defaults | vars(record)) for record in convert(page)]
-            database.load(kind.TABLE, [*defaults], new)
-            progress(kind.TABLE.removeprefix("curupira_"), done := done + len(page), total)
-
-    serials, under_way = count(1), list[tuple[Row, Members]]()
-    copy(AttemptRecord, "history", _ATTEMPTS, lambda page: map(_attempt, page, serials))
-    indexes = dict(zip(schema.INDEXES, schema.CREATE_INDEXES, strict=True))
-    store.write(indexes.pop("curupira_of_key"))  # to find each task's latest
-    copy(Row, "tasks", _TASKS, lambda page: _tasks(page, records["key"], under_way))
-    for statement in _IN_SQL:
-        store.write(statement)
-    hosts = [name for (name,) in store.read("SELECT DISTINCT holder FROM curupira_old_tasks")]
-    steps = [f"DROP TABLE curupira_old_{table}" for table in _TABLES] + [*indexes.values()]
-    for done, statement in enumerate(steps, 1):
-        store.write(statement)
-        progress("indexes", done, len(steps))
+    under_way = _copy_in_bulk(database, store, progress)
     for row, ending in under_way:
         rows.put(store, row.but(revision=0, claim=_claim(store, row, ending).serial))
+    sql = "UPDATE curupira_tasks SET suffix = ? WHERE scope = ? AND key = ?"
+    store.write_many(sql, [(old["suffix"], *key) for key, old in records["key"].items()])
     for record in (*_small(records), *_automations(store, records)):
         store.save(record)
-    return {digest(name): name for name in (*hosts, *(name for _, name in records["host"])) if name}
+    return {digest(name): name for name in hosts if name}
 
 
-def _members(data: str) -> Members:
+def _copy_in_bulk(database: Database, store: Store, progress: Progress) -> list[Any]:
+    """Returns the rows that must point at a certain attempt, each with its ending."""
+
+    def read(step: str, columns: Members, source: str) -> Iterator[list[Members]]:
+        done, ((total,),) = 0, store.read(f"SELECT count(*) FROM curupira_old_{step}")
+        for page in database.pages(f"SELECT {', '.join(columns.values())} FROM {source}"):
+            yield [dict(zip(columns, old, strict=True)) for old in page]
+            progress(step, done := done + len(page), total)
+
+    def load(kind: type[Record], page: list[Members]) -> None:
+        defaults = {name: getattr(kind, name) for name in kind.__annotations__}
+        columns = itemgetter(*defaults)
+        database.load(kind.TABLE, [*defaults], [columns(defaults | one) for one in page])
+
+    serials, under_way = count(1), []
+    for page in read("history", _OF_ATTEMPT, _ATTEMPTS):
+        load(AttemptRecord, [_attempt(old, next(serials)) for old in page])
+    indexes = dict(zip(schema.INDEXES, schema.CREATE_INDEXES, strict=True))
+    store.write(indexes.pop("curupira_of_key"))  # to find each task's latest
+    for page in read("tasks", _OF_LIVE_TASK, f"{_TASKS} WHERE NOT ({_IS_AT_REST})"):
+        found = [*map(_task, page)]
+        under_way += [pair for pair in found if pair[1] is not None]
+        load(Row, [vars(row) for row, ending in found if ending is None])
+    others = {name: getattr(Row, name) for name in Row.__annotations__ if name not in _OF_TASK}
+    names, values = ", ".join([*_OF_TASK, *others]), [*_OF_TASK.values(), *"?" * len(others)]
+    source = f"SELECT {', '.join(values)} FROM {_TASKS} WHERE {_IS_AT_REST}"
+    store.write(f"INSERT INTO curupira_tasks ({names}) {source}", [*others.values()])
+    for done, statement in enumerate(steps := [*_LAST_STEPS, *indexes.values()], 1):
+        store.write(statement)
+        progress("sums and indexes", done, len(steps))
+    return under_way
+
+
+def _members(data: str | None) -> Members:
+    members: Members = decode(data) if data else {}
+    return _whole(members) if data and "\\ud" in data else members
+
+
+def _whole(members: Members) -> Members:
     """JSON can spell half a surrogate pair, which no column can hold."""
-    members: Members = decode(data)
-    if "\\ud" in data:
-        texts = (item for item in members.items() if isinstance(item[1], str))
-        members |= {name: text.encode(errors="replace").decode() for name, text in texts}
-    return members
+    texts = (item for item in members.items() if isinstance(item[1], str))
+    return members | {name: text.encode(errors="replace").decode() for name, text in texts}
 
 
 def _outcome(told: Members) -> Any:
     if told.get("reason") == endings.CANCELLED:
         return "cancelled"
-    return "refused" if told.pop("refused", False) else told["outcome"]
+    return "refused" if told.get("refused") else told["outcome"]
 
 
-def _attempt(old: tuple[Any, ...], serial: int) -> AttemptRecord:
-    new = AttemptRecord()
-    new.serial, new.scope, new.key, new.number, new.id, new.started = serial, *old[:5]
-    new.seconds, outcome, new.exit_code, new.branch, budget = old[5:10]
-    if old[14] is not None:
-        new.machine, new.lock, new.lease_until, new.cost = old[10] or "", *old[11:14]
-        vars(new).update(_members(old[14]))
-    new.outcome, new.budget = outcome, "" if outcome == "vetoed" else budget
-    new.outcome = _outcome(vars(new))
-    if new.seconds is not None or outcome not in (None, "unknown"):
-        new.ended = new.started + (new.seconds or 0)
-    return new
+def _attempt(old: Members, serial: int) -> Members:
+    old |= _members(old["data"])
+    old["serial"], old["outcome"] = serial, _outcome(old)
+    return old
 
 
-def _tasks(page: list[Any], keys: dict[Any, Members], under_way: list[Any]) -> Iterator[Row]:
-    """A row that must point at a certain attempt goes to `under_way`, with its ending."""
-    for scope, key, state, attempt, offer, failures, since, until, pairs, *rest in page:
-        row = Row(scope, key, state, attempt=attempt, offer=offer, since=since, pairs=pairs)
-        row.remark, row.revision, budget, offered_until, details, extras, row.claim = rest
-        if details is not None:
-            vars(row).update(decode(details), budget=budget, offered_until=offered_until)
-        if extras is not None:
-            vars(row).update(decode(extras))
-        if pairs:
-            row = row.with_item(pairs)
-        if (scope, key) in keys:
-            row.suffix = keys[scope, key]["suffix"]
-        if state in _TIMERS:
-            setattr(row, _TIMERS[state], until)
-        setattr(row, "hook_tries" if state in ("finishing", *ENDED) else "vetoes", failures)
-        if (state, row.remark) == ("skipped", endings.CANCELLED):
-            row.state = "cancelled"
-        ending = vars(row).pop("ending", None)
-        if pairs and (state == "finishing" or (state == "failed" and ending)):
-            under_way.append((_untold(row, ending or {}), ending or {}))
-        elif pairs and state == "started":
-            under_way.append((row, {}))
-        else:
-            yield row
+def _task(old: Members) -> tuple[Row, Members | None]:
+    """With its ending if it is under way, which is empty if the agent's end is not known."""
+    old |= _members(old.pop("data")) | _members(old.pop("extras"))
+    ending, row = _whole(old.pop("ending", {})), Row(**old)
+    if (row.state, row.remark) == ("skipped", endings.CANCELLED):
+        row.state = "cancelled"
+    if not row.pairs:
+        return row, None
+    row = row.with_item(row.pairs)
+    if row.state == "finishing" or (row.state == "failed" and ending):
+        return _untold(row, ending), ending
+    return row, {} if row.state == "started" else None
 
 
 def _untold(row: Row, ending: Members) -> Row:
@@ -197,56 +216,54 @@ def _untold(row: Row, ending: Members) -> Row:
         return row.but(next_state="cancelled", remark=endings.CANCELLED)
     if then == "finished":
         return row
-    remark = storable(f"the agent's outcome: {ending['outcome']}: {_end(ending).reason}")
+    remark = storable(f"the agent's outcome: {_outcome(ending)}: {_end(ending).reason}")
     rested = row.since if ending.get("refused") else 0
     return row.but(remark=remark, wait_until=ending["retry_at"], rested=rested)
 
 
 def _end(ending: Members) -> AttemptRecord:
-    told = {name: value for name, value in ending.items() if name in OF_ITS_END}
-    end = AttemptRecord(**_members(spaced(told))).but(outcome=_outcome(dict(ending)))
+    end = AttemptRecord(**{name: ending[name] for name in OF_ITS_END if name in ending})
+    end.outcome = _outcome(ending) if ending else "unknown"
     return end.but(reason=endings.reason_of(end))
 
 
 def _claim(store: Store, row: Row, ending: Members) -> AttemptRecord:
     """Its attempt, which is made if the history has none. With no ending, that is an open one."""
-    number, awaits = ending.get("number", row.attempt), endings.awaits_its_agent(row)
+    number, is_cancelled = ending.get("number", row.attempt), endings.is_cancelled(row)
     found = [x for x in history.agents_of(store, row) if x.number == number]
-    found = [x for x in found if awaits or (x.ended if ending else not x.outcome)]
+    found = [x for x in found if is_cancelled or (x.ended if ending else not x.outcome)]
     claim = AttemptRecord(scope=row.scope, key=row.key, number=number, budget=row.budget)
     claim.id, claim.started = task_id(decode(row.pairs or "")), ending.get("started") or row.since
     claim = found[-1] if found else history.begin(store, claim)
     if row.state == "started":
         claim = claim.but(lock=row.lock, lease_until=row.lease_until)
-    elif not endings.is_cancelled(row):
-        end = _end(ending or {"outcome": "unknown"})
-        claim = claim.but(**vars(end), ended=claim.ended or row.since)
-    elif not claim.ended:
+    elif not is_cancelled:
+        claim = claim.but(**vars(_end(ending)), ended=claim.ended or row.since)
+    elif claim.ended:
+        claim = claim.but(worktree=ending["worktree"])
+    else:
         claim = endings.cancelled(claim)
     history.save(store, claim)
     return claim
 
 
-def _record(kind: type[_R], members: Members, **more: Any) -> _R:
-    return kind(**{k: v for k, v in members.items() if k in kind.__annotations__} | more)
+def _fitting(kind: type[Record], old: Members) -> Members:
+    return {name: value for name, value in old.items() if name in kind.__annotations__}
 
 
-def _small(records: dict[str, dict[tuple[str, str], Members]]) -> Iterator[Record]:
+def _small(records: Records) -> Iterator[Record]:
     """Reservations are left out: they last for 30 seconds."""
-    for (scope, id), old in records["feed"].items():
-        yield _record(Feed, old, id=id, scope=scope)
-    for (scope, _), old in records["breaker"].items():
-        yield _record(Breaker, old, scope=scope, since=old.get("since") or old.get("until", 0))
-    for (machine, _), old in records["turn"].items():
-        yield _record(Turn, old, machine=machine)
-    for old in records["unstarted"].values():
-        yield _record(Unstarted, old)
+    yield from (Feed(id=id, scope=scope, **old) for (scope, id), old in records["feed"].items())
+    yield from (Turn(machine=machine, **old) for (machine, _), old in records["turn"].items())
+    yield from (Unstarted(**old) for old in records["unstarted"].values())
+    for (scope, _), old in records["breaker"].items():  # SDK 0.3.0 kept no `since`
+        yield Breaker(scope=scope, **{"since": old["until"] - old["wait"]} | old)
 
 
-def _automations(store: Store, records: dict[str, dict[Any, Members]]) -> Iterator[Record]:
-    every = {id: _record(Known, old) for (_, id), old in records["table"].items()}
+def _automations(store: Store, records: Records) -> Iterator[Record]:
+    every = {id: Known(**_fitting(Known, old)) for (_, id), old in records["table"].items()}
     for (_, id), old in records["table"].items():
-        known, one = every[id], _record(Sighting, old, automation=id)
+        known, one = every[id], Sighting(automation=id, **_fitting(Sighting, old))
         known.skipping &= (known.scope, known.feed) in records["feed"]
         one.seen = max(known.created, one.polled, one.good, one.error_at)
         one.removed = old.get("removed", 0) > one.seen
