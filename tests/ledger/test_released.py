@@ -1,15 +1,16 @@
-"""What each released SDK stored is continued, and that SDK works on beside this one.
+"""What each released SDK stored is upgraded, and continued.
 
 Every test runs the real commit, taken from the history, as real processes.
 """
 
+import json
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.support.releases import COMMITS, Installation, postgres_in_the_matrix
-from tests.support.tools import ROOT, check, write_extension
+from tests.support.tools import ROOT, check, cli_in_process, wait_until, write_extension
 
 pytestmark = pytest.mark.slow
 
@@ -59,6 +60,7 @@ TABLES = {
     "written": {"project": "é", "page": 20, "labels": ["a", "b"], "token": "a-secret"},
     "named": {"project": "api", "task_scope": "mine"},
 }
+RARER = [("0.2.0", "postgres"), ("0.3.0", "postgres")]
 
 
 @pytest.fixture(params=COMMITS)
@@ -92,58 +94,118 @@ def logged(word):
 
 
 @pytest.mark.parametrize(
-    ("state", "name"),
+    ("version", "state"),
     [
-        ("sqlite", "defaults"),
-        ("sqlite", "written"),
-        pytest.param("sqlite", "named", marks=pytest.mark.matrix),
-        pytest.param("postgres", "written", marks=pytest.mark.matrix),
+        pytest.param(version, state, marks=[pytest.mark.matrix] * ((version, state) in RARER))
+        for version in COMMITS
+        for state in ("sqlite", "postgres")
     ],
     indirect=["state"],
 )
-def test_its_ledger_is_continued_in_every_state(name, released, state):
-    table = TABLES[name]
-    site = installation("tickets", released, table=table)
-    troubles = [Path("veto-vetoed"), Path("fail-finishing")]
+def test_what_it_left_under_the_real_host_is_finished(version, state, releases, world, monkeypatch):
+    def sdk(*words):
+        return cli_in_process(*words, env=world.env)
+
+    def states():
+        tasks = json.loads(sdk("tasks", "list", "--format", "json").stdout)
+        return {task["key"]: task["state"] for task in tasks}
+
+    monkeypatch.chdir(world.root)
+    Path("open").mkdir()
+    script = write_extension(world.root, TICKETS)
+    table = 'trigger_type = "ext/tickets"\nproject = "api"'
+    world.configure([sys.executable, script], {"a": table}, prompt="${id}")
+    world.agent(shell='[ "$1" = started ] && [ -e "$0/hold" ] && sleep 60; exit 0')
+    world.env |= {"CURUPIRA_SDK_STATE": state, "XDG_STATE_HOME": str(world.root / "state")}
+    world.env["PYTHONPATH"], world.outcomes = str(releases[version]), version != "0.2.0"
+    troubles = [Path("veto-vetoed"), Path("fail-finishing"), Path("hold")]
     for file in troubles:
         file.touch()
     offer("finished", "finishing", "retry", "vetoed")
-    site.run()
+    world.run("run")
     offer("started", "waiting")
-    (killed,) = site.host.run(kill_at=1)
-    site.tasks("retry", "retry")
-    states = {name: name for name in ("finished", "finishing", "retry", "started", "vetoed")}
-    assert site.tasks("list") == states | {"waiting": "offered"}
-    assert set(logged("sdk")) == {str(released)}
-    logged("reported")
+    host = world.start("run", "--watch")
+    try:
+        wait_until(lambda: "started" in world.prompts())
+        assert "A host is running" in sdk("ledger", "upgrade").stderr
+    finally:
+        world.kill(host)
+    check(sys.executable, "-m", "curupira_sdk", "tasks", "retry", "retry", env=world.env)
+    assert set(logged("sdk")) == {str(releases[version])}
 
-    site.install(ROOT)
-    assert site.tasks("list") == states | {"waiting": "offered"}
+    del world.env["PYTHONPATH"]
+    world.outcomes = True
+    assert "An agent may be at work on started" in sdk("ledger", "upgrade").stderr
+    world.advance(3 * HOUR)
+    assert "  case, on " in sdk("ledger", "upgrade").stdout
+    left = {name: name for name in ("finished", "finishing", "retry", "started", "vetoed")}
+    assert states() == left | {"waiting": "offered"}
     for file in troubles:
         file.unlink()
     offer("finished", "finishing", "retry", "vetoed", "waiting")  # the started one is owed
-    site.host.advance(120)
-    assert sorted(site.run()) == ["retry", "vetoed", "waiting"]
+    assert world.run("run").returncode == 0, world.lines("stderr")
+    twice, once = ["retry", "started"], ["finished", "finishing", "vetoed", "waiting"]
+    assert len(world.prompts()) == len(twice * 2 + once)
+    assert [world.prompts().count(name) for name in [*once, "retry"]] == [1, 1, 1, 1, 2]
+    assert sorted(logged("reported")) == [
+        f"{x} 2026 api 20" for x in sorted(twice + once + ["retry"])
+    ]
+    assert states() == dict.fromkeys(twice + once, "finished")
+    assert sdk("status", "--max-age", "10m").returncode == 0
+
+
+@pytest.mark.parametrize("name", ["written", pytest.param("named", marks=pytest.mark.matrix)])
+def test_its_scope_and_its_pairs_are_continued(name, released):
+    site = installation("tickets", released, table=TABLES[name])
+    offer("1", "2")
+    _, killed = site.host.run(kill_at=2)
+    site.upgrade()
+    offer("1")
     site.host.advance(3 * HOUR)
     assert [task.id for task in site.host.run()] == [killed.id]  # so the host resumes it
-    assert sorted(logged("reported")) == [
-        f"{name} 2026 {table['project']} 20"
-        for name in ("finishing", "retry", "started", "vetoed", "waiting")
-    ]
-    assert site.tasks("list") == dict.fromkeys([*states, "waiting"], "finished")
-    assert set(logged("sdk")) == {str(ROOT.resolve())}
+    assert site.tasks("list") == dict.fromkeys("12", "finished")
+    clock = {"_CURUPIRA_SDK_CLOCK": str(site.host._clock)}
+    status = cli_in_process("status", "--max-age", "10m", env=clock)
+    assert status.returncode == 0, status.stdout
 
 
 @postgres_in_the_matrix
-def test_an_upgrade_under_a_running_host_repeats_nothing(released, state):
-    """One task is with its agent, one is admitted, and one has only been offered."""
-    site = installation("tickets", released, max_active_tasks=2)
-    offer("1", "2", "3")
-    assert site.run(agent=lambda _: site.install(ROOT)) == ["1", "2", "3"]
-    assert site.host.failures == []
-    assert logged("reported") == [f"{name} 2026 api 20" for name in "123"]
-    site.host.advance(DAY)
+def test_a_ledger_that_all_three_have_shared_is_continued(releases, state):
+    """The oldest changes a row last, so the details of the others no longer count."""
+    sites = [installation(f"site{n}", sdk) for n, sdk in enumerate(reversed(releases.values()))]
+    offer(*"1234")
+    assert [site.run(kill_at=1) for site in sites] == [["1"], ["2"], ["3"]]
+    sites[0].tasks("skip", "4")
+    oldest = sites[-1]
+    oldest.tasks("retry", "4")
+    oldest.host.advance(3 * HOUR)
+    Path("fail-1").touch()
+    assert oldest.run(1) == ["1"]
+    Path("fail-1").unlink()
+    oldest.upgrade()
+    assert oldest.tasks("list") == {"1": "finishing", "2": "started", "3": "started", "4": "retry"}
+    oldest.host.advance(HOUR)
+    assert sorted(oldest.run()) == [*"234"]
+    assert sorted(logged("reported")) == [f"{name} 2026 api 20" for name in "1234"]
+    assert oldest.tasks("list") == dict.fromkeys("1234", "finished")
+
+
+def test_a_binary_key_keeps_the_row_that_it_has_taken(releases):
+    keys = """
+        from pathlib import Path
+
+        @app.trigger(key=lambda item: bytes([item["id"]]))
+        def tickets(project: str):
+            return [{"id": int(file.name)} for file in sorted(Path("open").iterdir())]
+    """
+    site = installation("keys", releases["0.2.0"], keys)
+    offer("255")
+    assert site.run() == ["255"]
+    site.install(releases["0.4.0"])
     assert site.run() == []
+    site.upgrade()
+    offer("254", "255")  # SDK 0.2.0 gave both one text
+    assert site.run() == ["254"]
 
 
 def test_the_keys_that_it_stored_still_match(released):
@@ -165,64 +227,8 @@ def test_the_keys_that_it_stored_still_match(released):
     """
     site = installation("keys", released, keys, max_active_tasks=18)
     assert len(site.run()) == 18
-    site.install(ROOT)
+    site.upgrade()
     assert site.run() == []
-
-
-@postgres_in_the_matrix
-def test_both_sdks_share_the_keys_of_one_extension(released, state):
-    old, new = installation("old", released), installation("new", ROOT)
-    offer(*"12345")
-    ran = new.run(1) + old.run(1) + new.run(kill_at=1) + old.run(kill_at=1)
-    assert ran + new.run() + old.run() == [*"12345"]
-    offer()
-    for site in (old, new):
-        site.host.advance(3 * HOUR)
-    assert old.run(1) + new.run() == ["3", "4"]  # each takes up what the other was killed in
-    offer(*"12345")
-    assert old.run() + new.run() == []
-    assert old.tasks("list") == new.tasks("list") == dict.fromkeys("12345", "finished")
-
-
-def test_all_three_sdks_share_the_keys_of_one_extension(releases, state):
-    sites = [installation(f"site{n}", sdk) for n, sdk in enumerate([ROOT, *releases.values()])]
-    offer(*"123")
-    assert [site.run(kill_at=1) for site in sites] == [["1"], ["2"], ["3"]]
-    for site in sites:
-        site.host.advance(3 * HOUR)
-    ran = [site.run(1) for site in reversed(sites)]
-    assert sorted(ran) == [["1"], ["2"], ["3"]]
-    assert [site.run() for site in sites] == [[], [], []]
-    assert sorted(logged("reported")) == [f"{name} 2026 api 20" for name in "123"]
-
-
-@postgres_in_the_matrix
-def test_it_works_beside_what_only_this_sdk_stores_and_harms_none_of_it(released, state):
-    """SDK 0.2.0 deletes any extension's `offered` rows once they are a day old."""
-    feed = """
-        app.name = "feed"
-
-        @app.trigger(key="id", lock="group")
-        def tickets(cursor: Cursor[int]):
-            first, cursor.value = cursor.value or 0, 4
-            return [{"id": f"f{number}", "group": number % 2} for number in range(first, 4)]
-    """
-    new = installation("new", ROOT, feed, {"task_retries": 1}, outcomes=True)
-    old = installation("old", released)
-    assert new.run(1, agent=lambda _: sys.exit(3)) == ["f0"]
-    new.tasks("skip", "f3")
-    for site in (old, new):
-        site.host.advance(3 * DAY)
-    offer("1", "2")
-    assert old.run() == ["1", "2"]
-    seen_by = {
-        "0.2.0": {"f3": "finished"},
-        "0.3.0": {"f1": "queued", "f2": "queued", "f3": "skipped"},
-    }
-    own = dict.fromkeys("12", "finished")
-    assert old.tasks("list") == {"f0": "retry"} | own | seen_by[released.name]
-    assert sorted(new.run()) == ["f0", "f1", "f2"]
-    assert new.tasks("list")["f3"] == "skipped"
 
 
 @postgres_in_the_matrix
@@ -232,7 +238,7 @@ def test_its_pauses_are_honoured(released, state):
     Path("busy").touch()
     assert site.run() == [] and len(logged("asked")) == 1
     Path("busy").unlink()
-    site.install(ROOT)
+    site.upgrade()
     site.host.advance(300)
     assert site.run() == [] and logged("asked") == []
     site.host.advance(301)

@@ -3,17 +3,21 @@
 import io
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing, contextmanager
 from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
+from curupira_sdk._ledger.location import connect
+from curupira_sdk._ledger.store import Store
 from curupira_sdk.testing import FakeHost
-from tests.support.tools import ROOT, cli, write_extension
+from tests.support.tools import ROOT, cli, cli_in_process, write_extension
 
-COMMITS = {"0.2.0": "fee217a", "0.3.0": "94ace94"}
+COMMITS = {"0.2.0": "fee217a", "0.3.0": "94ace94", "0.4.0": "3381226"}
 # Each start on PostgreSQL costs several on SQLite, so `make test` takes a sample there.
 postgres_in_the_matrix = pytest.mark.parametrize(
     "state", ["sqlite", pytest.param("postgres", marks=pytest.mark.matrix)], indirect=True
@@ -33,6 +37,28 @@ def unpack(version, folder):
     return folder
 
 
+@contextmanager
+def ledger():
+    """Of any format."""
+    with closing(connect(create=False)) as database:
+        yield Store(database)
+
+
+def restore(sample):
+    """Make the ledger from one of `tests/data/formats`, and return its path."""
+    file = Path(os.environ["CURUPIRA_SDK_STATE"], "ledger.sqlite3")
+    file.parent.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript((ROOT / "tests/data/formats" / sample).read_text())
+    return file
+
+
+def upgrade(*options):
+    done = cli_in_process("ledger", "upgrade", *options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 class Installation:
     """An extension and its host. Each process uses the SDK that is installed as it starts."""
 
@@ -47,6 +73,11 @@ class Installation:
     def install(self, sdk):
         self._link.unlink(missing_ok=True)
         self._link.symlink_to(sdk)
+
+    def upgrade(self):
+        """Its tasks' leases may be running, although their hosts were killed."""
+        self.install(ROOT)
+        upgrade("--force")
 
     def run(self, *args, **options):
         return [task.prompt for task in self.host.run(*args, **options)]
