@@ -20,6 +20,7 @@ class Database:
 
     where = ""  # names the ledger in messages, with no password
     exists = True
+    is_sqlite = False
     _is_ours = False  # it had this SDK's format when that was last checked
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:

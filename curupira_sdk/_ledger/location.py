@@ -38,6 +38,7 @@ def connect(*, create: bool) -> Database:
     except ImportError as error:
         raise LedgerError(
             f"{STATE_VARIABLE} names PostgreSQL, but its driver is missing ({error}). "
-            "Install the SDK with its extra, as curupira-sdk[postgres]."
+            'For an extension, put "--with", "psycopg[binary]" first in its args. For the '
+            "curupira-sdk command, install it again from its folder, with its extra `all`."
         ) from None
     return Postgres(named, create=create)

@@ -21,7 +21,7 @@ from .._base.faults import LedgerError
 from .database import FORMAT, WAIT_SECONDS, Database
 from .postgres_server import Server, cause_of
 from .postgres_text import escape, unescape
-from .schema import CREATE_INDEXES, CREATE_TABLES
+from .schema import CREATE_TABLES, derived
 
 _WRITERS_LOCK = 0x63757275
 _SILENCE_SECONDS = 2 * WAIT_SECONDS  # a living server has ended the statement by then
@@ -36,7 +36,7 @@ _BEGIN = (
 _UNHURRIED = f"""SELECT set_config('statement_timeout', '0', true),
     set_config('lock_timeout', '{WAIT_SECONDS}s', true),
     set_config('cursor_tuple_fraction', '1', true),
-    set_config('role', pg_get_userbyid(relowner), true)
+    set_config('work_mem', '64MB', true), set_config('role', pg_get_userbyid(relowner), true)
     FROM pg_class WHERE oid = 'curupira_tasks'::regclass"""
 _DAMAGE = (
     errors.UndefinedTable,
@@ -79,7 +79,7 @@ class Postgres(Database):
 
     def _create(self) -> None:
         if not self._is_there():
-            for statement in (*CREATE_TABLES, *CREATE_INDEXES):
+            for statement in (*CREATE_TABLES, *derived(sqlite=False)):
                 self.execute(statement)
             self.execute(f"CREATE TABLE curupira_format AS SELECT {FORMAT} AS version")
 

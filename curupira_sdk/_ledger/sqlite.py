@@ -26,6 +26,8 @@ _BLANKS = {None: "NULL", "": "''", 0: "0"}
 
 
 class SQLite(Database):
+    is_sqlite = True
+
     def __init__(self, folder: str, *, create: bool) -> None:
         self.where = os.path.join(folder, "ledger.sqlite3")
         if tuple(map(int, sqlite3.sqlite_version.split("."))) < (3, 24):
@@ -83,6 +85,7 @@ class SQLite(Database):
     def take_over(self) -> None:
         self.execute("PRAGMA secure_delete = OFF")  # the copy has it all anyway
         self.execute("PRAGMA cache_size = -64000")
+        self.execute("PRAGMA threads = 2")  # for sorting
 
     def back_up(self) -> str:
         from .sqlite_file import copy_file
@@ -123,6 +126,11 @@ class SQLite(Database):
             return LedgerError(
                 f"The ledger {self.where} cannot be opened ({error}). "
                 f"Set {STATE_VARIABLE} to a folder that this user can write to."
+            )
+        if "no such module: fts5" in str(error):
+            return LedgerError(
+                f"The ledger {self.where} has an index of words, which needs a SQLite with FTS5. "
+                "Use another Python, such as one that `uv python install` gives."
             )
         return self.damaged(error)
 

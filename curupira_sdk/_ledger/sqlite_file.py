@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 
 from .._base.system import WINDOWS
 from .database import FORMAT, WAIT_SECONDS
-from .schema import CREATE_INDEXES, CREATE_TABLES
+from .schema import CREATE_TABLES, derived
 
 
 def create_file(path: str) -> None:
@@ -19,7 +19,8 @@ def create_file(path: str) -> None:
     os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
     try:
         with closing(sqlite3.connect(draft, isolation_level=None)) as db:
-            steps = ["BEGIN", *CREATE_TABLES, *CREATE_INDEXES, f"PRAGMA user_version = {FORMAT}"]
+            steps = ["BEGIN", *CREATE_TABLES, *derived(sqlite=True)]
+            steps.append(f"PRAGMA user_version = {FORMAT}")
             db.executescript(";".join([*steps, "COMMIT", "PRAGMA journal_mode = WAL"]))
         # On Windows, removing a file's second name locks out whoever opens it by the first.
         if WINDOWS or not _link(draft, path):

@@ -77,7 +77,7 @@ def test_with_no_dependencies_it_serves_and_prints_its_manifest(wheel, world):
     assert world.run("run").returncode == 0
     assert world.prompts() == ["Do Say hello to world"]
     world.env["CURUPIRA_SDK_STATE"] = "postgresql:///unused"
-    assert "curupira-sdk[postgres]" in world.run("run").stderr
+    assert "psycopg[binary]" in world.run("run").stderr
 
 
 @pytest.mark.slow

@@ -154,8 +154,9 @@ def _copy_in_bulk(database: Database, store: Store, progress: Progress) -> list[
     serials, under_way = count(1), []
     for page in read("history", _OF_ATTEMPT, _ATTEMPTS):
         load(AttemptRecord, [_attempt(old, next(serials)) for old in page])
-    indexes = dict(zip(schema.INDEXES, schema.CREATE_INDEXES, strict=True))
-    store.write(indexes.pop("curupira_of_key"))  # to find each task's latest
+    indexes = schema.derived(sqlite=database.is_sqlite)
+    indexes.remove(by_key := next(sql for sql in indexes if " curupira_of_key " in sql))
+    store.write(by_key)  # to find each task's latest
     for page in read("tasks", _OF_LIVE_TASK, f"{_TASKS} WHERE NOT ({_IS_AT_REST})"):
         found = [*map(_task, page)]
         under_way += [pair for pair in found if pair[1] is not None]
@@ -164,7 +165,7 @@ def _copy_in_bulk(database: Database, store: Store, progress: Progress) -> list[
     names, values = ", ".join([*_OF_TASK, *others]), [*_OF_TASK.values(), *"?" * len(others)]
     source = f"SELECT {', '.join(values)} FROM {_TASKS} WHERE {_IS_AT_REST}"
     store.write(f"INSERT INTO curupira_tasks ({names}) {source}", [*others.values()])
-    for done, statement in enumerate(steps := [*_LAST_STEPS, *indexes.values()], 1):
+    for done, statement in enumerate(steps := [*_LAST_STEPS, *indexes], 1):
         store.write(statement)
         progress("sums and indexes", done, len(steps))
     return under_way
