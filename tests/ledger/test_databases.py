@@ -243,7 +243,7 @@ class TestPostgreSQL:
         monkeypatch.setenv("CURUPIRA_SDK_STATE", f"{url}?options={strict}")
         with ThreadPoolExecutor(6) as pool:
             list(pool.map(lambda _: open_database(create=True).close(), range(6)))
-        assert sql(url, "SELECT * FROM curupira_format") == [(1,)]
+        assert sql(url, "SELECT * FROM curupira_format") == [(2,)]
 
     def test_a_transaction_has_limits_for_a_slow_statement_and_a_frozen_client(self, url, ledger):
         names = ("statement_timeout", "idle_in_transaction_session_timeout")

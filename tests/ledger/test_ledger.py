@@ -3,7 +3,6 @@
 import json
 import random
 import signal
-import sqlite3
 import stat
 import subprocess
 import sys
@@ -15,10 +14,12 @@ import psycopg
 import pytest
 
 from curupira_sdk import Secret
+from curupira_sdk._base.record import Record
+from curupira_sdk._ledger import facts, queue, schema, scopes  # noqa: F401
 from curupira_sdk._ledger.location import open_database
 from curupira_sdk.testing import FakeHost, HostError
-from tests.support.releases import postgres_in_the_matrix
-from tests.support.tools import HEADER, ROOT, cli
+from tests.support.releases import columns, ledger, postgres_in_the_matrix, restore, upgrade
+from tests.support.tools import HEADER, cli
 
 
 def rows():
@@ -38,8 +39,18 @@ def host(app, state):
 
 
 def change(sql):
-    with closing(open_database(create=True)) as store:
-        store.execute(sql)
+    with ledger() as store:
+        store.write(sql)
+
+
+def test_the_columns_of_each_table_are_the_members_of_its_record(host):
+    host.run()
+    kinds = {kind.TABLE: kind for kind in Record.__subclasses__() if kind.TABLE}
+    without = {f"curupira_{name}" for name in ("queue", "counts", "totals", "costs")}
+    assert kinds.keys() == schema.TABLES.keys() - without
+    with ledger() as store:
+        for table, kind in kinds.items():
+            assert {name for name, *_ in columns(store, table)} == kind.__annotations__.keys()
 
 
 def test_a_preview_creates_nothing(host, tmp_path):
@@ -52,6 +63,9 @@ def test_no_secret_and_no_old_snapshot_is_kept(host):
     host.run(size=1)
     assert "snapshot-text" in str(rows())
     host.run()
+    for _ in range(3):
+        host.advance(8 * 24 * 3600)
+        host.run()
     assert "snapshot-text" not in str(rows())
     assert "a-secret-value" not in str(rows()) + cli("tasks", "list", "--format", "json").stdout
 
@@ -76,8 +90,8 @@ def test_a_newer_or_damaged_ledger_is_reported_and_left(host, state):
         host.run()
     change("ALTER TABLE kept RENAME TO curupira_tasks")
     assert len(host.run()) == 1
-    change(f"{version} 2")
-    with pytest.raises(HostError, match=r"has format 2.*Upgrade"):
+    change(f"{version} 3")
+    with pytest.raises(HostError, match=r"has format 3.*Upgrade"):
         host.dry_run()
     done = cli("tasks", "list")
     assert done.returncode == 1 and "Upgrade" in done.stderr and "pg-password" not in done.stderr
@@ -108,9 +122,8 @@ class TestSQLite:
 
     def test_a_ledger_of_format_1_opens_whole(self, host, app, state):
         """It also pins how a scope and the `_task` pair are computed. Never regenerate it."""
-        Path(state).mkdir()
-        with closing(sqlite3.connect(Path(state, "ledger.sqlite3"))) as db:
-            db.executescript((ROOT / "tests/data/formats/ledger-1.sql").read_text())
+        restore("ledger-1.sql")
+        upgrade()
         host.automation("a", "items", count=3)
         assert [task.item for task in host.run()] == [
             {"id": 1, "text": "as it was started"},
@@ -220,12 +233,3 @@ def test_the_tasks_command(host):
     assert [task.values["id"] for task in host.run(restart=False)] == ["1"]
     assert cli("tasks", "forget", "--all").stdout == "Forgot 3 tasks.\n"
     assert len(host.run()) == 3
-
-
-def test_additions_of_a_newer_version_are_refused_and_left(host):
-    host.run(size=1)
-    change("UPDATE curupira_additions SET version = 2")
-    with pytest.raises(HostError, match=r"additions of version 2.*Upgrade"):
-        host.run()
-    change("UPDATE curupira_additions SET version = 1")
-    assert len(host.run()) == 1

@@ -183,7 +183,12 @@ def test_a_ledger_that_all_three_have_shared_is_continued(releases, state):
     assert oldest.run(1) == ["1"]
     Path("fail-1").unlink()
     oldest.upgrade()
-    assert oldest.tasks("list") == {"1": "finishing", "2": "started", "3": "started", "4": "retry"}
+    assert oldest.tasks("list") == {
+        "1": "finishing",
+        "2": "started",
+        "3": "started",
+        "4": "offered",
+    }
     oldest.host.advance(HOUR)
     assert sorted(oldest.run()) == [*"234"]
     assert sorted(logged("reported")) == [f"{name} 2026 api 20" for name in "1234"]

@@ -195,12 +195,14 @@ EXPECTED = {
 }
 
 
+@postgres_in_the_matrix
 def test_each_ending_is_a_true_one_and_reaches_its_hook(releases, state, monkeypatch):
     def play(age):
         return json.loads(check(sys.executable, script, age, *EXPECTED).splitlines()[-1])
 
     def problems(printed):
-        return {(one["kind"], one["scope"], one["key"]) for one in json.loads(printed)["problems"]}
+        scopes = json.loads(printed)
+        return {(one["kind"], x["scope"], one["key"]) for x in scopes for one in x["problems"]}
 
     script = write_extension(Path.cwd(), ENDINGS)
     with monkeypatch.context() as old:

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from zipfile import ZipFile
 
+import psycopg
 import pytest
 
 from curupira_sdk._ledger.location import connect
@@ -44,13 +45,27 @@ def ledger():
         yield Store(database)
 
 
+def columns(store, table):
+    """The name and the type of each, and whether it may be NULL."""
+    if store.where.endswith(".sqlite3"):
+        return store.read('SELECT name, type, "notnull" FROM pragma_table_info(?)', [table])
+    sql = "SELECT column_name, data_type, is_nullable FROM information_schema.columns"
+    return store.read(f"{sql} WHERE table_name = ? ORDER BY ordinal_position", [table])
+
+
 def restore(sample):
-    """Make the ledger from one of `tests/data/formats`, and return its path."""
-    file = Path(os.environ["CURUPIRA_SDK_STATE"], "ledger.sqlite3")
-    file.parent.mkdir(exist_ok=True)
-    with closing(sqlite3.connect(file)) as db:
-        db.executescript((ROOT / "tests/data/formats" / sample).read_text())
-    return file
+    """Make the ledger from a dump in `tests/data/formats`. Format 1's fit PostgreSQL too."""
+    dump = (ROOT / "tests/data/formats" / sample).read_text()
+    if "://" in (state := os.environ["CURUPIRA_SDK_STATE"]):
+        dump = dump.replace(
+            "PRAGMA user_version = 1", "CREATE TABLE curupira_format AS SELECT 1 AS version"
+        )
+        with psycopg.connect(state, autocommit=True) as db:
+            db.execute(dump.replace("additions(version)", "additions (version INTEGER)"))
+        return
+    Path(state).mkdir(exist_ok=True)
+    with closing(sqlite3.connect(Path(state, "ledger.sqlite3"))) as db:
+        db.executescript(f"{dump} PRAGMA journal_mode = WAL")
 
 
 def upgrade(*options):
