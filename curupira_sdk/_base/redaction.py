@@ -53,7 +53,7 @@ def remember_variables(environment: Mapping[str, str], greeting: bytes = b"") ->
 def declare_variable(name: str) -> None:
     """The extension reads it as a secret."""
     _variables.add(name)
-    if _tell_the_launcher(name):
+    if name in os.environ and _tell_the_launcher(name):  # or it may be a value, by mistake
         from .secrecy import Secrets, notice
 
         already = Secrets(os.environ, _variables - {name}).withheld()

@@ -13,14 +13,10 @@ from curupira_sdk._base.secrecy import Secrets
 from curupira_sdk._display.text import json_text, printable
 from curupira_sdk._tools.launcher.pieces import mask_joined
 from curupira_sdk._tools.operating.transcript import readable
+from tests.support.tools import request
 
 TOKEN, OTHER = "made-up-token-2718", "made-up-other-1618"
 LEDGER = "postgresql://sdk:made%2Dup-ledger-1414@db/tasks"
-
-
-@pytest.fixture(autouse=True)
-def no_declarations(monkeypatch):
-    monkeypatch.setattr(redaction, "_variables", set())
 
 
 @pytest.mark.parametrize(
@@ -121,7 +117,7 @@ def run(tmp_path, monkeypatch):
 def test_a_variable_is_declared_and_announced_once(run, monkeypatch, capsys):
     monkeypatch.setenv("LOGIN", TOKEN)
     Secret.env("LOGIN"), Secret.env("LOGIN"), Secret.env("UNSET")
-    assert (run / redaction.DECLARATIONS).read_text() == '"LOGIN"\n"UNSET"\n'
+    assert (run / redaction.DECLARATIONS).read_text() == '"LOGIN"\n'
     assert capsys.readouterr().err == (
         "curupira-sdk host: LOGIN is withheld from agents. "
         "To give it to them, name it in CURUPIRA_SDK_SHARE.\n"
@@ -189,6 +185,7 @@ def test_a_round_that_reads_a_secret_and_says_nothing_loads_no_masking(run, spaw
         yield {"loaded": " ".join(sys.modules)}
     """
     extension = spawn(source, LOGIN=TOKEN)
-    (pair,) = extension.call("trigger/poll", {"trigger_type": "items", "automation": {}})["values"]
+    reply = extension.exchange(request("trigger/poll", {"trigger_type": "items"}))
+    (pair,) = json.loads(reply)["result"]["values"]
     assert "_base.redaction" in pair["value"]
     assert "_base.secrecy" not in pair["value"] and "_base.masking" not in pair["value"]

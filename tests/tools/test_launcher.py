@@ -65,7 +65,7 @@ class Launched(World):
         return [json.loads(line) for line in self.lines("finished")]
 
     def endings(self):
-        return [(note["outcome"], note["exit_code"]) for note in self.notes()]
+        return [(note["outcome"], note.get("exit_code")) for note in self.notes()]
 
     def pids(self):
         """Of an agent that WAITS, and of its stand-in."""
@@ -234,7 +234,7 @@ def test_the_agent_of_a_killed_host_leaves_a_note_for_a_later_run(world, start):
     assert world.run("validate").returncode == 0
     assert (left_behind(title).outcome, left_behind(title).exit_code) == ("failed", 3)
     notes.discard(task_id({"title": title}))
-    assert not notes.any_left()
+    assert not os.listdir(notes.folder())
 
 
 def test_a_note_is_its_hosts_until_the_lease_is_over(world, start):
