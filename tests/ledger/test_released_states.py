@@ -1,6 +1,7 @@
 """What SDKs 0.3.0 and 0.4.0 added: cursors, queues, locks, limits, breakers and endings."""
 
 import json
+import re
 import sys
 import time
 from pathlib import Path
@@ -118,6 +119,17 @@ def test_the_kept_sample_of_format_1_is_continued():
     restore("ledger-1-additions-1.sql")
     upgrade()
     continue_every_state(SAMPLE_TIME - HOUR - time.time())
+
+
+def test_the_way_back_is_as_the_manual_says(releases, tmp_path):
+    restore("ledger-1-additions-1.sql")
+    upgrade()
+    page = (ROOT / "docs/guides/migration.md").read_text()
+    commands = re.findall(r"^rm -f .*\ncp .*", page, re.MULTILINE)
+    check("sh", "-ec", *commands, cwd=tmp_path / "state")
+    site = feed("site", releases["0.3.0"], POLICIES)
+    happen(*EVENTS)
+    assert sorted(site.run()) == ["retry", "x-queued", "x-started"]
 
 
 # Each key has a scope of its own, and is named for what happens to it. The script plays the host
