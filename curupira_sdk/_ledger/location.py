@@ -39,6 +39,6 @@ def connect(*, create: bool) -> Database:
         raise LedgerError(
             f"{STATE_VARIABLE} names PostgreSQL, but its driver is missing ({error}). "
             'For an extension, put "--with", "psycopg[binary]" first in its args. For the '
-            "curupira-sdk command, install it again from its folder, with its extra `all`."
+            "curupira-sdk command, install it again from its folder with the extra `postgres` too."
         ) from None
     return Postgres(named, create=create)
