@@ -105,7 +105,7 @@ def redact(text: str, *, even_plain: bool = True) -> str:
     """Hide every secret known so far. Libraries quote URLs and headers in their errors. Without
     `even_plain`, a secret that is an ordinary word or a number is left, as data needs."""
     # Listings call this for each cell, and reading the environment in the public way is slow.
-    state = (*_seen, None, *_variables, *vars(os.environ)["_data"].values())
+    state = (*_seen, None, *_variables, *getattr(os.environ, "_data", os.environ).values())
     has_a_login = "://" in text and ("@" in text or "password=" in text)
     if _seen or _variables or has_a_login or any(value in text for value in _long_values(state)):
         known = _secrets_in(state)

@@ -122,9 +122,9 @@ class Secrets:
             if value and name not in spared and (name in named or holds_one(name, value))
         ]
 
-    def environment(self, *, keep_guessed: bool = False) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         """For a program that an agent may have chosen, such as a filter of git's."""
-        gone = {*self.withheld(), *(() if keep_guessed else self.variables())}
+        gone = {*self.withheld(), *self.variables()}
         return {name: value for name, value in self._environment.items() if name not in gone}
 
     @cached_property

@@ -57,7 +57,7 @@ def test_a_variable_is_guessed_by_its_name_and_is_not_withheld(name, value, is_s
         known = Secrets({name: value})
         assert (name in known.environment()) is not is_secret
     assert (known.mask(value) != value, known.in_work()) == (is_secret, [value] * is_secret)
-    assert (known.withheld(), known.environment(keep_guessed=True)) == ([], {name: value})
+    assert known.withheld() == []
 
 
 def test_a_urls_password_is_masked_alone_too_and_needs_12_characters_to_fail_the_work():
