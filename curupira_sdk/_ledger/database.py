@@ -20,7 +20,7 @@ class Database:
 
     where = ""  # names the ledger in messages, with no password
     exists = True
-    is_sqlite = False
+    is_sqlite, is_unicode = False, True
     _is_ours = False  # it had this SDK's format when that was last checked
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> tuple[list[Any], int]:
@@ -102,12 +102,13 @@ class Database:
     def back_up(self) -> str | None:
         """The path of a copy, where one can be made."""
 
-    def pages(self, sql: str) -> Iterator[list[Any]]:
+    def pages(self, sql: str, values: Sequence[Any] = ()) -> Iterator[list[Any]]:
         raise NotImplementedError
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Insert a great many."""
-        raise NotImplementedError
+        names, marks = '", "'.join(columns), ", ".join("?" * len(columns))
+        self.execute_many(f'INSERT INTO {table} ("{names}") VALUES ({marks})', rows)
 
     def set_format(self) -> None:
         raise NotImplementedError

@@ -53,6 +53,7 @@ class Postgres(Database):
         self.where = self._server.where
         self._db = self._server.connect()
         self._codec = self._db.info.encoding
+        self.is_unicode = self._db.info.parameter_status("server_encoding") == "UTF8"
         # A handle of our own, since libpq may close its one while the watchdog holds the number.
         self._socket = socket.socket(fileno=socket.dup(self._db.fileno()))
         self._silent, self._is_hurried = False, True
@@ -113,8 +114,8 @@ class Postgres(Database):
         self.execute(_UNHURRIED)
         self._is_hurried = False
 
-    def pages(self, sql: str) -> Iterator[list[Any]]:
-        self.execute(f"DECLARE curupira_pages NO SCROLL CURSOR FOR {sql}")
+    def pages(self, sql: str, values: Sequence[Any] = ()) -> Iterator[list[Any]]:
+        self.execute(f"DECLARE curupira_pages NO SCROLL CURSOR FOR {sql}", values)
         while page := self.execute("FETCH 5000 FROM curupira_pages")[0]:
             yield page
         self.execute("CLOSE curupira_pages")

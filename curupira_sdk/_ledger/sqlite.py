@@ -22,7 +22,6 @@ _PASSING = {
     sqlite3.SQLITE_PROTOCOL,
 }
 _NO_ACCESS = {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM}
-_BLANKS = {None: "NULL", "": "''", 0: "0"}
 
 
 class SQLite(Database):
@@ -86,6 +85,7 @@ class SQLite(Database):
         self.execute("PRAGMA secure_delete = OFF")  # the copy has it all anyway
         self.execute("PRAGMA cache_size = -64000")
         self.execute("PRAGMA threads = 2")  # for sorting
+        self.execute("PRAGMA mmap_size = 2000000000")
 
     def back_up(self) -> str:
         from .sqlite_file import copy_file
@@ -95,23 +95,13 @@ class SQLite(Database):
         except (OSError, sqlite3.Error) as error:
             raise self._explain(error) from None
 
-    def pages(self, sql: str) -> Iterator[list[Any]]:
+    def pages(self, sql: str, values: Sequence[Any] = ()) -> Iterator[list[Any]]:
         try:
-            cursor = self._db.execute(sql)
+            cursor = self._db.execute(sql, values)
             while page := cursor.fetchmany(5000):
                 yield page
         except sqlite3.Error as error:
             raise self._explain(error) from None
-
-    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        # Binding is most of the cost, so a column that is blank in every row is a literal.
-        found = dict(zip(columns, zip(*rows, strict=True), strict=False))
-        bound = {name: x for name, x in found.items() if x[0] or x.count(x[0]) < len(x)}
-        marks = ["?" if name in bound else _BLANKS[x[0]] for name, x in found.items()]
-        names = '", "'.join(columns)
-        sql = f'INSERT INTO {table} ("{names}") VALUES ({", ".join(marks)})'
-        if found:
-            self.execute_many(sql, zip(*bound.values(), strict=True))
 
     def set_format(self) -> None:
         self.execute(f"PRAGMA user_version = {FORMAT}")

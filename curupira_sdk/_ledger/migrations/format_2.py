@@ -3,20 +3,18 @@
 A task lay in `tasks`, `details` and `extras`, an attempt in `history` and `attempts`, and all else
 in `records`, as JSON. Each release wrote only the tables that it knew, so any but `tasks` and
 `scopes` may be missing, and a task's details count only while their revision is the row's own.
-JSON is read in Python, since neither database reads all that Python writes.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import count
 from operator import itemgetter
 from typing import Any
 
 from ..._base.attempt import OF_ITS_END, AttemptRecord
 from ..._base.clock import SKEW, now
-from ..._base.codec import decode
+from ..._base.codec import decode, encode
 from ..._base.digest import digest
 from ..._base.identity import task_id
 from ..._base.record import Record
@@ -35,7 +33,6 @@ from ..store import Store
 
 Members = dict[str, Any]
 Records = dict[str, dict[tuple[str, str], Members]]  # by kind, and then by owner and name
-Progress = Callable[[str, int, int], None]  # a step, how much of it is done, and how much there is
 
 _ADDED = {  # after 0.2.0, with the columns that are read here
     "details": "scope TEXT, key TEXT, revision BIGINT, ended_as TEXT, item TEXT, budget TEXT, "
@@ -53,17 +50,21 @@ _ADDED = {  # after 0.2.0, with the columns that are read here
 _TABLES = ("scopes", "tasks", *_ADDED)
 
 _OF_ATTEMPT = {
-    **{name: name for name in ("scope", "key", "id", "started", "seconds", "outcome", "cost")},
-    **{name: name for name in ("exit_code", "branch", "data")},
+    **{name: name for name in ("scope", "key", "id", "started", "seconds", "exit_code", "branch")},
     "number": "attempt",
+    "cost": "cost",
     "machine": "coalesce(machine, '')",
     "lock": "coalesce(lock_value, '')",
     "lease_until": "coalesce(until, 0)",
     "budget": "CASE outcome WHEN 'vetoed' THEN '' ELSE budget END",
     "ended": "started + CASE WHEN outcome <> 'unknown' THEN coalesce(seconds, 0) ELSE seconds END",
 }
-_ATTEMPTS = """curupira_old_history LEFT JOIN curupira_old_attempts USING (scope, key, id, started)
-    ORDER BY started, attempt"""
+_TOLD = {  # in an attempt's JSON
+    **dict.fromkeys(("summary", "reason", "log", "commit", "checkout"), "TEXT"),
+    "tokens": "BIGINT",
+    "changed": "BOOLEAN",
+    "refused": "BOOLEAN",
+}
 _OF_TASK = {
     **{x: f"t.{x}" for x in ("scope", "key", "state", "attempt", "offer", "since", "revision")},
     "remark": "note",
@@ -79,8 +80,8 @@ _OF_LIVE_TASK = _OF_TASK | {
     "hook_at": "CASE state WHEN 'finishing' THEN until ELSE 0 END",
     "hook_tries": "CASE WHEN state IN ('finishing', 'finished') THEN failures ELSE 0 END",
     "vetoes": "CASE WHEN state IN ('finishing', 'finished') THEN 0 ELSE failures END",
-    "data": "d.data",
-    "extras": "x.data",
+    "data": "coalesce(d.data, '{}')",
+    "extras": "coalesce(x.data, '{}')",
 }
 _TASKS = """curupira_old_tasks t LEFT JOIN curupira_old_details d USING (scope, key, revision)
     LEFT JOIN curupira_old_extras x USING (scope, key)"""
@@ -112,7 +113,7 @@ def leases(database: Database) -> dict[str, float]:
     return dict(database.execute(sql, (now() + SKEW, now()))[0])
 
 
-def migrate(database: Database, store: Store, progress: Progress) -> dict[str, str]:
+def migrate(database: Database, store: Store, progress: Callable[[str], None]) -> dict[str, str]:
     """Call it inside a transaction. Returns those machines' names that format 1 still has."""
     for table, columns in _ADDED.items():
         store.write(f"CREATE TABLE IF NOT EXISTS curupira_{table} ({columns})")
@@ -123,11 +124,22 @@ def migrate(database: Database, store: Store, progress: Progress) -> dict[str, s
         store.write(statement)
     records: Records = defaultdict(dict)
     for owner, kind, name, data in store.read("SELECT * FROM curupira_old_records"):
-        records[kind][owner, name] = _members(data)
+        old = decode(data)
+        records[kind][owner, name] = _whole(old) if kind == "table" else old
     hosts = [name for _, name in records["host"]]
     hosts += (name for (name,) in store.read("SELECT DISTINCT holder FROM curupira_old_tasks"))
 
-    under_way = _copy_in_bulk(database, store, progress)
+    indexes = schema.derived(sqlite=database.is_sqlite)
+    indexes.remove(by_key := next(sql for sql in indexes if " curupira_of_key " in sql))
+    progress("attempts")
+    _spell_out_json(database, store)
+    _copy_attempts(database, store)
+    store.write(by_key)  # to find each task's latest
+    progress("tasks")
+    under_way = _copy_tasks(database, store)
+    for number, statement in enumerate(steps := [*_LAST_STEPS, *indexes], 1):
+        progress(f"sums and indexes, {number} of {len(steps)}")
+        store.write(statement)
     for row, ending in under_way:
         rows.put(store, row.but(revision=0, claim=_claim(store, row, ending).serial))
     sql = "UPDATE curupira_tasks SET suffix = ? WHERE scope = ? AND key = ?"
@@ -137,66 +149,66 @@ def migrate(database: Database, store: Store, progress: Progress) -> dict[str, s
     return {digest(name): name for name in hosts if name}
 
 
-def _copy_in_bulk(database: Database, store: Store, progress: Progress) -> list[Any]:
+def _insert(store: Store, kind: type[Record], columns: dict[str, str], source: str) -> None:
+    """The other columns get the record's defaults."""
+    others = {name: getattr(kind, name) for name in kind.__annotations__ if name not in columns}
+    names, values = '", "'.join([*columns, *others]), [*columns.values(), *"?" * len(others)]
+    sql = f'INSERT INTO {kind.TABLE} ("{names}") SELECT {", ".join(values)} FROM {source}'
+    store.write(sql, [*others.values()])
+
+
+def _spell_out_json(database: Database, store: Store) -> None:
+    """A database reads no escaped NUL, no half of a surrogate pair, and nothing escaped that its
+    encoding lacks."""
+    escapes = ["\\u0000", "\\ud"] if database.is_unicode else ["\\u"]
+    odd = " OR ".join(["replace(data, ?, '') <> data"] * len(escapes))
+    one = "scope = ? AND key = ? AND id = ? AND started = ?"
+    found = f"SELECT data, scope, key, id, started FROM curupira_old_attempts WHERE {odd}"
+    for page in database.pages(found, escapes):
+        mended = [(encode(_whole(decode(data))), *key) for data, *key in page]
+        store.write_many(f"UPDATE curupira_old_attempts SET data = ? WHERE {one}", mended)
+
+
+def _copy_attempts(database: Database, store: Store) -> None:
+    source = "curupira_old_history LEFT JOIN curupira_old_attempts USING (scope, key, id, started)"
+    order = "ORDER BY started, attempt"
+    if database.is_sqlite:
+        serial, told = "NULL", {name: f"json_extract(data, '$.{name}')" for name in _TOLD}
+    else:
+        serial, told = f"row_number() OVER ({order})", {name: f"j.{name}" for name in _TOLD}
+        types = ", ".join(map(" ".join, _TOLD.items()))
+        source += f" LEFT JOIN json_to_record(CAST(data AS json)) AS j({types}) ON TRUE"
+    outcome = f"""CASE WHEN {told["reason"]} = '{endings.CANCELLED}' THEN 'cancelled'
+        WHEN {told.pop("refused")} THEN 'refused' ELSE outcome END"""
+    columns = _OF_ATTEMPT | told | {"serial": serial, "outcome": outcome}
+    _insert(store, AttemptRecord, columns, f"{source} {order}")
+
+
+def _copy_tasks(database: Database, store: Store) -> list[tuple[Row, Members]]:
     """Returns the rows that must point at a certain attempt, each with its ending."""
-
-    def read(step: str, columns: Members, source: str) -> Iterator[list[Members]]:
-        done, ((total,),) = 0, store.read(f"SELECT count(*) FROM curupira_old_{step}")
-        for page in database.pages(f"SELECT {', '.join(columns.values())} FROM {source}"):
-            yield [dict(zip(columns, old, strict=True)) for old in page]
-            progress(step, done := done + len(page), total)
-
-    def load(kind: type[Record], page: list[Members]) -> None:
-        defaults = {name: getattr(kind, name) for name in kind.__annotations__}
-        columns = itemgetter(*defaults)
-        database.load(kind.TABLE, [*defaults], [columns(defaults | one) for one in page])
-
-    serials, under_way = count(1), []
-    for page in read("history", _OF_ATTEMPT, _ATTEMPTS):
-        load(AttemptRecord, [_attempt(old, next(serials)) for old in page])
-    indexes = schema.derived(sqlite=database.is_sqlite)
-    indexes.remove(by_key := next(sql for sql in indexes if " curupira_of_key " in sql))
-    store.write(by_key)  # to find each task's latest
-    for page in read("tasks", _OF_LIVE_TASK, f"{_TASKS} WHERE NOT ({_IS_AT_REST})"):
-        found = [*map(_task, page)]
-        under_way += [pair for pair in found if pair[1] is not None]
-        load(Row, [vars(row) for row, ending in found if ending is None])
-    others = {name: getattr(Row, name) for name in Row.__annotations__ if name not in _OF_TASK}
-    names, values = ", ".join([*_OF_TASK, *others]), [*_OF_TASK.values(), *"?" * len(others)]
-    source = f"SELECT {', '.join(values)} FROM {_TASKS} WHERE {_IS_AT_REST}"
-    store.write(f"INSERT INTO curupira_tasks ({names}) {source}", [*others.values()])
-    for done, statement in enumerate(steps := [*_LAST_STEPS, *indexes], 1):
-        store.write(statement)
-        progress("sums and indexes", done, len(steps))
+    _insert(store, Row, _OF_TASK, f"{_TASKS} WHERE {_IS_AT_REST}")
+    defaults = {name: getattr(Row, name) for name in Row.__annotations__}
+    columns, under_way = itemgetter(*defaults), []
+    sql = f"SELECT {', '.join(_OF_LIVE_TASK.values())} FROM {_TASKS} WHERE NOT ({_IS_AT_REST})"
+    for page in database.pages(sql):
+        found = [_task(dict(zip(_OF_LIVE_TASK, old, strict=True))) for old in page]
+        under_way += [(row, ending) for row, ending in found if ending is not None]
+        settled = [columns(defaults | vars(row)) for row, ending in found if ending is None]
+        database.load(Row.TABLE, [*defaults], settled)
     return under_way
 
 
-def _members(data: str | None) -> Members:
-    members: Members = decode(data) if data else {}
-    return _whole(members) if data and "\\ud" in data else members
-
-
 def _whole(members: Members) -> Members:
-    """JSON can spell half a surrogate pair, which no column can hold."""
+    """With no NUL and no half of a surrogate pair, which only JSON's escapes can spell."""
     texts = (item for item in members.items() if isinstance(item[1], str))
-    return members | {name: text.encode(errors="replace").decode() for name, text in texts}
-
-
-def _outcome(told: Members) -> Any:
-    if told.get("reason") == endings.CANCELLED:
-        return "cancelled"
-    return "refused" if told.get("refused") else told["outcome"]
-
-
-def _attempt(old: Members, serial: int) -> Members:
-    old |= _members(old["data"])
-    old["serial"], old["outcome"] = serial, _outcome(old)
-    return old
+    return members | {
+        name: text.encode(errors="replace").decode().replace("\0", " ") for name, text in texts
+    }
 
 
 def _task(old: Members) -> tuple[Row, Members | None]:
     """With its ending if it is under way, which is empty if the agent's end is not known."""
-    old |= _members(old.pop("data")) | _members(old.pop("extras"))
+    old |= decode(old.pop("data")) | decode(old.pop("extras"))
     ending, row = _whole(old.pop("ending", {})), Row(**old)
     if (row.state, row.remark) == ("skipped", endings.CANCELLED):
         row.state = "cancelled"
@@ -217,14 +229,15 @@ def _untold(row: Row, ending: Members) -> Row:
         return row.but(next_state="cancelled", remark=endings.CANCELLED)
     if then == "finished":
         return row
-    remark = storable(f"the agent's outcome: {_outcome(ending)}: {_end(ending).reason}")
+    end = _end(ending)
+    remark = storable(f"the agent's outcome: {end.outcome}: {end.reason}")
     rested = row.since if ending.get("refused") else 0
     return row.but(remark=remark, wait_until=ending["retry_at"], rested=rested)
 
 
 def _end(ending: Members) -> AttemptRecord:
     end = AttemptRecord(**{name: ending[name] for name in OF_ITS_END if name in ending})
-    end.outcome = _outcome(ending) if ending else "unknown"
+    end.outcome = "refused" if ending.get("refused") else end.outcome or "unknown"
     return end.but(reason=endings.reason_of(end))
 
 

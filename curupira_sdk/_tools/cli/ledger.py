@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import threading
 import time
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 
 from ..._base.faults import LedgerError
@@ -57,9 +59,10 @@ def _upgrade(database: Database, store: Store, *, force: bool) -> dict[str, str]
     database.take_over()
     if not force:
         _refuse_if_in_use(format_2.leases(database))
-    if copy := database.back_up():
-        _say(f"The ledger as it was is kept in {copy}.")
-    names = format_2.migrate(database, store, _Progress())
+    with _progress() as step:
+        if copy := database.back_up():
+            _say(f"The ledger as it was is kept in {copy}.")
+        names = format_2.migrate(database, store, step)
     database.set_format()
     return names
 
@@ -84,16 +87,22 @@ def _refuse_if_in_use(leases: dict[str, float]) -> None:
         )
 
 
-class _Progress:
-    """A small ledger is upgraded before the first line is due."""
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
+    """It is told each step. A thread says it, since one statement may take long, and a small
+    ledger is upgraded before the first line is due."""
+    steps, done, began = ["preparing"], threading.Event(), time.monotonic()
 
-    def __init__(self) -> None:
-        self._last = time.monotonic()
+    def say() -> None:
+        while not done.wait(_QUIET_SECONDS):
+            print(f"Upgrading: {steps[-1]} ({time.monotonic() - began:.0f} s)", file=sys.stderr)
 
-    def __call__(self, step: str, done: int, total: int) -> None:
-        if time.monotonic() - self._last >= _QUIET_SECONDS:
-            self._last = time.monotonic()
-            print(f"Upgrading {step}: {done:,} of {total:,}", file=sys.stderr)
+    (thread := threading.Thread(target=say)).start()
+    try:
+        yield steps.append
+    finally:
+        done.set()
+        thread.join()
 
 
 def _list_users(store: Store, names: dict[str, str]) -> None:
