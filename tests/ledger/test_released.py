@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.releases import COMMITS, Installation, postgres_in_the_matrix
+from curupira_sdk.testing import HostError
+from tests.support.releases import COMMITS, Installation, postgres_in_the_matrix, upgrade
 from tests.support.tools import ROOT, check, cli_in_process, wait_until, write_extension
 
 pytestmark = pytest.mark.slow
@@ -193,6 +194,16 @@ def test_a_ledger_that_all_three_have_shared_is_continued(releases, state):
     assert sorted(oldest.run()) == [*"234"]
     assert sorted(logged("reported")) == [f"{name} 2026 api 20" for name in "1234"]
     assert oldest.tasks("list") == dict.fromkeys("1234", "finished")
+
+
+def test_an_agent_that_ends_after_a_forced_upgrade_does_not_run_again(releases):
+    site = installation("tickets", releases["0.4.0"], outcomes=True)
+    offer("1")
+    with pytest.raises(HostError, match="has format 2"):
+        site.run(agent=lambda _: upgrade("--force"))
+    site.install(ROOT)
+    assert site.run() == []
+    assert site.tasks("list") == {"1": "finished"}
 
 
 def test_a_binary_key_keeps_the_row_that_it_has_taken(releases):

@@ -121,6 +121,13 @@ def test_the_kept_sample_of_format_1_is_continued():
     continue_every_state(SAMPLE_TIME - HOUR - time.time())
 
 
+def test_the_kept_sample_of_format_2_is_continued():
+    """SDK 0.5.0 left it by `leave_every_state`. Never regenerate it."""
+    restore("ledger-2.sql")
+    upgrade()
+    continue_every_state(SAMPLE_TIME - HOUR - time.time())
+
+
 def test_the_way_back_is_as_the_manual_says(releases, tmp_path):
     restore("ledger-1-additions-1.sql")
     upgrade()

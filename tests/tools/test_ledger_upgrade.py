@@ -19,9 +19,12 @@ from curupira_sdk._base.attempt import AttemptRecord
 from curupira_sdk._base.digest import digest
 from curupira_sdk._base.faults import OtherFormat
 from curupira_sdk._ledger import schema
+from curupira_sdk._ledger.database import FORMAT
 from curupira_sdk._ledger.facts import Turn, Unstarted
 from curupira_sdk._ledger.location import open_database
+from curupira_sdk._ledger.migrations import format_2
 from curupira_sdk._ledger.store import Store
+from curupira_sdk._rules import endings
 from curupira_sdk._rules.automations import Known, Sighting
 from curupira_sdk._rules.row import Row
 from curupira_sdk.testing import FakeHost, HostError
@@ -51,7 +54,8 @@ def shape(state):
     """The ledger's tables, indexes, constraints and triggers."""
     with ledger() as store:
         if "://" not in state:
-            return sorted(store.read("SELECT name, sql FROM sqlite_master"), key=str)
+            found = store.read("SELECT name, coalesce(sql, '') FROM sqlite_master")
+            return {name: sql.split() for name, sql in found}
         tables = store.read("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         rules = "SELECT conname, pg_get_constraintdef(oid) FROM pg_constraint"
         return [
@@ -83,6 +87,15 @@ def test_an_upgraded_ledger_has_the_schema_of_a_new_one(sample, state):
         shutil.rmtree(state)
     open_database(create=True).close()
     assert shape(state) == upgraded
+
+
+@pytest.mark.parametrize("state", ["sqlite"], indirect=True)
+def test_the_schema_changes_only_with_the_format(state):
+    restore(f"ledger-{FORMAT}.sql")
+    kept = shape(state)
+    shutil.rmtree(state)
+    open_database(create=True).close()
+    assert shape(state) == kept
 
 
 def test_it_lists_what_to_upgrade_and_a_second_run_does_nothing(state):
@@ -163,8 +176,9 @@ def test_one_that_is_interrupted_leaves_format_1_whole(number, status, state):
 
 def test_a_slow_one_shows_its_progress(monkeypatch):
     restore(SAMPLE)
-    monkeypatch.setattr("curupira_sdk._tools.cli.ledger._QUIET_SECONDS", 0)
-    assert "Upgrading history: 6 of 6\n" in cli_in_process("ledger", "upgrade").stderr
+    monkeypatch.setattr("curupira_sdk._tools.cli.ledger._QUIET_SECONDS", 0.01)
+    with mock.patch.object(format_2, "_spell_out_json", lambda *_: time.sleep(0.3)):
+        assert "Upgrading: attempts (" in cli_in_process("ledger", "upgrade").stderr
 
 
 @pytest.mark.parametrize("state", ["postgres"], indirect=True)
@@ -192,7 +206,16 @@ class TestPostgreSQL:
             assert db.execute(f"{others}'{owner}'").fetchall() == [("curupira_mine",)]
 
 
-def test_any_text_that_json_held_is_carried_over(state):
+@pytest.mark.parametrize(
+    ("state", "encoding"),
+    [("sqlite", ""), *(("postgres", name) for name in ("UTF8", "LATIN1", "SQL_ASCII"))],
+    indirect=["state"],
+)
+def test_any_text_that_json_held_is_carried_over(state, encoding, request, monkeypatch):
+    if encoding:
+        options = f"TEMPLATE template0 LOCALE 'C' ENCODING '{encoding}'"
+        name = request.getfixturevalue("new_database")(options)
+        monkeypatch.setenv("CURUPIRA_SDK_STATE", f"{state.rpartition('/')[0]}/{name}")
     restore(SAMPLE)
     change(ATTEMPTS)
     told = {
@@ -202,10 +225,14 @@ def test_any_text_that_json_held_is_carried_over(state):
         "tokens": 0,
     }
     change("UPDATE curupira_attempts SET data = ? WHERE key = 'finished'", json.dumps(told))
+    plain = json.dumps({"reason": "é ☃", "commit": "123", "refused": True})
+    change("UPDATE curupira_attempts SET data = ? WHERE key = 'retry'", plain)
     upgrade()
     with ledger() as store:
-        (found,) = store.select(AttemptRecord, "key = 'finished'")
-    assert {name: getattr(found, name) for name in told} == told | {"log": "/tmp/?"}
+        found, other = store.select(AttemptRecord, "key IN ('finished', 'retry') ORDER BY key")
+    mended = {"log": "/tmp/?", "summary": told["summary"].replace("\0", " ")}
+    assert {name: getattr(found, name) for name in told} == told | mended
+    assert (other.reason, other.commit, other.outcome) == ("é ☃", "123", "refused")
 
 
 def test_attempts_keep_what_limits_and_locks_go_by(state):
@@ -228,6 +255,21 @@ def test_attempts_keep_what_limits_and_locks_go_by(state):
     assert (last["finished"].budget, hours) == ("", [(0, 1)])
     assert last["x-started"].lock == "x"
     assert last["x-started"].lease_until == rows["x-started"].lease_until == 1000007215.5672929
+
+
+def test_a_task_that_was_cancelled_at_work_still_waits_for_its_agent(state):
+    restore(SAMPLE)
+    change(ATTEMPTS)
+    ending = {"outcome": "failed", "reason": endings.CANCELLED, "then": "skipped", "number": 1}
+    change("UPDATE curupira_tasks SET state = 'finishing' WHERE key = 'x-started'")
+    data = json.dumps({"ending": ending | {"cancelled": True}})
+    change("UPDATE curupira_details SET data = ? WHERE key = 'x-started'", data)
+    upgrade()
+    with ledger() as store:
+        row = store.get(Row, SCOPE, "x-started")
+        attempt = store.get(AttemptRecord, row.claim)
+    assert endings.awaits_its_agent(row) and row.hook_at == attempt.lease_until
+    assert attempt.outcome == "cancelled" and attempt.may_be_working(attempt.started + 60)
 
 
 def test_small_records_become_rows(state):
