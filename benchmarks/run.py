@@ -53,7 +53,6 @@ def tables(rounds: dict, more: dict) -> str:
         "A million rows of history, against an empty ledger": large["history"],
         "100,000 queued items, against one": large["queue"],
         "A source of 100,000 finished keys, against one hand-written SELECT a key": large["long"],
-        "The same with `timeout=`, against without": large["timeout"],
     }
     lines = [
         row("Work", NAMES.values()),

@@ -1,31 +1,47 @@
 """What a keyed round costs when the ledger or the source is large."""
 
+import os
 import sqlite3
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 
 from serving import Entrant, race, write_round
 
+from curupira_sdk._base.attempt import AttemptRecord
+from curupira_sdk._ledger.scopes import find_scopes
+from curupira_sdk._tools.operating.selection import open_ledger
 
-def fill(home: Path, table: str, row: str, numbers: range) -> None:
-    """Add rows to the scope that the round uses. In `row`, ?1 is that scope and ?2 a number."""
+
+def fill(home: Path, table: str, count: int, **columns: str) -> None:
+    """Add copies of the table's one row. In the SQL of `columns`, `n` is a copy's number."""
     with closing(sqlite3.connect(home / "ledger.sqlite3")) as db, db:
-        (scope,) = db.execute("SELECT scope FROM curupira_scopes").fetchone()
-        db.executemany(f"INSERT INTO {table} VALUES ({row})", ((scope, n) for n in numbers))
+        names = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        copy = ", ".join(columns.get(name, f'"{name}"') for name in names)
+        numbers = f"numbers(n) AS (SELECT 100 UNION ALL SELECT n + 1 FROM numbers LIMIT {count})"
+        db.execute(
+            f"WITH RECURSIVE {numbers} INSERT INTO {table} SELECT {copy} FROM {table}, numbers"
+        )
 
 
 def add_finished_keys(home: Path, count: int) -> None:
-    row = "?1, ?2, 'finished', 1, 0, 1, 0, 0, NULL, '', 0, '', 1"
-    fill(home, "curupira_tasks", row, range(100, count + 100))
+    ended = {"state": "'finished'", "pairs": "NULL", "title": "NULL", "offered_until": "0"}
+    fill(home, "curupira_tasks", count, key="CAST(n AS TEXT)", **ended)
 
 
 def add_history(home: Path, count: int) -> None:
     """One attempt every seven seconds, so that all are young enough to be kept."""
-    row = f"?1, ?2, 1, hex(randomblob(32)), {time.time()} - ?2 * 7, 5, 'succeeded', 0, NULL, ''"
-    fill(home, "curupira_history", row, range(100, count + 100))
+    with (
+        mock.patch.dict(os.environ, CURUPIRA_SDK_STATE=str(home)),
+        open_ledger(read_only=False) as store,
+    ):
+        (scope,) = find_scopes(store)
+        store.save(AttemptRecord(serial=1, scope=scope.id, outcome="succeeded"))
+    times = dict.fromkeys(("started", "ended"), f"{time.time()} - n * 7")
+    fill(home, "curupira_attempts", count, serial="n", key="n", id="hex(randomblob(32))", **times)
 
 
 def measure(ours: Path, folder: Path, laps: int) -> dict[str, float]:
@@ -43,17 +59,15 @@ def measure(ours: Path, folder: Path, laps: int) -> dict[str, float]:
     empty, keys, history = (begun("keyed.py", name) for name in ("empty", "keys", "history"))
     add_finished_keys(keys.home, 1_000_000)
     add_history(history.home, 1_000_000)
-    long, timed = begun("long.py", "long"), begun("long.py", "timed", "timeout")
-    for entrant in (long, timed):
-        with closing(sqlite3.connect(entrant.home / "ledger.sqlite3")) as db, db:
-            db.execute("DELETE FROM curupira_tasks")
-        add_finished_keys(entrant.home, 100_000)
+    long = begun("long.py", "long")
+    with closing(sqlite3.connect(long.home / "ledger.sqlite3")) as db, db:
+        db.execute("UPDATE curupira_tasks SET key = 'first', state = 'finished'")
+    add_finished_keys(long.home, 100_000)
     return {
         "keys": ratio(empty, keys, laps),
         "history": ratio(empty, history, laps),
         "queue": ratio(begun("queued.py", "one", "1"), begun("queued.py", "queue", "100000"), laps),
         "long": ratio(Entrant(ours, "long_floor.py", long.home), long, laps // 5),
-        "timeout": ratio(long, timed, laps // 5),
     }
 
 

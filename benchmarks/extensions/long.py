@@ -1,6 +1,5 @@
 """A source of 100,000 keys that have finished, and then one that has not."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,7 +15,7 @@ class Ticket:
     labels: list[str]
 
 
-@app.trigger(key="id", timeout=60 if "timeout" in sys.argv else None)
+@app.trigger(key="id")
 def tickets(project: str, labels: list[str]) -> Iterator[Ticket]:
     for number in [*range(100, 100_100), 5]:
         yield Ticket(number, project + " is broken", labels)

@@ -21,7 +21,7 @@ def tickets(project, labels):
 
 def first_new(settings):
     db = sqlite3.connect(os.path.join(os.environ["CURUPIRA_SDK_STATE"], "ledger.sqlite3"))
-    (scope,) = db.execute("SELECT scope FROM curupira_scopes").fetchone()
+    (scope,) = db.execute("SELECT id FROM curupira_scopes").fetchone()
     state = "SELECT state FROM curupira_tasks WHERE scope = ? AND key = ?"
     for ticket in tickets(settings["project"], settings["labels"]):
         if db.execute(state, (scope, str(ticket.id))).fetchone() != ("finished",):
