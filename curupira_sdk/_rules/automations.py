@@ -130,7 +130,9 @@ class Automations:
 
     def was_removed(self, sighting: Sighting) -> bool:
         """Whether its host has had a whole round without it, as it does after an edit too."""
-        return sighting.removed or self._last_round(_hosts(sighting)) > self._true(sighting.seen)
+        anyone = [("family", self.all[sighting.automation].family, "")]
+        hosts = _hosts(sighting) if sighting.machine else anyone  # a migrated one may have none
+        return sighting.removed or self._last_round(hosts) > self._true(sighting.seen)
 
     def current(self, known: Known) -> list[Sighting]:
         """Those of hosts that have not removed it, unless for an hour only other hosts have
