@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from .._base.codec import spaced_sorted
 from .._base.digest import digest
 from .._base.rules import KEY_KEY, SCOPE_KEY
 from .._ledger.scopes import Scope
@@ -21,6 +22,16 @@ if TYPE_CHECKING:
     from .._triggers.trigger import Trigger
 
 
+def without_passwords(settings: Any) -> Any:
+    """For the ledger. Like any secret, one in a URL says nothing of which source that is."""
+    if "://" not in (text := repr(settings)) or not ("@" in text or "password=" in text):
+        return settings
+    from .._base.schemas import map_strings
+    from .._base.secrecy import Secrets
+
+    return map_strings(settings, Secrets({}).mask)
+
+
 class Automation:
     def __init__(self, extension: str, trigger: Trigger, table: dict[str, Any]) -> None:
         self.trigger, self.table = trigger, table
@@ -30,11 +41,14 @@ class Automation:
         if problems := list(policy.problems(trigger.key, trigger.prompt_fields)):
             raise trigger.settings.refusal(problems)
         self.key = trigger.key or (tuple(policy.key) if policy.key else None)
-        self.written = trigger.settings.written(table)
+        written = trigger.settings.written(table)
+        self.written = without_passwords(written)
         self.family_id = digest(self.family)
-        self.id = digest(self.family, self.written, policy.scope, policy.key)
+        self.id = digest(self.family, written, policy.scope, policy.key)
         self.budget = digest(self.family, policy.scope)
-        self.own_scope = Scope.of(self.family, self._identity())
+        identity = self._identity(written)
+        shown = spaced_sorted(without_passwords(identity))
+        self.own_scope = Scope.of(self.family, identity).but(settings=shown)
         asked = {name for hook in trigger.hooks.values() for name in hook.settings}
         safe = trigger.settings.without_secrets(table)
         self._for_hooks = {name: value for name, value in safe.items() if name in asked}
@@ -44,14 +58,13 @@ class Automation:
         """The trigger's arguments as they are stored, and whether they depend on the folder."""
         return self.trigger.settings.meaning(self.written)
 
-    def _identity(self) -> dict[str, Any]:
+    def _identity(self, written: dict[str, Any]) -> dict[str, Any]:
         """What names the scope that this table would begin. A change would repeat every task."""
         if self.policy.scope:
             settings = {SCOPE_KEY: self.policy.scope}
         else:
             defaults = self.trigger.settings.table.defaults
-            written = self.written.items()
-            settings = {k: v for k, v in written if k not in defaults or defaults[k] != v}
+            settings = {k: v for k, v in written.items() if k not in defaults or defaults[k] != v}
         return settings | ({KEY_KEY: self.policy.key} if self.policy.key else {})
 
     def dump(self, item: Any, fields: Mapping[Any, Any]) -> Stamped:

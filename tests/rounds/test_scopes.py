@@ -59,6 +59,14 @@ def test_respelling_a_setting_or_adding_a_policy_repeats_nothing(one, other, tmp
     assert capsys.readouterr().err == ""
 
 
+def test_a_urls_password_is_not_stored_and_changing_it_repeats_nothing(tmp_path):
+    host = version(tmp_path)
+    sites = [f"https://ana:{word}@example.com" for word in ("first-password", "other-password")]
+    assert [runs(host, project=site) for site in sites] == [1, 0]
+    stored = b"".join(file.read_bytes() for file in tmp_path.glob("state/ledger*"))
+    assert b"example.com" in stored and b"-password" not in stored
+
+
 def test_a_new_versions_defaults_repeat_nothing(tmp_path, capsys):
     assert runs(version(tmp_path), page=100) == 1
     assert runs(version(tmp_path, page=100), page=100) == 0

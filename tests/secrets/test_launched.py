@@ -79,9 +79,7 @@ def test_an_agent_that_says_all_that_it_can_find_gives_nothing_away(launched):
     shown += [cli(*words.split(), env=launched.env).stdout for words in commands]
     assert all(shown[2:])
     for file in filter(Path.is_file, launched.root.glob("state/**/*")):
-        stored = file.read_text("latin-1")
-        # The ledger knows an automation by its settings as they were written.
-        shown.append(stored.replace("made-up-site", "") if "ledger" in file.name else stored)
+        shown.append(file.read_text("latin-1"))
     assert [text for text in shown if any(f"made-up-{kind}" in text for kind in KINDS)] == []
 
 
