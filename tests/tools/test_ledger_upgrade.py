@@ -1,6 +1,7 @@
 """`curupira-sdk ledger upgrade` itself, and what an SDK does with a ledger of another format."""
 
 import json
+import os
 import shutil
 import signal
 import sqlite3
@@ -294,6 +295,22 @@ def test_small_records_become_rows(state):
         assert {x.id: x.daily_limit for x in store.select(Known)} == {"old": None, AUTOMATION: 6}
         (old,) = store.select(Sighting, "automation = 'old'")
     assert (old.seen, old.polled, old.removed, old.failing_since) == (8, 0, True, 4)
+
+
+def test_the_scope_of_an_automation_that_left_before_the_upgrade_raises_no_alarm(app):
+    restore("ledger-1.sql")
+    change("UPDATE curupira_tasks SET state = 'finished', pairs = NULL")
+    upgrade()
+
+    @app.trigger(key="id")
+    def items(count: int):
+        return []
+
+    host = FakeHost(app, state=os.environ["CURUPIRA_SDK_STATE"])
+    host.automation("a", "items", count=4)
+    host.run()
+    status = cli_in_process("status", "--max-age", "10m")
+    assert status.returncode == 0, status.stdout
 
 
 def test_an_older_ledger_is_refused_and_left_as_it_is(app, state):
