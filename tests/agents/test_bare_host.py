@@ -145,7 +145,7 @@ def test_a_profile_that_may_not_write_is_refused_and_a_dry_run_says_so(world, st
     assert all('`sandbox = "workspace-write"`' in done.stderr for done in (refused, dry))
 
 
-def test_wrap_has_verdicts_too(world):
+def test_wrap_has_verdicts_and_refuses_an_unanswered_edit(world):
 
     argv = [sys.executable, *Wrapped(world.root, NOTING % "pass").argv]
     world.configure(argv, {"a": 'trigger_type = "ext/items"\ncount = 2\ntask_key = "id"'})
@@ -153,3 +153,6 @@ def test_wrap_has_verdicts_too(world):
     world.run("run", "--size", "2")
     told = [one["outcome"] for one in attempts(world.root)]
     assert told == [None, "succeeded", None, "failed"]
+    world.settings.write_text(world.settings.read_text().replace("count = 2", "count = 3"))
+    refused = world.run("run")
+    assert (refused.returncode, refused.stderr.count("task_scope = ")) == (2, 2), refused.stderr

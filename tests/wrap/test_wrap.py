@@ -191,7 +191,7 @@ SCHEMA = {"properties": {"auth": {"$ref": "#/$defs/auth"}, "count": {"default": 
     wrapped.run(*offered(auth={"token": "first-secret"}, label="a"))
     assert offered(auth={"token": "second-secret"}, label="a", count=3) == []
     assert len(offered(auth={"token": "second-secret"})) == 3
-    assert "task_scope = " in wrapped.stderr and "-secret" not in wrapped.stderr
+    assert "-secret" not in wrapped.stderr
     with closing(sqlite3.connect(tmp_path / "state/ledger.sqlite3")) as db:
         stored = "\n".join(db.iterdump())
     assert "label" in stored and "-secret" not in stored
