@@ -8,6 +8,9 @@ from __future__ import annotations
 import ctypes
 import os
 import struct
+import sys
+
+assert sys.platform != "win32"
 
 _system = ctypes.CDLL(None, use_errno=True)
 
