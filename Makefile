@@ -8,7 +8,7 @@ PYTEST := $(BIN)/python -m pytest --quiet --numprocesses auto --maxschedchunk 1
 # The tests start thousands of processes, and each would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo agents monitor test quick matrix verdicts coverage lint site generate bench simulate javascript windows
+.PHONY: demo agents monitor test quick matrix verdicts coverage lint site generate bench simulate javascript windows references
 
 demo: $(VENV)/ready
 	@$(BIN)/python -m tests.demo
@@ -64,6 +64,11 @@ bench: $(VENV)/ready
 	@$(INSTALL) --group bench
 	$(BIN)/python benchmarks/run.py
 
+# What the GitHub connector is checked against. After 0.12.2, `emulate` is another author's package.
+references:
+	npm install --silent --ignore-scripts --no-package-lock --no-save --prefix .tools/npm \
+		@octokit/openapi@24.0.0 @octokit/graphql-schema@16.0.0 emulate@0.12.2
+
 $(VENV)/site: $(VENV)/ready
 	$(INSTALL) --group docs --group browser
 	@touch $@
@@ -71,5 +76,5 @@ $(VENV)/site: $(VENV)/ready
 $(VENV)/ready: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
 	test -x $(BIN)/uv || { $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet uv; }
-	$(INSTALL) --compile-bytecode --editable '.[mcp,monitor,postgres]' --group dev
+	$(INSTALL) --compile-bytecode --editable '.[all]' --group dev
 	@touch $@

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from .._host.faults import HostError
 
 if TYPE_CHECKING:
+    from ._fake_forge import FakeForge
     from ._fake_host import FakeHost, Task
 else:
 
@@ -14,7 +15,8 @@ else:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from importlib import import_module
 
-        return getattr(import_module("._fake_host", __name__), name)
+        module = "._fake_forge" if name == "FakeForge" else "._fake_host"
+        return getattr(import_module(module, __name__), name)
 
 
-__all__ = ["FakeHost", "HostError", "Task"]
+__all__ = ["FakeForge", "FakeHost", "HostError", "Task"]
