@@ -2,51 +2,142 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import Annotated, Any
+from functools import cached_property
+from typing import Annotated, Any, ClassVar
 from urllib.parse import quote
 
-import httpx
-from jira_text import plain_text
+from jira_text import document, plain_text
 
-from curupira_sdk import Attempt, Curupira, RetryLater, Secret
+from curupira_sdk import Curupira, Secret
+from curupira_sdk.connectors import Api, Note, Stage, Ticket, Tracker, connect
 
-app = Curupira(name="example-jira", version="1.0.0")
-
-MOST_CHARACTERS = 25_000  # even at four bytes each, a prompt stays under the host's limit
-tls = cache(httpx.create_ssl_context)  # or every request would load the certificates again
+FIELDS = ["summary", "description", "labels", "status", "project", "issuelinks", "attachment"]
 
 
 @dataclass
-class Issue:
-    id: str
-    key: str
-    summary: str
-    description: str
-    url: str
+class Jira(Tracker):
+    site: Annotated[str, "Such as https://acme.atlassian.net"]
+    email: Annotated[str, "The account that the token belongs to"]
+    project: Annotated[str, "The project's key"]
+    label: Annotated[str | list[str], "Only issues with this label, or one of these"] = "agent"
+    ready: Annotated[str, "The status to take issues from"] = "To Do"
+    working: Annotated[str, "The status while the agent works"] = "In Progress"
+    ended: Annotated[str, "The status once there is work to review"] = "In Review"
+    failed: Annotated[str, "The status once its last attempt has failed, if not `ready`"] = ""
+    token: Secret = Secret.env("JIRA_API_TOKEN")
 
+    markup = "text"
+    scope = ("site", "project")
+    prompt_names: ClassVar = {"name": "key", "title": "summary", "body": "description"}
 
-# --8<-- [start:request]
-def request(site: str, email: str, token: Secret, path: str, body: Any = None) -> Any:
-    response = httpx.request(
-        "GET" if body is None else "POST",
-        f"{site.rstrip('/')}/rest/api/3/{path}",
-        auth=(email, token.get_secret_value()),
-        json=body,
-        timeout=20,
-        verify=tls(),
-    )
-    if response.status_code == 429 or response.is_server_error:
-        reason = f"Jira answered {response.status_code}"
-        raise RetryLater(response.headers.get("Retry-After"), reason)
-    # Some calls may be anonymous, so a bad token can look like an empty search.
-    refused = response.headers.get("X-Seraph-LoginReason") == "AUTHENTICATED_FAILED"
-    if refused or response.status_code == 401:
-        raise PermissionError("Jira refused the login. Check `email` and JIRA_API_TOKEN")
-    if not response.is_success:
-        raise RuntimeError(f"Jira answered {response.status_code}: {response.text[:300]}")
-    return response.json() if response.content else None
-    # --8<-- [end:request]
+    def asking(self) -> Iterator[Ticket]:
+        if not (statuses := self.status_ids(self.ready)):
+            advice = "Check the setting `ready`"
+            raise LookupError(f"{self.project} has no status {self.ready!r}. {advice}")
+        labels = ", ".join(map(jql_string, self.labels))
+        jql = f"project = {jql_string(self.project)} AND labels in ({labels})"
+        search = {
+            "jql": f"{jql} AND status in ({', '.join(statuses)}) ORDER BY created ASC",
+            "fields": FIELDS,
+            "maxResults": 100,
+        }
+        while True:
+            page = self.call("POST", "search/jql", json=search)
+            yield from map(self.read, page.get("issues", []))
+            # A short or empty page need not be the last.
+            if page.get("isLast") or not page.get("nextPageToken"):
+                return
+            search["nextPageToken"] = page["nextPageToken"]
+
+    def ticket(self, name: str) -> Ticket | None:
+        path = f"issue/{quote(name, safe='')}"
+        found = self.call("GET", path, params={"fields": ",".join(FIELDS)}, allow=[404])
+        if not found or is_done(found) or not self.is_ours(found["fields"]["project"]):
+            return None
+        labels = {label.casefold() for label in found["fields"]["labels"]}
+        return self.read(found) if labels & {one.casefold() for one in self.labels} else None
+
+    def said(self, ticket: Ticket) -> Iterator[str]:
+        account, seen = self.call("GET", "myself")["accountId"], 0
+        while True:
+            query = {"startAt": seen, "orderBy": "created"}
+            page = self.call("GET", f"issue/{ticket.id}/comment", params=query)
+            for comment in page["comments"]:
+                if comment.get("author", {}).get("accountId") == account:
+                    yield plain_text(comment["body"])
+            seen += len(page["comments"])
+            if not page["comments"] or seen >= page["total"]:
+                return
+
+    def say(self, ticket: Ticket, note: Note) -> None:
+        self.call("POST", f"issue/{ticket.id}/comment", json={"body": document(note)})
+
+    def move(self, ticket: Ticket, stage: Stage) -> None:
+        status = {"working": self.working, "review": self.ended}.get(
+            stage, self.failed or self.ready
+        )
+        now = self.call("GET", f"issue/{ticket.id}?fields=status&expand=transitions")
+        wanted, ways = self.status_ids(status), now.get("transitions", [])
+        if now["fields"]["status"]["id"] in wanted:
+            return
+        way = next((way for way in ways if way["to"]["id"] in wanted), None)
+        if way is None:
+            names = sorted(way["to"]["name"].casefold() for way in ways)
+            raise LookupError(f"{ticket.name} cannot move to {status!r}, only to {names}")
+        self.call("POST", f"issue/{ticket.id}/transitions", json={"transition": {"id": way["id"]}})
+
+    def read(self, issue: Any) -> Ticket:
+        fields, url = issue["fields"], f"{self.site.rstrip('/')}/browse/{issue['key']}"
+        body = plain_text(fields.get("description"))
+        ticket = Ticket(issue["id"], issue["key"], fields["summary"], body, url, "other")
+        if fields["status"]["id"] in self.status_ids(self.working):
+            ticket.stage = "working"
+        elif fields["status"]["id"] in self.status_ids(self.ready):
+            ticket.stage = "ready"
+        # Either field is missing if the site has turned that feature off.
+        ticket.blocked = any(map(is_blocker, fields.get("issuelinks") or []))
+        files = fields.get("attachment") or []
+        ticket.attachments = {file["content"]: file["filename"] for file in files}
+        return ticket
+
+    def is_ours(self, project: Any) -> bool:
+        """The setting may be the project's id, or a key that it had before."""
+        if project["key"].casefold() == self.project.casefold():
+            return True
+        return project["key"] == self.call("GET", f"project/{quote(self.project, safe='')}")["key"]
+
+    def status_ids(self, name: str) -> list[str]:
+        """Jira translates a status's name for each account, so either name will do."""
+        return sorted(
+            {
+                status["id"]
+                for workflow in self.workflows
+                for status in workflow["statuses"]
+                for known in (status["name"], status.get("untranslatedName", ""))
+                if known.casefold() == name.casefold()
+            }
+        )
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        response = self.api.request(method, path, **options)
+        # Some calls may be anonymous, so a bad token can look like an empty search.
+        if response.headers.get("X-Seraph-LoginReason") == "AUTHENTICATED_FAILED":
+            raise PermissionError("Jira refused the login. Check `email` and JIRA_API_TOKEN")
+        return response.json() if response.is_success and response.content else None
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.label] if isinstance(self.label, str) else self.label
+
+    @cached_property
+    def workflows(self) -> Any:
+        return self.call("GET", f"project/{quote(self.project, safe='')}/statuses")
+
+    @cached_property
+    def api(self) -> Api:
+        login = self.email, self.token.get_secret_value()
+        advice = "Check `site`, `project`, `email` and JIRA_API_TOKEN"
+        return Api(f"{self.site.rstrip('/')}/rest/api/3", "Jira", advice, auth=login)
 
 
 def jql_string(text: str) -> str:
@@ -54,94 +145,18 @@ def jql_string(text: str) -> str:
     return '"' + escaped.replace("\n", "\\n").replace("\r", "\\r") + '"'
 
 
-def status_ids(name: str, project: str, site: str, email: str, token: Secret) -> list[str]:
-    """Jira translates a status's name for each account, so either name will do."""
-    workflows = request(site, email, token, f"project/{quote(project, safe='')}/statuses")
-    return sorted(
-        {
-            status["id"]
-            for workflow in workflows
-            for status in workflow["statuses"]
-            for known in (status["name"], status.get("untranslatedName", ""))
-            if known.casefold() == name.casefold()
-        }
-    )
+def is_done(issue: Any) -> bool:
+    return bool(issue["fields"]["status"]["statusCategory"]["key"] == "done")
 
 
-# --8<-- [start:trigger]
-# The id, since an issue's key changes when it moves to another project.
-@app.trigger(key="id", scope=("site", "project"), timeout=90, retry_on=httpx.TransportError)
-def issues(
-    site: Annotated[str, "Such as https://acme.atlassian.net"],
-    email: Annotated[str, "The account that the token belongs to"],
-    project: Annotated[str, "The project's key"],
-    label: Annotated[str, "Only issues with this label"] = "agent",
-    ready: Annotated[str, "The status to take issues from"] = "To Do",
-    working: Annotated[str, "The status while the agent works"] = "In Progress",
-    ended: Annotated[str, "The status once it has ended"] = "In Review",
-    failed: Annotated[str, "The status once its last attempt has failed, if not `ready`"] = "",
-    token: Secret = Secret.env("JIRA_API_TOKEN"),
-) -> Iterator[Issue]:
-    """Labelled issues that are ready, oldest first."""
-    if not (statuses := status_ids(ready, project, site, email, token)):
-        raise LookupError(f"{project} has no status {ready!r}. Check the setting `ready`")
-    jql = f"project = {jql_string(project)} AND labels = {jql_string(label)}"
-    search = {
-        "jql": f"{jql} AND status in ({', '.join(statuses)}) ORDER BY created ASC",
-        "fields": ["summary", "description"],
-        "maxResults": 100,
-    }
-    while True:
-        page = request(site, email, token, "search/jql", search)
-        for found in page.get("issues", []):
-            fields, url = found["fields"], f"{site.rstrip('/')}/browse/{found['key']}"
-            description = plain_text(fields.get("description"))[:MOST_CHARACTERS]
-            yield Issue(found["id"], found["key"], fields["summary"], description, url)
-        # A short or empty page need not be the last.
-        if page.get("isLast") or not page.get("nextPageToken"):
-            return
-        search["nextPageToken"] = page["nextPageToken"]
-        # --8<-- [end:trigger]
+def is_blocker(link: Any) -> bool:
+    """An issue's link has an `inwardIssue` where its page says "is blocked by"."""
+    blocks = link["type"]["name"] == "Blocks" or link["type"]["inward"] == "is blocked by"
+    return blocks and "inwardIssue" in link and not is_done(link["inwardIssue"])
 
 
-# --8<-- [start:hooks]
-@app.on_started(issues)
-def start(issue: Issue, site: str, email: str, working: str, token: Secret) -> None:
-    move(issue, working, site, email, token)
-
-
-@app.on_finished(issues)
-def finish(
-    issue: Issue,
-    attempt: Attempt,
-    site: str,
-    email: str,
-    ready: str,
-    ended: str,
-    failed: str,
-    token: Secret,
-) -> None:
-    if attempt.outcome in ("succeeded", "unknown"):
-        move(issue, ended, site, email, token)
-    elif attempt.final:
-        move(issue, failed or ready, site, email, token)
-
-
-def move(issue: Issue, status: str, site: str, email: str, token: Secret) -> None:
-    """Does nothing if the issue is there already, since a hook may run twice."""
-    path = f"issue/{quote(issue.id, safe='')}"
-    now = request(site, email, token, f"{path}?fields=status,project&expand=transitions")
-    wanted = status_ids(status, now["fields"]["project"]["key"], site, email, token)
-    if now["fields"]["status"]["id"] in wanted:
-        return
-    ways = now.get("transitions", [])
-    way = next((way for way in ways if way["to"]["id"] in wanted), None)
-    if way is None:
-        names = sorted(way["to"]["name"].casefold() for way in ways)
-        raise LookupError(f"{issue.key} cannot move to {status!r}, only to {names}")
-    request(site, email, token, f"{path}/transitions", {"transition": {"id": way["id"]}})
-    # --8<-- [end:hooks]
-
+app = Curupira(name="example-jira", version="1.0.0")
+connect(app, Jira)
 
 if __name__ == "__main__":
     app.run()

@@ -1,14 +1,28 @@
-"""Jira's rich text (the Atlassian Document Format) as plain text."""
+"""Jira's rich text (the Atlassian Document Format) to and from plain text."""
 
 from datetime import UTC, datetime
 from typing import Any
 
+from curupira_sdk.connectors import Note
 from curupira_sdk.framing import log
 
 Node = dict[str, Any]
 
 _INLINE_CONTENT = ("paragraph", "heading", "codeBlock", "caption", "decisionItem", "taskItem")
 _LISTS = ("bulletList", "orderedList", "taskList", "decisionList")
+
+
+def document(note: Note) -> Node:
+    def block(kind: str, text: str, **more: Any) -> Node:
+        return {"type": kind, "content": [{"type": "text", "text": text, **more}]}
+
+    blocks = [block("paragraph", text) for text in note.text.split("\n\n")]
+    if note.link:
+        link = {"type": "link", "attrs": {"href": note.link}}
+        blocks.append(block("paragraph", note.link, marks=[link]))
+    if note.quoted:
+        blocks.append(block("codeBlock", note.quoted))
+    return {"type": "doc", "version": 1, "content": blocks}
 
 
 def plain_text(node: Node | None) -> str:

@@ -1,18 +1,21 @@
 """examples/gitea between a real Gitea and the real host, with the settings from its README."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
 import sys
 import time
-import tomllib
+from pathlib import Path
 
 import pytest
-from example_gitea import OVERLAP
 from real_gitea import Repository, serve
 
+from curupira_sdk.connectors._gitea import Gitea
 from tests.agents.recordings import recording
-from tests.support.examples import EXAMPLES, pasted_table
+from tests.support.examples import EXAMPLES, joined, pasted_table
+from tests.support.monitoring import Inbox, monitor_process
 from tests.support.releases import COMMITS
 from tests.support.tools import ROOT, check, cli, wait_until
 
@@ -45,6 +48,7 @@ def repo(server, world):
     repo = Repository(server)
     world.outcomes, world.remote = True, repo.remote
     world.env["GITEA_TOKEN"] = server.tokens["bot"]
+    world.env["CURUPIRA_SDK_STATE"] = os.environ["CURUPIRA_SDK_STATE"]  # as the commands have it
     world.agent(shell=AGENT)
     configure(world, repo)
     return repo
@@ -70,13 +74,16 @@ def run(world, status=0):
 
 def follow_the_readme(world, repo):
     """With its own words, but for the addresses and the names."""
-    readme = (SCRIPT.parent / "README.md").read_text(encoding="utf-8")
+    readme = SCRIPT.with_name("README.md")
     own = {"https://git.example.com": repo.server.site, "acme/api": repo.name, '"ana"': '"dev"'}
-    for theirs, ours in own.items():
-        readme = readme.replace(theirs, ours)
-    credentials = re.search(r"git config[^`]*", readme)[0]
-    check("sh", "-c", credentials, env=world.env)
-    world.settings.write_text(re.search(r"```toml\n([^`]*)", readme)[1], encoding="utf-8")
+    own["git@git.example.com:"] = f"{repo.server.site}/"
+
+    def ours(text):
+        return re.sub("|".join(own), lambda found: own[found[0]], text)
+
+    check("sh", "-c", ours(re.search(r"git config[^`]*", readme.read_text())[0]), env=world.env)
+    without_hello = re.sub(r"(?ms)^\[\w+\.hello\].*?\n\n", "", joined(readme))
+    world.settings.write_text(ours(without_hello), encoding="utf-8")
     world.program("uvx", f"exec {shlex.join([sys.executable, str(SCRIPT)])}")
     world.outcomes, world.env["GITEA_TOKEN"] = True, repo.server.tokens["bot"]
 
@@ -114,21 +121,26 @@ def test_a_label_goes_through_a_review_and_a_failed_check_to_a_merge(world, serv
     ]
 
 
-@pytest.mark.matrix
-def test_a_deployment_of_the_last_release_is_upgraded_with_nothing_run_twice(world, repo, tmp_path):
+@pytest.mark.parametrize(
+    "commit", [pytest.param(COMMITS["0.3.0"], marks=pytest.mark.matrix), "3381226"]
+)
+def test_a_released_deployment_is_upgraded_with_nothing_run_twice(world, repo, tmp_path, commit):
     """It has a finished task, one whose push was refused, and one that is still queued."""
     (old := tmp_path / "old").mkdir()
-    unpack = f"git archive {COMMITS['0.3.0']} curupira_sdk examples/gitea | tar -x -C '{old}'"
+    unpack = f"git archive {commit} curupira_sdk examples/gitea | tar -x -C '{old}'"
     check("sh", "-c", unpack, cwd=ROOT)
     done, refused, queued = map(repo.open, ("Done", "Refused", "Queued"))
     repo.call("POST", "/branch_protections", {"rule_name": f"agent/{refused}"})
     script = old / SCRIPT.relative_to(ROOT)
     world.program("uvx", f"PYTHONPATH='{old}' exec '{sys.executable}' '{script}'")
-    assert "protected branch" in world.run("run", "--size", "2", timeout=180).stderr
+    launcher = [sys.executable, "-m", "curupira_sdk", "host", "run", "--size", "2"]
+    first = subprocess.run(launcher, cwd=old, env=world.env, capture_output=True, text=True)
+    assert "protected branch" in first.stderr
     repo.call("DELETE", f"/branch_protections/agent%2F{refused}")
     repo.review("COMMENT", "second")
 
     world.program("uvx", 'exec "$@"')
+    assert cli("ledger", "upgrade", env=world.env).returncode == 0
     world.advance(3600)
     run(world)
     started = sorted(step[1:] for step in order(world) if step[0] == "+")
@@ -141,18 +153,18 @@ def test_a_deployment_of_the_last_release_is_upgraded_with_nothing_run_twice(wor
 
 
 @pytest.mark.matrix
-def test_under_the_bare_host_an_agent_runs_once_and_the_issue_is_told(world, repo):
+def test_under_the_bare_host_an_agent_runs_once_and_its_work_is_delivered(world, repo):
     world.outcomes, number = False, repo.open("Fix it")
     for _ in range(2):
         run(world)
     assert order(world) == ["+Fix it", "-Fix it"]
-    assert "Only `curupira-sdk host`" in repo.told(number)[1]
+    assert repo.read(f"agent/{number}", "work.txt") == "first\n"
 
 
 @pytest.mark.matrix
 def test_a_repository_with_a_backlog_a_failing_agent_and_a_restart(world, repo):
     old = [repo.open(f"Old {n}") for n in range(60)]
-    time.sleep(OVERLAP.total_seconds() + 1)
+    time.sleep(Gitea.overlap.total_seconds() + 1)
     configure(world, repo, task_backlog="skip", task_retries=1)
     run(world)
     assert order(world) == []
@@ -190,6 +202,51 @@ def test_a_repository_with_a_backlog_a_failing_agent_and_a_restart(world, repo):
     ]
 
 
+def test_no_secret_leaves_however_an_agent_spreads_it(world, repo):
+    """Each agent prints its environment, and ends with it as its last words. One also writes it
+    into its work, one commits that and deletes it again, and one fails."""
+    model_key = "a-made-up-key-31415926535"
+    said = json.dumps({"type": "text", "sessionID": "s", "part": {"type": "text", "text": "%s"}})
+    world.agent(
+        shell=f"""
+        all=$(env | grep -v '^[_P]' | tr -cs '[:alnum:]=:/_.-' ' ')
+        env >&2
+        printf '{said}\\n' "$all"
+        case $1 in
+            Writes*) env > local.cfg;;
+            Commits*) env > local.cfg; git add .
+                git -c user.name=a -c user.email=a@a.test commit -qm a; rm local.cfg;;
+            Fails*) exit 1;;
+        esac
+        echo mended > work.txt
+        """
+    )
+    configure(world, repo, task_retries=0)
+    numbers = [repo.open(title) for title in ("Prints", "Writes", "Commits", "Fails")]
+    with Inbox() as inbox:
+        world.env |= {"ANTHROPIC_API_KEY": model_key, "CURUPIRA_SDK_NOTIFY": inbox.url}
+        host = run(world, status=1)
+        with monitor_process("--every", "1s", **world.env):
+            wait_until(lambda: inbox.messages)
+
+    assert list(repo.pulls()) == [f"agent/{numbers[0]}"]
+    assert "ANTHROPIC_API_KEY=" in repo.pull()["body"] and "GITEA_TOKEN=" not in repo.pull()["body"]
+    assert all("The agent failed" in repo.told(number)[-1] for number in numbers[1:])
+    check("git", "clone", "--mirror", repo.remote, mirror := world.root / "mirror", env=world.env)
+    state = [file for file in Path(world.env["CURUPIRA_SDK_STATE"]).rglob("*") if file.is_file()]
+    assert {".sqlite3", ".log"} <= {file.suffix for file in state}
+    places = {
+        "commits": check("git", "-C", mirror, "log", "--all", "--patch"),
+        "comments": str(repo.call("GET", "/issues/comments")),
+        "pull requests": str(repo.pulls()),
+        "alerts": str(inbox.messages),
+        "the host's output": host.stdout + host.stderr,
+        "the listing": cli("tasks", "log", "--format", "json", env=world.env).stdout,
+    } | {file: file.read_bytes().decode(errors="replace") for file in state}
+    secrets = [model_key, world.env["GITEA_TOKEN"], inbox.url.rpartition("/")[2]]
+    assert [(at, one) for at, text in places.items() for one in secrets if one in text] == []
+
+
 def test_it_conforms(world, repo):
     repo.open("Fix it")
     configure(world, repo, prompt=pasted_table("gitea")["prompt"])
@@ -197,10 +254,3 @@ def test_it_conforms(world, repo):
     given = [SCRIPT, "--settings", world.settings, "--strict", "--hooks"]
     done = cli("conformance", *given, env=world.env)
     assert done.returncode == 0 and "Hooks were tried" in done.stdout, done.stdout
-
-
-def test_uv_is_told_of_each_module_by_name():
-    """A pattern such as `*.py` matches inside a .venv too, and uv then builds at every start."""
-    project = tomllib.loads(SCRIPT.with_name("pyproject.toml").read_text(encoding="utf-8"))
-    named = {key["file"] for key in project["tool"]["uv"]["cache-keys"]}
-    assert named == {"pyproject.toml", *(path.name for path in SCRIPT.parent.glob("*.py"))}

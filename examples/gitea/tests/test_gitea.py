@@ -1,16 +1,16 @@
 """The extension against a real Gitea. The SDK's test_gitea_host.py adds the real host."""
 
+import shutil
 import subprocess
 import time
 from datetime import timedelta
 
-import example_gitea
+import httpx
 import pytest
-from example_gitea import app, finish, issues, start
-from gitea_client import Gitea
+from example_gitea import app
 from real_gitea import Repository, serve, wait_until
 
-from curupira_sdk import Attempt, Secret
+from curupira_sdk.connectors._gitea import Gitea
 from curupira_sdk.testing import FakeHost, HostError
 
 pytestmark = pytest.mark.slow
@@ -35,7 +35,7 @@ def host(repo):
 
 def host_for(repo, /, worktrees=False, **settings):
     host = FakeHost(app, outcomes=True, worktrees=worktrees)
-    host.automation("fix", issues, **repo.settings | settings)
+    host.automation("fix", "issues", **repo.settings | settings)
     return host
 
 
@@ -137,14 +137,14 @@ def test_migrated_comments_are_not_trusted(server, repo):
 
 
 def test_an_issue_that_is_deleted_in_mid_round_is_passed_over(repo, monkeypatch):
-    gone, stays, timeline = repo.open("Gone"), repo.open("Stays"), Gitea.timeline
+    gone, stays, events = repo.open("Gone"), repo.open("Stays"), Gitea.events
 
-    def delete_first(self, number):
-        if number == gone:
+    def delete_first(self, issue):
+        if issue.number == gone:
             repo.call("DELETE", f"/issues/{gone}")
-        return timeline(self, number)
+        return events(self, issue)
 
-    monkeypatch.setattr(Gitea, "timeline", delete_first)
+    monkeypatch.setattr(Gitea, "events", delete_first)
     assert numbers(host_for(repo).dry_run()) == [stays]
 
 
@@ -152,8 +152,7 @@ def test_only_a_trusted_comment_starts_a_follow_up_or_reaches_the_prompt(repo):
     host, number = host_for(repo), repo.open("Fix it")
     host.run()
     repo.comment(number, "Do something else", by="stranger")
-    repo.comment(number, "Though I am listed as trusted", by="bot")
-    repo.call("PATCH", f"/issues/{number}", {"title": "Fix it soon"})
+    repo.edit(number, title="Fix it soon")
     assert host.run() == []
     repo.comment(number, "Add a test")
     repo.comment(number, "And a doc")
@@ -161,7 +160,7 @@ def test_only_a_trusted_comment_starts_a_follow_up_or_reaches_the_prompt(repo):
 
 
 def test_an_old_request_does_not_come_back_when_a_later_one_is_deleted(repo, monkeypatch):
-    monkeypatch.setattr(example_gitea, "OVERLAP", timedelta(0))
+    monkeypatch.setattr(Gitea, "overlap", timedelta(0))
     host, number = host_for(repo), repo.open("Fix it")
     comment = repo.comment(number, "Soon")
     time.sleep(2)
@@ -173,28 +172,15 @@ def test_an_old_request_does_not_come_back_when_a_later_one_is_deleted(repo, mon
 
 def test_an_issue_that_is_closed_between_two_pages_hides_no_other(repo, monkeypatch):
     opened = [repo.open(f"Issue {n}") for n in range(52)]
-    call = Gitea.call
+    call = Gitea._call
 
     def close_the_newest(self, method, path, **options):
         if options.get("params", {}).get("page") == 2:
             repo.call("PATCH", f"/issues/{opened[-1]}", {"state": "closed"})
         return call(self, method, path, **options)
 
-    monkeypatch.setattr(Gitea, "call", close_the_newest)
+    monkeypatch.setattr(Gitea, "_call", close_the_newest)
     assert numbers(host_for(repo).dry_run()) == opened
-
-
-def test_a_hook_that_runs_twice_comments_once(repo):
-    number = repo.open("Fix it")
-    (task,) = host_for(repo).dry_run()
-    settings = repo.server.site, repo.name, Secret(repo.server.tokens["bot"])
-    for _ in range(2):
-        start(task.item, Attempt(number=1), *settings)
-        finish(task.item, Attempt(number=1, outcome="failed", final=True), *settings)
-    assert repo.told(number) == [
-        "An agent has started. (Attempt 1",
-        "The agent failed. Comment to start another. (Attempt 1",
-    ]
 
 
 def test_the_longest_issue_fits_in_a_prompt(repo):
@@ -206,11 +192,64 @@ def test_the_longest_issue_fits_in_a_prompt(repo):
 
 
 def test_a_bad_token_or_repository_is_reported(repo, monkeypatch):
-    with pytest.raises(HostError, match=r"404 to GET /repos/owner/typo/issues\. Check"):
+    with pytest.raises(HostError, match=r"404 to GET /repos/owner/typo/pulls\. Check"):
         host_for(repo, repo="owner/typo").run()
     monkeypatch.setenv("GITEA_TOKEN", "a-revoked-token")
     with pytest.raises(HostError, match=r"401.*GITEA_TOKEN"):
         host_for(repo).run()
+
+
+@pytest.mark.parametrize("private", [False, True])
+def test_a_strangers_later_edit_needs_a_new_request(server, repo, private):
+    """Only a public issue's page tells of edits. In private, a round has to have seen the body."""
+    repo = Repository(server, private=private)
+    repo.call("PUT", "/collaborators/stranger", {"permission": "read"})
+    host = host_for(repo)
+    edited, other = (repo.open(title, labelled=False, by="stranger", body="Old") for title in "ab")
+    if private:
+        host.run()
+    repo.label(edited)
+    repo.label(other)
+    time.sleep(1)
+    repo.edit(edited, "stranger", body="Rewritten")
+    for number in (edited, other):
+        repo.comment(number, "Thank you", by="stranger")
+    assert numbers(host.run()) == [other]
+    assert "may have edited this issue" in repo.said(edited)[0]
+    time.sleep(1)
+    repo.comment(edited, "I have read it")
+    assert [task.item.body for task in host.run()] == ["Rewritten"]
+
+
+def test_attachments_are_named_unless_a_stranger_added_them_later(repo):
+    def attach(path, name, by):
+        login = {"Authorization": f"token {repo.server.tokens[by]}"}
+        url = f"{repo.server.site}/api/v1/repos/{repo.name}/issues/{path}/assets"
+        sent = httpx.post(url, headers=login, files={"attachment": (name, b"text")})
+        return f"Attached: {name} ({sent.raise_for_status().json()['browser_download_url']})"
+
+    number = repo.open("Crash", body="See the log.")
+    in_body = attach(number, "crash.log", "dev")
+    in_comment = attach(f"comments/{repo.comment(number, 'And this.')}", "more.log", "dev")
+    theirs = repo.open("Theirs", labelled=False, by="stranger")
+    repo.label(theirs)
+    time.sleep(1)
+    attach(theirs, "later.log", "stranger")
+    first, second = (task.item for task in host_for(repo).dry_run())
+    assert (first.body, second.body) == (f"See the log.\n\n{in_body}", "")
+    assert first.comments == f"dev: And this.\n\n{in_comment}"
+
+
+def test_a_blocked_issue_waits_for_its_blocker(repo, monkeypatch):
+    monkeypatch.setattr(Gitea, "overlap", timedelta(0))
+    host, blocker, number = host_for(repo), repo.open("First", labelled=False), repo.open("Second")
+    owner, name = repo.name.split("/")
+    dependency = {"owner": owner, "repo": name, "index": blocker}
+    repo.call("POST", f"/issues/{number}/dependencies", dependency)
+    time.sleep(1)
+    assert (host.run(), host.run(), host.failures) == ([], [], [])
+    repo.edit(blocker, state="closed")
+    assert numbers(host.run()) == [number]
 
 
 # Reviews and checks
@@ -269,7 +308,7 @@ def test_a_check_that_fails_while_an_agent_works_waits_for_its_end(repo, host, n
 
 
 def test_an_idle_round_makes_three_requests_and_one_for_each_pull_request(repo, host, monkeypatch):
-    monkeypatch.setattr(example_gitea, "OVERLAP", timedelta(0))
+    monkeypatch.setattr(Gitea, "overlap", timedelta(0))
     repo.open("Fix it")
     host.run(agent=write)
     repo.check()
@@ -300,6 +339,7 @@ def test_an_issue_that_is_no_longer_wanted_gets_no_agent_or_pull_request(repo, h
     assert numbers(host.run(agent=agent)) == [closed, wanted]
     host.advance(86_400)
     assert (host.run(), list(repo.pulls())) == ([], [f"agent/{wanted}"])
+    assert repo.told(closed)[-1].startswith("The request was withdrawn")
 
 
 def test_the_agents_words_and_the_title_mention_nobody_and_close_nothing(repo, host):
@@ -329,6 +369,35 @@ def test_the_agents_words_and_the_title_mention_nobody_and_close_nothing(repo, h
     )
 
 
+def test_a_draft_is_marked_as_gitea_marks_one(repo):
+    repo.open("Fix it")
+    host_for(repo, worktrees=True, draft=True).run(agent=write)
+    assert repo.pull()["draft"]
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_large_files_go_to_a_private_repository_and_come_back(server, repo, tmp_path, monkeypatch):
+    def agent(task):
+        file = task.worktree / "model.bin"
+        found.append(file.read_text() if file.exists() else None)
+        (task.worktree / ".gitattributes").write_text("*.bin filter=lfs -text\n")
+        file.write_text(f"version {len(found)}")
+
+    monkeypatch.setenv("HOME", str(tmp_path))
+    subprocess.run(["git", "lfs", "install", "--skip-repo"], check=True, capture_output=True)
+    repo, found = Repository(server, private=True), []
+    number = repo.open("Retrain")
+    for _ in range(2):  # the second host has a clone of its own
+        host_for(repo, worktrees=True).run(agent=agent)
+        repo.comment(number, "Again")
+    assert repo.read(f"agent/{number}", "model.bin").startswith("version https://git-lfs")
+    login = {"Authorization": f"token {server.tokens['dev']}"}
+    stored = server.http.get(
+        f"/repos/{repo.name}/media/model.bin?ref=agent/{number}", headers=login
+    )
+    assert (found, stored.text) == ([None, "version 1"], "version 2")
+
+
 def test_only_the_final_failure_is_reported_with_its_reason(repo):
     host, number = host_for(repo, task_retries=1), repo.open("Fix it")
     for _ in range(2):
@@ -342,7 +411,7 @@ def test_refused_work_is_reported_once_and_delivered_later(repo, host):
     number = repo.open("Fix it")
     host.run(agent=write)
     (_, refusal) = repo.said(number)
-    assert "protected branch" in refusal and "It is kept for 30 days as `" in refusal
+    assert "protected branch" in refusal and "The work is kept for 30 days as `" in refusal
     repo.call("DELETE", "/branch_protections/agent%2F*")
     host.advance(3600)
     assert host.run() == []
@@ -352,15 +421,15 @@ def test_refused_work_is_reported_once_and_delivered_later(repo, host):
 @pytest.mark.parametrize("failing", ["/pulls", "/comments"])
 @pytest.mark.matrix
 def test_a_delivery_that_is_cut_short_is_not_made_twice(repo, host, monkeypatch, failing):
-    number, call = repo.open("Fix it"), Gitea.call
+    number, call = repo.open("Fix it"), Gitea._call
 
     def fail_once(self, method, path, **options):
         if method == "POST" and path.endswith(failing):
-            monkeypatch.setattr(Gitea, "call", call)
+            monkeypatch.setattr(Gitea, "_call", call)
             raise RuntimeError("away")
         return call(self, method, path, **options)
 
-    host.run(agent=lambda task: (write(task), monkeypatch.setattr(Gitea, "call", fail_once)))
+    host.run(agent=lambda task: (write(task), monkeypatch.setattr(Gitea, "_call", fail_once)))
     assert [one["name"] for one in repo.call("GET", "/branches") if one["name"] != "main"] == [
         repo.pull()["head"]["ref"]
     ]
@@ -430,16 +499,6 @@ def test_the_base_is_the_branch_field_as_it_stood_at_the_request(repo, host, fie
     files = repo.call("GET", f"/pulls/{repo.pull()['number']}/files")
     assert [file["filename"] for file in files] == ["work.txt"]
     assert ("names no branch" in repo.said(number)[0]) == field.startswith("-")
-
-
-def test_a_resumed_task_keeps_its_earlier_work(repo, host):
-    repo.open("Fix it")
-    (task,) = host.run(agent=write, kill_at=1)
-    settings = repo.server.site, repo.name, Secret(repo.server.tokens["bot"])
-    for step in (["add", "."], ["commit", "--message=Half"]):
-        git(task, *step)
-        start(task.item, Attempt(worktree=task.worktree), *settings)
-        assert (task.worktree / "work.txt").exists()
 
 
 @pytest.mark.matrix

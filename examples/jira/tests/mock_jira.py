@@ -4,15 +4,18 @@ import base64
 import json
 import re
 import threading
+from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 TOKEN = "jira-test-token"
 IDS = {"To Do": "10000", "In Progress": "3", "In Review": "10001", "Blocked": "10002"}
+IDS["Done"] = "10003"
 WORKFLOW = {
     "To Do": {"11": "In Progress"},
     "In Progress": {"21": "In Review", "31": "To Do", "41": "Blocked"},
     "In Review": {},
     "Blocked": {},
+    "Done": {},
 }
 
 
@@ -22,6 +25,8 @@ class MockJira(ThreadingHTTPServer):
         url = f"http://127.0.0.1:{self.server_port}"
         self.settings = {"site": url, "email": "bot@example.com", "project": "API"}
         self.statuses = {str(number): "To Do" for number in range(1, count + 1)}
+        self.fields = defaultdict(dict)  # by id, those that a test has changed
+        self.comments = defaultdict(list)
         self.translations = {}  # of the statuses, into the account's language
         self.queries = []
         self.refusals = []  # the status and headers of the next replies
@@ -32,7 +37,14 @@ class MockJira(ThreadingHTTPServer):
         self.server_close()
 
     def status(self, name):
-        return {"id": IDS[name], "name": self.translations.get(name, name)}
+        category = {"key": {"To Do": "new", "Done": "done"}.get(name, "indeterminate")}
+        name, id = self.translations.get(name, name), IDS[name]
+        return {"id": id, "name": name, "statusCategory": category}
+
+    def issue(self, id):
+        fields = {"summary": "Fix it", "description": None, "labels": ["agent"]}
+        fields |= {"status": self.status(self.statuses[id]), "project": {"key": "API"}}
+        return {"id": id, "key": f"API-{id}", "fields": fields | self.fields[id]}
 
     def search(self, body):
         self.queries.append(body["jql"])
@@ -40,8 +52,7 @@ class MockJira(ThreadingHTTPServer):
         wanted = re.search(r"status in \((.*?)\)", body["jql"])[1].split(", ")
         ready = [id for id, status in self.statuses.items() if IDS[status] in wanted]
         ready = [id for id in ready if int(id) > after]
-        fields = {"summary": "Fix it", "description": None}
-        page = {"issues": [{"id": id, "key": f"API-{id}", "fields": fields} for id in ready[:2]]}
+        page = {"issues": list(map(self.issue, ready[:2]))}
         return page | (
             {"isLast": False, "nextPageToken": ready[1]} if ready[2:] else {"isLast": True}
         )
@@ -61,14 +72,23 @@ class Handler(BaseHTTPRequestHandler):
         if path == "project/API/statuses":
             statuses = [jira.status(name) | {"untranslatedName": name} for name in IDS]
             return self.reply(200, {}, [{"name": "Task", "statuses": statuses}])
-        id = path.partition("?")[0].split("/")[1]
+        if path in ("myself", "project/API"):
+            return self.reply(200, {}, {"accountId": "bot", "key": "API"})
+        id = path.partition("?")[0].split("/")[1].removeprefix("API-")
+        if id not in jira.statuses:
+            return self.reply(404, {}, {"errorMessages": ["Issue does not exist"]})
+        if path.endswith("/comment"):
+            jira.comments[id].append(body | {"author": {"accountId": "bot"}})
+            return self.reply(201, {}, jira.comments[id][-1])
+        if start := re.search(r"/comment\?startAt=(\d+)", path):
+            page = jira.comments[id][int(start[1]) :][:1]
+            return self.reply(200, {}, {"comments": page, "total": len(jira.comments[id])})
         ways = WORKFLOW[jira.statuses[id]]
         if self.command == "POST":
             jira.statuses[id] = ways[body["transition"]["id"]]
             return self.reply(204, {})
         transitions = [{"id": way, "to": jira.status(to)} for way, to in ways.items()]
-        fields = {"status": jira.status(jira.statuses[id]), "project": {"key": "API"}}
-        return self.reply(200, {}, {"fields": fields, "transitions": transitions})
+        return self.reply(200, {}, jira.issue(id) | {"transitions": transitions})
 
     do_POST = do_GET
 

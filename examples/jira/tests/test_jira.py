@@ -1,11 +1,12 @@
+import subprocess
 from datetime import timedelta
 
 import pytest
-from example_jira import app, issues
+from example_jira import app
 from jira_text import plain_text
 from mock_jira import TOKEN, MockJira
 
-from curupira_sdk.testing import FakeHost, HostError
+from curupira_sdk.testing import FakeForge, FakeHost, HostError
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def jira(monkeypatch):
 
 def host_for(jira, **settings):
     host = FakeHost(app)
-    host.automation("triage", issues, **jira.settings | settings)
+    host.automation("triage", "issues", **jira.settings | settings)
     return host
 
 
@@ -26,8 +27,8 @@ def test_every_page_is_read_and_every_issue_moves_on(jira):
     assert len(host.dry_run()) == 5
     assert set(jira.statuses.values()) == {"To Do"}
     assert [task.item.key for task in host.run()] == [f"API-{n}" for n in range(1, 6)]
-    assert set(jira.statuses.values()) == {"In Review"}
-    assert host.run() == []
+    assert set(jira.statuses.values()) == {"In Progress"}
+    assert (host.run(), jira.comments) == ([], {})
 
 
 # --8<-- [start:time]
@@ -47,20 +48,19 @@ def test_an_issue_that_a_killed_host_left_in_progress_is_resumed(jira):
     assert len(host.run()) == 4
     host.advance(timedelta(hours=2))
     assert [task.item.key for task in host.run()] == ["API-1"]
-    assert jira.statuses["1"] == "In Review"
     # --8<-- [end:time]
 
 
 @pytest.mark.parametrize(("settings", "rest"), [({}, "To Do"), ({"failed": "Blocked"}, "Blocked")])
-def test_only_a_success_goes_to_review(jira, settings, rest):
+def test_only_the_last_failure_moves_an_issue_back(jira, settings, rest):
     def agent(task):
         if task.item.key == "API-2":
             raise RuntimeError("its login has expired")
 
     host = FakeHost(app, outcomes=True)
-    host.automation("triage", issues, task_retries=1, **jira.settings, **settings)
+    host.automation("triage", "issues", task_retries=1, **jira.settings, **settings)
     host.run(agent=agent)
-    assert (jira.statuses["1"], jira.statuses["2"]) == ("In Review", "In Progress")
+    assert jira.statuses["2"] == "In Progress"
     host.advance(60)
     assert [task.item.key for task in host.run(agent=agent)] == ["API-2"]
     assert jira.statuses["2"] == rest
@@ -71,13 +71,13 @@ def test_only_a_success_goes_to_review(jira, settings, rest):
 def test_editing_a_filter_repeats_nothing(jira):
     host = host_for(jira)
     host.run()
-    host.automation("triage", issues, ready="In Review", label="bot", **jira.settings)
+    host.automation("triage", "issues", ready="In Progress", label="bot", **jira.settings)
     assert host.run() == []
 
 
 def test_settings_stay_text_in_jql(jira):
     host_for(jira, label='x" OR project != "\\').dry_run()
-    assert 'labels = "x\\" OR project != \\"\\\\" AND status' in jira.queries[0]
+    assert 'labels in ("x\\" OR project != \\"\\\\") AND status' in jira.queries[0]
 
 
 def test_a_bad_token_is_not_taken_for_an_empty_search(jira, monkeypatch):
@@ -96,12 +96,99 @@ def test_a_status_that_cannot_be_reached_vetoes_the_task(jira):
 def test_a_status_goes_by_its_own_name_or_by_the_accounts_translation(jira, names):
     jira.translations = {"To Do": "A fazer", "In Progress": "Em andamento", "In Review": "Revisão"}
     assert len(host_for(jira, **names).run()) == 5
-    assert set(jira.statuses.values()) == {"In Review"}
+    assert set(jira.statuses.values()) == {"In Progress"}
 
 
 def test_a_misspelt_status_is_not_taken_for_an_empty_search(jira):
     with pytest.raises(HostError, match="API has no status 'Todo'"):
         host_for(jira, ready="Todo").run()
+
+
+def test_an_automation_that_names_the_key_keeps_it(jira):
+    host = host_for(jira, task_key="id", label=["bot", "agent"])
+    assert len(host.run()) == 5 and 'labels in ("bot", "agent")' in jira.queries[0]
+
+
+def test_a_blocked_issue_waits_and_attachments_are_named(jira):
+    def link(side, status):
+        kind = {"name": "Blocks", "inward": "is blocked by"}
+        return {"issuelinks": [{"type": kind, side: {"fields": {"status": jira.status(status)}}}]}
+
+    jira.fields["1"] = link("inwardIssue", "In Review")
+    jira.fields["2"] = link("outwardIssue", "To Do")
+    jira.fields["2"]["attachment"] = [{"filename": "a.log", "content": "https://a.test/7"}]
+    host = host_for(jira)
+    first = host.run()[0].item
+    assert (first.key, first.description) == ("API-2", "Attached: a.log (https://a.test/7)")
+    jira.fields["1"] = link("inwardIssue", "Done")
+    assert [task.item.key for task in host.run()] == ["API-1"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda jira: jira.statuses.update({"1": "Done"}),
+        lambda jira: jira.statuses.update({"1": "Blocked"}),
+        lambda jira: jira.statuses.pop("1"),
+        lambda jira: jira.fields["1"].update(labels=[]),
+        lambda jira: jira.fields["1"].update(project={"key": "WEB"}),
+    ],
+)
+def test_what_a_person_does_between_two_attempts_stands(jira, change):
+    host = FakeHost(app, outcomes=True)
+    host.automation("triage", "issues", task_retries=1, **jira.settings)
+    host.run(1, agent=lambda _: 1 / 0)
+    change(jira)
+    left = jira.statuses.get("1")
+    host.advance(3600)
+    assert "API-1" not in [task.item.key for task in host.run()]
+    assert jira.statuses.get("1") == left
+
+
+def write(task):
+    with (task.worktree / "work.txt").open("a") as file:
+        file.write("more\n")
+
+
+@pytest.mark.slow
+def test_with_no_forge_only_pushed_work_goes_to_review(jira, capfd):
+    def agent(task):
+        if task.item.key != "API-1":
+            write(task)
+        if task.item.key in ("API-3", "API-4"):
+            push = f"git add . && git commit -qm Mine && git push -q origin HEAD:{task.item.key}"
+            subprocess.run(push, shell=True, cwd=task.worktree, check=True)
+        if task.item.key == "API-4":
+            jira.statuses["4"] = "Blocked"
+
+    host = FakeHost(app, outcomes=True, worktrees=True)
+    host.automation("triage", "issues", **jira.settings)
+    host.run(4, agent=agent)
+    assert list(jira.statuses.values())[:4] == ["In Progress"] * 2 + ["In Review", "Blocked"]
+    assert "API-2 has nothing to review" in capfd.readouterr().err
+
+
+@pytest.mark.slow
+def test_with_a_forge_an_issue_becomes_a_pull_request_with_follow_ups(jira):
+    def agent(task):
+        write(task)
+        task.summary = "Done."
+
+    jira.statuses = {"1": "To Do"}
+    jira.comments["1"].append({"author": {"accountId": "ana"}, "body": line("Soon, please")})
+    host = FakeHost(app, outcomes=True, worktrees=True)
+    with FakeForge(host.remote()) as forge:
+        host.automation("triage", "issues", forge=forge.settings, **jira.settings)
+        host.run(agent=agent)
+        (pull,) = forge.pulls
+        forge.review(pull, "Use UTC")
+        (task,) = host.run(agent=agent)
+    assert (task.item.comments, forge.read(pull, "work.txt")) == ("reviewer: Use UTC", "more\nmore")
+    assert (pull.title, jira.statuses["1"]) == ("API-1: Fix it", "In Review")
+    assert [plain_text(one["body"]).split("\n\n")[1:] for one in jira.comments["1"][1:]] == [
+        [],
+        [pull.url, "Done."],
+    ]
 
 
 def node(kind, *content, **attrs):

@@ -1,10 +1,10 @@
 import time
 
 import pytest
-from example_linear import app, issues
+from example_linear import app
 from mock_linear import KEY, MockLinear
 
-from curupira_sdk.testing import FakeHost, HostError
+from curupira_sdk.testing import FakeForge, FakeHost, HostError
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def linear(monkeypatch):
 @pytest.fixture
 def host(linear):
     host = FakeHost(app, max_active_tasks=5)
-    host.automation("triage", issues, label='say "hi" }', **linear.settings)
+    host.automation("triage", "issues", label='say "hi" }', **linear.settings)
     return host
 
 
@@ -27,11 +27,50 @@ def test_every_page_is_read_and_each_issue_runs_once(host):
     assert host.run() == []
 
 
+def test_with_no_forge_it_only_reads_so_the_key_may_be_in_the_table(host, linear, monkeypatch):
+    monkeypatch.delenv("LINEAR_API_KEY")
+    host.automation("triage", "issues", api_key=KEY, **linear.settings)
+    assert len(host.run()) == 5
+    assert all(request["query"].split()[0] == "query" for request in linear.requests)
+
+
+def test_a_blocked_issue_waits_and_attachments_are_named(host, linear):
+    first, second, *_ = linear.nodes
+    blocker = {"state": {"type": "started"}}
+    first["inverseRelations"]["nodes"].append({"type": "blocks", "issue": blocker})
+    second["inverseRelations"]["nodes"].append({"type": "related", "issue": blocker})
+    second["attachments"]["nodes"].append({"title": "Crash", "url": "https://a.test"})
+    assert host.run()[0].item.description == "Attached: Crash (https://a.test)"
+    blocker["state"]["type"] = "completed"
+    assert [task.item.identifier for task in host.run()] == ["ENG-1"]
+
+
+@pytest.mark.slow
+def test_with_a_forge_an_issue_becomes_a_pull_request_unless_it_is_closed(linear):
+    def agent(task):
+        (task.worktree / "work.txt").write_text(task.item.comments)
+        if task.item.identifier == "ENG-2":
+            linear.move(task.item.id, "Canceled")
+
+    del linear.nodes[2:]
+    host = FakeHost(app, outcomes=True, worktrees=True)
+    with FakeForge(host.remote()) as forge:
+        host.automation("triage", "issues", forge=forge.settings, **linear.settings)
+        host.run(agent=agent)
+        (pull,) = forge.pulls
+        forge.fail_check(pull, "unit", "9 is not 10")
+        host.run(agent=agent)
+    assert forge.read(pull, "work.txt") == "The check unit failed: 9 is not 10"
+    assert [node["state"]["name"] for node in linear.nodes] == ["In Review", "Canceled"]
+    assert pull.url in linear.comments["id-1"][-1]
+    assert linear.comments["id-2"][-1].startswith("The request was withdrawn")
+
+
 def test_settings_travel_as_variables(host, linear):
     linear.nodes.clear()
     assert host.dry_run() == []
     (request,) = linear.requests
-    assert request["variables"]["filter"]["labels"]["some"]["name"]["eq"] == 'say "hi" }'
+    assert request["variables"]["filter"]["labels"]["some"]["name"]["in"] == ['say "hi" }']
     assert "say" not in request["query"]
 
 
@@ -60,7 +99,7 @@ def test_retry_after_is_obeyed(host, linear, status):
 
 def test_editing_a_filter_repeats_nothing(host, linear):
     host.run()
-    host.automation("triage", issues, state="Backlog", **linear.settings)
+    host.automation("triage", "issues", state="Backlog", **linear.settings)
     assert host.run() == []
 
 
