@@ -96,7 +96,7 @@ def test_a_new_project_works_from_its_tests_to_the_real_host(uvx_world, cut_off,
     assert cli("new", "acme-tasks").returncode == 0
     project = tmp_path / "acme-tasks"
     assert cli("conformance", "acme-tasks", "--strict").returncode == 0  # with no .venv yet
-    assert "1 passed" in check(UV, "run", "pytest", cwd=project)
+    assert "5 passed" in check(UV, "run", "pytest", cwd=project)
     assert cli("conformance", "acme-tasks", "--strict", "--hooks").returncode == 0
     assert cli("manifest", "check", "acme-tasks", "--strict").returncode == 0
 
@@ -153,11 +153,11 @@ def test_a_new_projects_ci_says_what_to_add_for_a_setting_and_a_secret(tmp_path)
     assert cli("new", "acme").returncode == 0
     project, workflow = tmp_path / "acme", ".github/workflows/ci.yml"
     needs = 'tasks(project: str, token: Secret = Secret.env("ACME_TOKEN"), '
-    edit("src/acme/app.py", ("import Curupira", "import Curupira, Secret"), ("tasks(", needs))
+    edit("src/acme/app.py", (", Curupira", ", Curupira, Secret"), ("tasks(", needs))
     passed, output = run_ci(project, {})
     assert not passed and re.search("^::notice .*host.automation", output, re.MULTILINE)
 
-    edit("tests/test_acme.py", ("topic=", 'project="API", token="not-real", topic='))
+    edit("tests/test_acme.py", ("topic=", 'project="API", topic='))
     passed, output = run_ci(project, {})
     assert not passed and re.search("^::notice .*--set NAME=VALUE.* env", output, re.MULTILINE)
 
@@ -186,6 +186,15 @@ def test_new_takes_the_sdk_from_where_it_is_told(given, source, tmp_path):
     assert cli("new", "acme", "--sdk", given).returncode == 0
     project = tomllib.loads((tmp_path / "acme/pyproject.toml").read_text())
     assert project["tool"]["uv"]["sources"] == {"curupira-sdk": source}
+
+
+@pytest.mark.slow
+def test_a_new_connector_passes_its_tests_and_the_harness(tmp_path):
+    assert cli("new", "acme", "--connector").returncode == 0
+    project = tmp_path / "acme"
+    assert "6 passed" in check(UV, "run", "pytest", cwd=project)
+    assert cli("conformance", "acme", "--strict", "--hooks").returncode == 0
+    assert cli("manifest", "check", "acme", "--strict").returncode == 0
 
 
 def test_a_new_projects_manifest_is_the_one_that_it_prints(tmp_path):

@@ -29,16 +29,26 @@ _FILES = {
     "main.py": "src/@MODULE@/__main__.py",
     "test.py": "tests/test_@MODULE@.py",
 }
+_PLAIN = {"EXTRA": "", "START": "", "TABLE": 'prompt = "Please do this: ${title}"'}
+_CONNECTOR = {
+    "EXTRA": "[connectors]",
+    "START": "\nIts tickets are made up, until its five methods call your tracker. The page"
+    '\n"Write a connector" in the SDK\'s manual shows how.\n',
+    "TABLE": r"""prompt = "Resolve ${name}: ${title}\n\n${body}\n\n${comments}"
+# With this line, and GITHUB_TOKEN in the host's environment, the work becomes pull requests:
+# forge = { kind = "github", repo = "acme/api", trusted = ["ana"] }""",
+}
 # Besides what the SDK depends on: what builds, tests and runs the project.
 _TAKEN = (
     "curupira curupira_sdk curupira_plugins tests pytest pluggy packaging iniconfig colorama "
-    "hatchling editables pathspec trove_classifiers pip uv uvx git"
+    "hatchling editables pathspec trove_classifiers pip uv uvx git "
+    "httpx httpcore h11 anyio certifi idna sniffio"
 )
 # uv will not install a script that would replace one of an environment's own.
 _RESERVED_SCRIPT = r"(pythonw?|pypyw?|graalpy)\d*t?|activate|deactivate"
 
 
-def create(folder: Path, sdk: str | None) -> str:
+def create(folder: Path, sdk: str | None, *, connector: bool = False) -> str:
     """Write the project, and return what to tell its author."""
     name = folder.absolute().name
     module = name.replace("-", "_")
@@ -58,15 +68,16 @@ def create(folder: Path, sdk: str | None) -> str:
         "VERSION": ".".join(__version__.split(".")[:2]),
         "SDK": write.value(source),
         "FOLDER": write.value(str(folder.absolute())),
-    }
+    } | (_CONNECTOR if connector else _PLAIN)
 
     def fill(text: str) -> str:
         return re.sub("@([A-Z]+)@", lambda found: words[found[1]], text)
 
     templates = Path(__file__).with_name("template")
+    instead = {"app.py": "connector.py", "test.py": "test_connector.py"} if connector else {}
     files = {
-        folder / fill(target): fill((templates / f"{template}.in").read_text(encoding="utf-8"))
-        for template, target in _FILES.items()
+        folder / fill(target): fill((templates / f"{instead.get(one, one)}.in").read_text("utf-8"))
+        for one, target in _FILES.items()
     }
     if existing := [path for path in files if path.exists() or path.is_symlink()]:
         raise UsageError(f"{existing[0]} exists, so nothing was written. Choose another name.")

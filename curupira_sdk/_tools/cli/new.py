@@ -11,6 +11,11 @@ def configure(parser: ArgumentParser) -> None:
         "folder", type=Path, metavar="NAME", help="its name and new folder, such as acme-tasks"
     )
     parser.add_argument(
+        "--connector",
+        action="store_true",
+        help="start a tracker, whose tickets become pull requests",
+    )
+    parser.add_argument(
         "--sdk",
         metavar="SOURCE",
         help="the SDK's folder, wheel or git+ URL; by default, where this one came from",
@@ -20,5 +25,5 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     from ..authoring.scaffold import create
 
-    print(create(args.folder, args.sdk))
+    print(create(args.folder, args.sdk, connector=args.connector))
     return 0
