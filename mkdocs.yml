@@ -84,10 +84,12 @@ nav:
       - guides/problems.md
       - Connectors:
           - connectors/index.md
+          - connectors/pull-requests.md
+          - GitHub: connectors/github.md
           - Gitea: connectors/gitea.md
-          - connectors/github.md
           - Jira: connectors/jira.md
           - Linear: connectors/linear.md
+          - connectors/first-party.md
           - Any command: connectors/command.md
           - Webhooks: connectors/job-queue.md
           - Failing tests: connectors/failing-tests.md
@@ -97,6 +99,7 @@ nav:
       - guides/monitor.md
       - guides/tasks.md
       - guides/failures.md
+      - guides/work.md
       - guides/cost.md
       - guides/task-key.md
       - guides/postgresql.md
@@ -109,6 +112,7 @@ nav:
       - guides/items.md
       - guides/delivery.md
       - guides/cursors.md
+      - connectors/write.md
       - recipes.md
       - guides/testing.md
       - guides/exploring.md
@@ -126,8 +130,10 @@ nav:
       - reference/api.md
       - reference/javascript.md
       - reference/cli.md
+      - reference/host-settings.md
       - reference/delivery.md
       - reference/launcher.md
+      - reference/bare-host.md
       - reference/items.md
       - reference/postgresql.md
       - reference/harness.md

@@ -67,7 +67,7 @@ def test_the_readmes_figures_are_those_of_the_figures_page():
 def test_every_example_is_among_the_connectors():
     linked = re.findall(r"\]\(([\w-]+)\.md\)", (ROOT / "docs/connectors/index.md").read_text())
     examples = [path.parent.name for path in ROOT.glob("examples/*/README.md")]
-    assert sorted(linked) == sorted([*examples, "github"])
+    assert sorted(linked) == sorted([*examples, "first-party", "pull-requests", "write"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

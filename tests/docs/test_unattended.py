@@ -161,8 +161,8 @@ def test_the_page_word_for_word(services, alerts, tmp_path):
         assert len(units) == 3
         check("systemd-analyze", "--user", "verify", *units, env=env | more)
 
-    # The GitHub page's way from a task to a branch, which works with any trigger.
-    log, push, _ = blocks("docs/connectors/github.md")[-1][2].splitlines()
+    # The first-party connector's way from a task to a branch, which works with any trigger.
+    log, push, _ = blocks("docs/connectors/first-party.md")[-1][2].splitlines()
     kept, clone = re.search(r"commit: (\w+), in\s+(\S+)", run(log.replace("KEY", "Ana"))).groups()
     run(push.replace("CLONE", clone).replace("COMMIT", kept))
     assert check("git", "-C", remote, "show", "agent/42:README.md") == "hello\n"

@@ -1,6 +1,7 @@
 """Each example passes the harness, and under the real host delivers each item once."""
 
 import json
+import re
 import sys
 import tomllib
 from contextlib import ExitStack
@@ -10,11 +11,12 @@ from job_receiver import Receiver
 from mock_jira import TOKEN, MockJira
 from mock_linear import KEY, MockLinear
 
-from tests.support.examples import EXAMPLES, pasted, pasted_table
-from tests.support.tools import check, cli, cli_in_process
+from tests.support.examples import EXAMPLES, block, joined, pasted, pasted_table
+from tests.support.tools import ROOT, check, cli, cli_in_process
 
-# tests/examples/test_gitea_host.py does the same for Gitea, with its server.
-NAMES = sorted({path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"gitea"})
+PAGES = [*sorted(EXAMPLES.glob("*/README.md")), ROOT / "docs/connectors/first-party.md"]
+# These two have files of their own here.
+NAMES = sorted({path.name for path in EXAMPLES.iterdir() if path.is_dir()} - {"gitea", "github"})
 
 
 def hello(folder, stack):
@@ -62,6 +64,7 @@ def test_an_example_conforms_and_delivers_each_item_once(name, world, tmp_path):
     script = project / ("main.js" if name == "node-inbox" else f"example_{module}.py")
     assert cli_in_process("manifest", "check", "--strict", project).returncode == 0
     table, world.outcomes = pasted_table(name), True
+    table.pop("forge", None)  # which names the real GitHub
     world.env |= {"JIRA_API_TOKEN": TOKEN, "LINEAR_API_KEY": KEY}
 
     def configure(source, stack, *, own_prompt):
@@ -86,7 +89,7 @@ def test_an_example_conforms_and_delivers_each_item_once(name, world, tmp_path):
 
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*/example_*.py")), ids=lambda at: at.stem)
 def test_a_readme_starts_what_its_project_installs(script):
-    name, folder = script.parent.name, f"/path/to/examples/{script.parent.name}"
+    name, folder = script.parent.name, f"/home/you/curupira-sdk/examples/{script.parent.name}"
     project = tomllib.loads(script.with_name("pyproject.toml").read_text())
     *options, executable = pasted(name)["plugins"][name]["args"]
     assert options == ["--offline", "--from", folder]
@@ -95,6 +98,23 @@ def test_a_readme_starts_what_its_project_installs(script):
     if hatch := project["tool"].get("hatch"):
         modules = hatch["build"]["targets"]["wheel"]["only-include"]
     assert sorted(modules) == sorted(path.name for path in script.parent.glob("*.py"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.parent.name)
+def test_a_connectors_tables_join_those_of_run_it_unattended(page):
+    text, theirs = page.read_text(), tomllib.loads(block(ROOT / "docs/guides/operating.md"))
+    if page.parent.name == "hello":  # which that page deploys
+        assert pasted("hello")["plugins"] == theirs["plugins"]
+    else:
+        settings = tomllib.loads(joined(page))
+        for table in settings["automations"].values():
+            assert table["repository"] in settings["repositories"]
+            assert table["trigger_type"].partition("/")[0] in settings["plugins"]
+    assert set(re.findall(r"[~/][\w/]*/(?:curupira-sdk|examples|checkout)\b", text)) <= {
+        "~/curupira-sdk",
+        "/home/you/curupira-sdk",
+    }
+    assert "export " not in text and ("=...\n" not in text or "~/.curupira/secrets.env" in text)
 
 
 def test_the_node_examples_own_tests():

@@ -12,7 +12,7 @@ from curupira_sdk.testing import FakeHost, HostError
 from tests.support.tools import ROOT, Child, check, cli, write_extension
 from tests.support.world import BIN, World
 
-GUIDE = (ROOT / "docs/connectors/github.md").read_text()
+GUIDE = (ROOT / "docs/connectors/first-party.md").read_text()
 # One item from each call, out of a feed that lasts as long as the process.
 TRACKER = """
     import json, pathlib
@@ -116,10 +116,12 @@ def test_the_guides_keys_are_fields_of_the_published_connector(published, tmp_pa
 
 
 @pytest.mark.slow
-def test_the_github_pages_tables_pass_the_real_hosts_validate(tmp_path):
+def test_the_guides_tables_pass_the_real_hosts_validate(tmp_path):
     """Through the real uvx. `validate` sends no poll."""
     world = World(tmp_path / "world", shim=False)
-    tables = GUIDE.split("```toml\n")[1].split("```")[0].replace("/path/to/curupira-sdk", str(ROOT))
+    tables = (
+        GUIDE.split("```toml\n")[1].split("```")[0].replace("/home/you/curupira-sdk", str(ROOT))
+    )
     assert tomllib.loads(tables)["automations"]["fix"]["task_key"] == "id"
     install = re.search("^uv (tool install .*)", GUIDE, re.MULTILINE)[1].split()
     check(BIN / "uv", *install[:-1], ROOT, env=world.env)
