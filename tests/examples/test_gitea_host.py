@@ -122,7 +122,7 @@ def test_a_label_goes_through_a_review_and_a_failed_check_to_a_merge(world, serv
 
 
 @pytest.mark.parametrize(
-    "commit", [pytest.param(COMMITS["0.3.0"], marks=pytest.mark.matrix), "3381226"]
+    "commit", [pytest.param(COMMITS["0.3.0"], marks=pytest.mark.matrix), COMMITS["0.4.0"]]
 )
 def test_a_released_deployment_is_upgraded_with_nothing_run_twice(world, repo, tmp_path, commit):
     """It has a finished task, one whose push was refused, and one that is still queued."""
