@@ -1,10 +1,14 @@
 """Kept work under the real host, which deletes each worktree and its branch."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
+from curupira_sdk import Attempt, Curupira
+from curupira_sdk.testing import FakeHost
 from tests.agents.clone import COMMIT, needs_sh, sh
 from tests.support.tools import is_running, wait_until, write_extension
 from tests.support.world import World
@@ -26,6 +30,7 @@ def items(login: Secret = Secret("unset")):
 def report(item: dict, attempt: Attempt):
     with open(os.path.expanduser("~/seen"), "w") as file:
         json.dump(vars(attempt), file, default=str)
+    attempt.link = "https://forge.example/pulls/7"
 """
 
 
@@ -84,3 +89,36 @@ def test_a_killed_hosts_worktree_goes_once_its_task_is_settled(tmp_path):
     world.run("run")
     assert in_clone(world, f"git show {seen(world)['commit']}:a") == "edit"
     assert in_clone(world, "git branch --list 'curupira/*'; ls ../api.worktrees/a") == ""
+
+
+def test_a_hook_behind_wrap_gets_the_base_and_gives_a_link(tmp_path):
+    world = World(tmp_path, outcomes=True)
+    world.env["CURUPIRA_SDK_STATE"] = str(tmp_path / "state")
+    script = write_extension(tmp_path, KEYED.replace('key="title"', ""))
+    argv = [sys.executable, "-m", "curupira_sdk", "wrap", "--", sys.executable, script]
+    world.configure(argv, {"a": 'trigger_type = "ext/items"\ntask_key = "title"'})
+    world.agent(shell=f"echo a > a; {COMMIT}")
+    world.run("run")
+    assert seen(world)["base"] == in_clone(world, "git rev-parse origin/main")
+    with closing(sqlite3.connect(tmp_path / "state/ledger.sqlite3")) as ledger:
+        links = ledger.execute("SELECT link FROM curupira_attempts").fetchall()
+    assert links == [("https://forge.example/pulls/7",)]
+
+
+def test_the_fake_host_gives_the_base_too():
+    app, changes = Curupira(name="acme", version="1.0.0"), []
+
+    @app.trigger(key="title")
+    def items():
+        yield {"title": "t"}
+
+    @app.on_finished(items)
+    def report(item: dict, attempt: Attempt):
+        changes.append(
+            sh(attempt.checkout, f"git diff --name-only {attempt.base} {attempt.commit}")
+        )
+
+    host = FakeHost(app, outcomes=True, worktrees=True)
+    host.automation("a", items)
+    host.run(agent=lambda task: sh(task.worktree, f"echo a > a; {COMMIT}; echo b > b"))
+    assert changes == ["a\nb"]
