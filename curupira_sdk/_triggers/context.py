@@ -74,7 +74,7 @@ class Attempt:
         reason: Why the attempt did not succeed, with secrets masked.
         cost: US dollars, as the agent reported them.
         tokens: Those read and written, as the agent reported them.
-        log: The file that holds the agent's output for 7 days. Nothing in it is masked.
+        log: The file that holds the agent's output for 7 days, with secrets masked.
         commit: The worktree's files as the agent left them, kept in `checkout` for 30 days.
             If it lacks some of the work, the attempt has failed. It is `None` if the work holds a
             secret.
