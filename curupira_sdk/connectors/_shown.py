@@ -23,6 +23,8 @@ _JOINERS = ("\u200c", "\u200d", "\ufe0f", "\ufe0f\u200d")  # of emoji, and of so
 _FOOTNOTE = re.compile(r"(\[\^[^\]]+\]):")
 _UNSHOWN = {"script", "style", "template", "title", "noscript", "noembed", "noframes", "iframe"}
 _UNSHOWN |= {"object", "svg", "math", "video", "audio", "rp"}
+# What Python's parser raises on, or takes for the end of what a browser goes on hiding.
+_UNLIKE_A_BROWSER = {r"<!\[|</\s": "<!?", r"--\s+>": "-- &gt;", r"&#\d{20,}": "&#xFFFD"}
 _BLOCKS = {"p", "blockquote", "table", "details", "hr", "pre", *(f"h{n}" for n in range(1, 7))}
 _LINES = {"br", "div", "li", "tr", "summary", "dt", "dd"}
 
@@ -82,10 +84,10 @@ def _set_footnote_aside(state: StateBlock, first: int, end: int, silent: bool) -
 
 
 def _from_html(html: str) -> str:
+    for pattern, instead in _UNLIKE_A_BROWSER.items():
+        html = re.sub(pattern, instead, html)
     page = _Page()
-    # It is never closed, since that would show a comment or a tag that has no end. To a browser
-    # `<![` begins a comment, and Python's parser may raise on it.
-    page.feed(html.replace("<![", "<!?[") + "<p>")
+    page.feed(html + "<p>")  # and no `close`, which would show a comment or a tag that has no end
     return "".join(page.parts).strip()
 
 
@@ -122,7 +124,8 @@ class _Page(HTMLParser):
         elif tag == "li" and self._lists:
             number = self._lists[-1]
             self._lists[-1] = None if number is None else number + 1
-            self._write("  " * (len(self._lists) - 1) + ("- " if number is None else f"{number}. "))
+            indent = "  " * min(len(self._lists) - 1, 10)
+            self._write(indent + ("- " if number is None else f"{number}. "))
         elif tag == "a":
             self._link = given.get("href", ""), len(self.parts)
         elif tag == "img" and (source := _address(given.get("src", ""))):
