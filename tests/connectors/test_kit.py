@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 from typing import ClassVar
 
 import httpx
@@ -10,6 +11,7 @@ import pytest
 
 from curupira_sdk import RegistrationError, RetryLater, Secret
 from curupira_sdk.connectors import Api, Ticket, Tracker, connect
+from curupira_sdk.connectors._git import Clone
 from curupira_sdk.connectors._github_api import addresses
 from curupira_sdk.testing import FakeForge, FakeHost, HostError
 
@@ -182,11 +184,19 @@ def test_hooks_that_run_twice_say_each_thing_once(host, forge, board):
 
 
 @pytest.mark.slow
-def test_a_resumed_task_keeps_its_earlier_work(host, forge):
-    host.run(agent=write, kill_at=1)
-    host.advance(3 * 3600)
-    host.run(agent=write)
-    assert forge.read(forge.pulls[0], "work.txt").startswith("more")
+def test_a_worktree_that_holds_an_agents_work_is_not_moved(host, forge):
+    """As a resumed task's does."""
+
+    def agent(task):
+        write(task)
+        repository = SimpleNamespace(git_url=str(host.remote()), token=Secret(""))
+        for step in (["add", "."], ["commit", "--message=Half"]):
+            subprocess.run(["git", *step], cwd=task.worktree, check=True, capture_output=True)
+            with Clone(task.worktree, repository) as clone:
+                assert not clone.start_from(clone.fetch("main"))
+
+    host.run(agent=agent)
+    assert forge.read(forge.pulls[0], "work.txt") == "more"
 
 
 @pytest.mark.slow

@@ -6,7 +6,6 @@ members that the connector reads, so a reply may lack any, but may have none tha
 
 import json
 import os
-import re
 from functools import cache
 from pathlib import Path
 
@@ -61,8 +60,12 @@ Reply = validators.extend(
 
 @cache
 def operation(method, path):
+    def fits(route):
+        pairs = zip(route.split("/"), path.split("/"), strict=True)
+        return all(part == given or part.startswith("{") for part, given in pairs)
+
     paths = description()["paths"]
-    routes = [route for route in paths if re.fullmatch(re.sub("{.*?}", "[^/]+", route), path)]
+    routes = [route for route in paths if route.count("/") == path.count("/") and fits(route)]
     assert routes, f"GitHub has no {path}"
     return paths[min(routes, key=lambda route: route.count("{"))][method.lower()]
 

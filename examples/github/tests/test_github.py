@@ -323,6 +323,18 @@ def test_a_refused_pull_request_is_not_taken_for_a_duplicate(hub, host):
     assert hub.told(number)[2:] == [PUSHED]
 
 
+@pytest.mark.slow
+def test_a_pull_request_that_the_list_did_not_show_yet_is_not_opened_twice(hub, host, monkeypatch):
+    def open_twice(*arguments, **members):
+        open_pull(*arguments, **members)
+        return open_pull(*arguments, **members)
+
+    number, open_pull = hub.open("Fix it"), hub.open_pull
+    monkeypatch.setattr(hub, "open_pull", open_twice)
+    host.run(agent=write)
+    assert hub.told(number)[1:] == [PUSHED] and hub.pull()["html_url"] in hub.said(number)[1]
+
+
 @pytest.mark.parametrize(
     ("change", "why"),
     [({"state": "closed"}, "the issue was closed"), ({"labels": []}, "the issue lost its label")],
