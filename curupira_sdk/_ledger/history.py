@@ -8,7 +8,7 @@ from .store import marks
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Sequence
     from typing import Any
 
     from .._rules.row import Row
@@ -43,10 +43,8 @@ def save(store: Store, record: AttemptRecord) -> None:
             )
     store.save(record)
     if record.cost is not None:
-        sums = f"SELECT sum(cost), max(started) FROM curupira_attempts WHERE {_OF_KEY}"
-        for cost, last in store.read(
-            f"{sums} AND cost + 0 IS NOT NULL", (record.scope, record.key)
-        ):
+        sql = f"SELECT sum(cost), max(started) FROM curupira_attempts WHERE {_OF_KEY}"
+        for cost, last in store.read(f"{sql} AND cost + 0 IS NOT NULL", (record.scope, record.key)):
             store.write(
                 "INSERT INTO curupira_costs VALUES (?, ?, ?, ?, ?) ON CONFLICT (scope, key) "
                 "DO UPDATE SET cost = excluded.cost, last = excluded.last, day = excluded.day",
@@ -94,6 +92,10 @@ def working(store: Store, scope: str, now: float, lock: str | None = None) -> li
     return [one for one in found if one.may_be_working(now)]
 
 
+def unended(store: Store, scope: str) -> list[AttemptRecord]:
+    return select(store, "ended IS NULL AND scope = ?", [scope])
+
+
 def last_work(store: Store, machines: set[str], after: float, now: float) -> float:
     """Until when an agent of these machines was, or may be, at work. 0 if not after that time."""
     here, values = f"machine IN {marks(machines)} AND started <= ?", (*machines, now)
@@ -110,11 +112,3 @@ def of_the_day(store: Store, budgets: set[str], now: float) -> list[Any]:
         f"WHERE budget IN {marks(budgets)} AND started > ? AND started < ? ORDER BY started + 0",
         (now, *budgets, now - DAY, now + SKEW),
     )
-
-
-def since(store: Store, moment: float) -> Iterator[AttemptRecord]:
-    """Of every scope, oldest first, a page at a time."""
-    where, last = "(started, serial) > (?, ?) ORDER BY started, serial LIMIT 500", (moment, 0)
-    while page := select(store, where, last):
-        yield from page
-        last = (page[-1].started, page[-1].serial)

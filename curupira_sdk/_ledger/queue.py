@@ -81,9 +81,16 @@ def copies(store: Store, scope: str, key: str) -> list[Row]:
     return _rows(store, scope, "AND key = ?", [key])
 
 
-def waiting(store: Store, scope: str) -> list[Row]:
-    """One for each key of which the ledger knows nothing else."""
-    return [*{row.key: row for row in _rows(store, scope, f"AND {_HAS_NO_ROW}", [])}.values()]
+def waiting(store: Store, scope: str, texts: Sequence[str] = ()) -> Iterator[Row]:
+    """One for each key of which the ledger knows nothing else, and that has these texts in it."""
+    has_it = " AND replace(lower(key || pairs), ?, '') <> lower(key || pairs)" * len(texts)
+    sql = f"SELECT key FROM curupira_queue q WHERE scope = ? AND {_HAS_NO_ROW}{has_it}"
+    found = store.read(f"{sql} ORDER BY place", (scope, *map(str.lower, texts)))
+    keys = [*dict.fromkeys(key for (key,) in found)]
+    for start in range(0, len(keys), _PAGE):
+        some = keys[start : start + _PAGE]
+        page = _rows(store, scope, f"AND key IN ({', '.join('?' * len(some))})", some)
+        yield from {row.key: row for row in page}.values()
 
 
 def count_waiting(store: Store, scope: str) -> int:

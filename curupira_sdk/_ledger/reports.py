@@ -1,15 +1,14 @@
-"""What the monitor asks of a ledger."""
+"""Sums of attempts and of their cost, from tables that spare reading each attempt."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .._base.clock import HOUR
-from .._rules.row import Row
-from . import history
+from .._base.clock import DAY, HOUR
 
 if TYPE_CHECKING:
-    from .._base.attempt import AttemptRecord
+    from collections.abc import Iterable
+
     from .store import Store
 
 
@@ -26,66 +25,40 @@ def tallies(store: Store, start: float, end: float) -> list[Tally]:
     """Of the agents that started between two times, and have ended. Whole hours are stored."""
     first, last = -int(-start // HOUR), int(end // HOUR)
     hours = "SELECT scope, outcome, attempts, cost, with_cost, partial FROM curupira_totals"
-    edge = (
-        "SELECT scope, outcome, 1, cost, CAST(cost IS NOT NULL AS INTEGER), "
-        "CAST(cost_is_partial AS INTEGER) FROM curupira_attempts WHERE started >= ? AND started < ?"
+    edge = f"{_EACH} WHERE started >= ? AND started < ?"
+    return _summed(
+        store,
+        f"{hours} WHERE hour >= ? AND hour < ? UNION ALL {edge} UNION ALL {edge}",
+        (first, last, start, min(first * HOUR, end), max(first, last) * HOUR, end),
     )
+
+
+def of_task(store: Store, scope: str, key: str) -> list[Tally]:
+    return _summed(store, f"{_EACH} WHERE scope = ? AND key = ?", (scope, key))
+
+
+_EACH = (
+    "SELECT scope, outcome, 1 AS attempts, cost, CAST(cost IS NOT NULL AS INTEGER) AS with_cost, "
+    "CAST(cost_is_partial AS INTEGER) AS partial FROM curupira_attempts"
+)
+
+
+def _summed(store: Store, parts: str, values: Iterable[object]) -> list[Tally]:
     found = store.read(
         "SELECT scope, outcome, sum(attempts), coalesce(sum(cost), 0), sum(with_cost), sum(partial)"
-        f" FROM ({hours} WHERE hour >= ? AND hour < ? UNION ALL {edge} UNION ALL {edge}) parts "
-        "WHERE outcome <> 'vetoed' GROUP BY 1, 2",
-        (first, last, start, min(first * HOUR, end), max(first, last) * HOUR, end),
+        f" FROM ({parts}) parts WHERE outcome <> 'vetoed' GROUP BY 1, 2",
+        [*values],
     )
     return [Tally(a, b, int(n), cost, int(x), int(y)) for a, b, n, cost, x, y in found if n]
 
 
-def last_ended(store: Store, most: int) -> list[AttemptRecord]:
-    where = f"ended IS NOT NULL AND outcome <> 'vetoed' ORDER BY ended DESC LIMIT {most}"
-    return history.select(store, where)
-
-
-def last_of_key(store: Store, scope: str, key: str, most: int) -> list[AttemptRecord]:
-    where = f"scope = ? AND key = ? ORDER BY serial DESC LIMIT {most}"
-    return history.select(store, where, (scope, key))
-
-
-def failures(store: Store, scope: str) -> list[Row]:
-    """The tasks that rest as failed, and can still be retried."""
-    return store.select(Row, "scope = ? AND state = 'failed' AND pairs IS NOT NULL", [scope])
-
-
-def unstarted(store: Store, scope: str, most: int) -> tuple[int, list[str]]:
-    """How many tasks hold an item and are not `started`, and the keys of the oldest."""
-    states = "state IN ('offered', 'vetoed', 'retry', 'finishing') AND pairs IS NOT NULL"
-    source = f"FROM curupira_tasks WHERE scope = ? AND {states}"
-    counted = store.read(f"SELECT count(*) {source}", [scope])
-    oldest = store.read(f"SELECT key {source} ORDER BY since, key LIMIT {most}", [scope])
-    return sum(count for (count,) in counted), [key for (key,) in oldest]
-
-
-def keys_from(store: Store, scope: str, start: str, most: int) -> list[str]:
-    """Those that begin so."""
-    found: list[str] = []
-    for table in ("curupira_tasks", "curupira_queue"):
-        sql = f"SELECT key FROM {table} WHERE scope = ? AND key >= ? ORDER BY key LIMIT {most}"
-        found += (key for (key,) in store.read(sql, (scope, start)) if key.startswith(start))
-    return found
-
-
-def recent_keys_with(store: Store, text: str, most: int) -> list[tuple[str, str]]:
-    """The scope and key of the latest attempts whose key has this text in it."""
-    recent = "(SELECT scope, key FROM curupira_attempts ORDER BY serial DESC LIMIT 1000) r"
-    return _keys_with(store, recent, text, most)
-
-
-def every_key_with(store: Store, text: str, most: int) -> list[tuple[str, str]]:
-    """This reads every key."""
-    tables = ("curupira_tasks", "curupira_queue")
-    return [one for table in tables for one in _keys_with(store, table, text, most)]
-
-
-def _keys_with(store: Store, source: str, text: str, most: int) -> list[tuple[str, str]]:
-    has_it = "replace(lower(key), lower(?), '') <> lower(key)"  # LIKE would read % and _
-    return store.read(
-        f"SELECT DISTINCT scope, key FROM {source} WHERE {has_it} LIMIT {most}", [text]
+def dearest(store: Store, start: float, end: float, most: int) -> list[tuple[str, str]]:
+    """The scope and key of the tasks that have cost most in all, of those that ran since then."""
+    days = range(int(start // DAY), int(end // DAY) + 1)
+    of_a_day = (
+        "SELECT * FROM (SELECT cost, scope, key FROM curupira_costs WHERE day = ? AND last >= ? "
+        f"ORDER BY cost DESC LIMIT {most}) one"
     )
+    sql = f"{' UNION ALL '.join([of_a_day] * len(days))} ORDER BY 1 DESC, 2, 3 LIMIT {most}"
+    found = store.read(sql, [value for day in days for value in (day, start)])
+    return [(scope, key) for _, scope, key in found]

@@ -132,12 +132,6 @@ def of_scope(store: Store, scope: str) -> Iterator[Row]:
         last = page[-1].key
 
 
-def compound(store: Store, scope: str, text: str) -> list[Row]:
-    """The rows whose key is an array or a table with this text in it."""
-    where = "scope = ? AND substr(key, 1, 1) IN ('[', '{') AND replace(key, ?, '') <> key"
-    return store.select(Row, f"{where} ORDER BY key", (scope, text))
-
-
 def drop_offers(store: Store, where: str, values: Sequence[Any]) -> None:
     """Forget the items of offers that have ended. A row that says no more than that goes too."""
     old = f"WHERE pairs IS NOT NULL AND state = 'offered' AND {where}"

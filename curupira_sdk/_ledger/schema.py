@@ -87,7 +87,8 @@ INDEXES = {
     "curupira_of_id": "curupira_attempts (id)",
     "curupira_starts": "curupira_attempts (started)",
     "curupira_ends": "curupira_attempts (ended) WHERE ended IS NOT NULL",
-    "curupira_outcomes": "curupira_attempts (scope, outcome, started, serial, cost, seconds, ended)",
+    "curupira_outcomes": "curupira_attempts "
+    "(scope, outcome, started, serial, cost, seconds, ended)",
     **{
         f"curupira_by_{name}": f"curupira_attempts (scope, outcome, {name}, serial) "
         f"WHERE {name} IS NOT NULL"

@@ -1,0 +1,107 @@
+"""Finding tasks by the words of their key, title and link, in the database's own index."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from .._base.rules import STATE_VARIABLE, names_a_server
+from . import browsing, queue, rows
+from .schema import WORDS
+from .store import marks
+
+if TYPE_CHECKING:
+    from .._rules.row import Row
+    from .store import Store
+
+_FIRST, _PAGE = 32, 500
+_HAS_FTS5 = (
+    "SELECT 1 FROM sqlite_master "
+    "WHERE name = 'curupira_words' AND sqlite_compileoption_used('ENABLE_FTS5')"
+)
+
+
+def words_in(text: str) -> list[str]:
+    """Split only where both databases would. Each may split a word further, as in its index."""
+    return [x for x in re.split(r"[\0-/:-@\[-`{-\x7f\s]", text) if any(map(str.isalnum, x))]
+
+
+@dataclass(frozen=True)
+class Query:
+    """`phrase`: the words in a row. `key`: so, and in the key. `all`: in any order. `start`: so,
+    and the last may be only the start of a word."""
+
+    words: Sequence[str]
+    how: Literal["key", "phrase", "all", "start"]
+
+    def finds(self, row: Row) -> bool:
+        """For what is in no index."""
+        texts = [row.key] if self.how == "key" else [row.key, row.title or "", row.url or ""]
+        text = "|".join(f" {_plain(one)} " for one in texts)
+        if self.how in ("key", "phrase"):
+            return not self.words or f" {_plain(' '.join(self.words))} " in text
+        *whole, last = (f" {_plain(word)} " for word in self.words)
+        return all(x in text for x in (*whole, last.rstrip() if self.how == "start" else last))
+
+
+def _plain(text: str) -> str:
+    letters = (x for x in unicodedata.normalize("NFD", text) if not unicodedata.combining(x))
+    return " ".join(re.findall(r"[^\W_]+", "".join(letters).lower()))
+
+
+def search(store: Store, scopes: Sequence[str], query: Query) -> Iterator[Row]:
+    """The latest first, and then those that are only in a queue."""
+    is_postgres = names_a_server(os.environ.get(STATE_VARIABLE, ""))
+    if scopes and query.words and (is_postgres or store.read(_HAS_FTS5)):
+        yield from _indexed(store, scopes, query, is_postgres)
+    else:
+        yield from (row for x in scopes for row in rows.of_scope(store, x) if query.finds(row))
+    plain = [word for word in query.words if word.isascii()]
+    for scope in scopes:
+        yield from filter(query.finds, queue.waiting(store, scope, plain))
+
+
+def _indexed(store: Store, scopes: Sequence[str], query: Query, is_postgres: bool) -> Iterator[Row]:
+    """Most who ask want only the first few."""
+    seen: set[tuple[str, str]] = set()
+    most = _FIRST
+    while True:
+        found = (_in_postgres if is_postgres else _in_sqlite)(store, scopes, query, most)
+        new = [name for name in found if name not in seen]
+        seen.update(new)
+        for start in range(0, len(new), _PAGE):
+            page = browsing.rows_of(store, new[start : start + _PAGE])
+            yield from (row for row in page.values() if row.revision)
+        if len(found) < most:
+            return
+        most *= 16
+
+
+def _in_sqlite(
+    store: Store, scopes: Sequence[str], query: Query, most: int
+) -> list[tuple[str, str]]:
+    words = (" + " if query.how in ("key", "phrase") else " ").join(f'"{x}"' for x in query.words)
+    columns = "key" if query.how == "key" else "{key title url}"
+    within = " OR ".join(f'"{" ".join(words_in(scope))}"' for scope in scopes)
+    match = f"{columns}: ({words}{' *' * (query.how == 'start')}) AND scope: ({within})"
+    sql = "SELECT scope, key FROM curupira_words WHERE curupira_words MATCH ?"
+    return store.read(f"{sql} ORDER BY rowid DESC LIMIT {most}", [match])
+
+
+def _in_postgres(
+    store: Store, scopes: Sequence[str], query: Query, most: int
+) -> list[tuple[str, str]]:
+    """Its index has no order, so of a word that very many have, these are not the very latest."""
+    words = (" <-> " if query.how in ("key", "phrase") else " & ").join(
+        f"'{word}'" for word in query.words
+    )
+    some = (
+        f"SELECT scope, key, since FROM curupira_tasks WHERE {WORDS} @@ to_tsquery('simple', ?) "
+        f"AND scope || '' IN {marks(scopes)} LIMIT {max(most, _PAGE)}"
+    )
+    sql = f"SELECT scope, key FROM ({some}) found ORDER BY since DESC LIMIT {most}"
+    return store.read(sql, (words + ":*" * (query.how == "start"), *scopes))
