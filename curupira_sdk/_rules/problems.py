@@ -48,6 +48,8 @@ class Situation:
 
     scope: str
     automations: Automations
+    handle: str = ""  # what its commands give `--scope`
+    is_paused: bool = False  # so its hosts are not meant to run
     known: Sequence[Known] = ()  # its automations that are in use
     sightings: Sequence[Sighting] = ()  # each machine's latest of those
     stopped: Sequence[tuple[float, str]] = ()  # watching hosts that have gone, by settings file
@@ -80,7 +82,7 @@ def problems(facts: Situation, now: float, max_age: float | None = None) -> list
 
 
 def _stopped(facts: Situation) -> Iterator[Problem]:
-    for since, file in facts.stopped:
+    for since, file in () if facts.is_paused else facts.stopped:
         text = (
             f"The host that was watching {file} has stopped, so no task starts. Start it again. "
             "If it is meant to stay stopped, `curupira-sdk tasks pause` says so."
@@ -90,15 +92,15 @@ def _stopped(facts: Situation) -> Iterator[Problem]:
 
 def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[Problem]:
     """A host whose workers are all busy does not poll."""
-    rounds = [facts.automations.last_seen(one) for one in facts.known]
-    if max_age is not None and facts.is_empty and not facts.stopped:
-        text = "No host has had a round with this ledger. Start one, or check CURUPIRA_SDK_STATE."
-        yield Problem("no_round", "", None, now - max_age, text, _launch(""))
-    if max_age is None or not rounds or facts.stopped:
+    if max_age is None or facts.stopped or facts.is_paused:
         return
-    if (since := max(min(rounds), facts.last_work)) < now - max_age:
+    if facts.is_empty:
+        text = "No host has polled with this ledger. Start one, or check CURUPIRA_SDK_STATE."
+        yield Problem("no_round", "", None, now - max_age, text, _launch(""))
+    rounds = [facts.automations.last_seen(one) for one in facts.known]
+    if rounds and (since := max(min(rounds), facts.last_work)) < now - max_age:
         text = (
-            "There has been no round within --max-age, and no agent is at work: the host has "
+            "There has been no poll within --max-age, and no agent is at work: the host has "
             "stopped or hangs. Start it again, or say with `curupira-sdk tasks pause` that it is "
             "meant to be stopped."
         )
@@ -106,11 +108,18 @@ def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[P
 
 
 def _source(facts: Situation) -> Iterator[Problem]:
+    """An error with no wait may have stopped the host, so only a good poll ends that."""
     failed = [(one.failing_since, one.error) for one in facts.sightings if one.failing_since]
-    if facts.waits or failed:
-        since, reason = min([*facts.waits, *failed])[0], [*facts.waits, *failed][0][1]
-        what = "The source is being left alone" if facts.waits else "The last round failed"
-        yield Problem("source", facts.scope, None, since, f"{what}: {reason}", _resume(facts))
+    if facts.waits:
+        since, text = min([*facts.waits, *failed])[0], "The source is being left alone"
+        text = f"{text}: {facts.waits[0][1]}"
+        yield Problem("source", facts.scope, None, since, text, _resume(facts))
+    elif failed and not facts.is_paused:
+        text = (
+            f"The last poll failed: {failed[0][1].rstrip('.')}. The next good one ends this. If "
+            "the host has stopped, mend the cause and start it again."
+        )
+        yield Problem("source", facts.scope, None, min(failed)[0], text, _launch(_file(facts)))
 
 
 def _breaker(facts: Situation) -> Iterator[Problem]:
@@ -140,7 +149,7 @@ def _nothing_starts(facts: Situation) -> Iterator[Problem]:
 def _undelivered(facts: Situation) -> Iterator[Problem]:
     for row in facts.undelivered:
         text = f"The work of {row.key} has not been delivered, since {row.hook_error}"
-        command = tasks_command("resume", facts.scope, row.key)
+        command = _resume(facts, row.key)
         yield Problem("undelivered", facts.scope, row.key, row.since, text, command)
 
 
@@ -150,7 +159,7 @@ def _unjudged(facts: Situation) -> Iterator[Problem]:
             f"{row.key} counts as finished, but its agent may have failed: {row.remark}. Look at "
             "its work, and run it again with `curupira-sdk tasks retry`, or accept it."
         )
-        command = tasks_command("resume", facts.scope, row.key)
+        command = _resume(facts, row.key)
         yield Problem("unjudged", facts.scope, row.key, row.since, text, command)
 
 
@@ -162,7 +171,7 @@ def _stranded(facts: Situation) -> Iterator[Problem]:
             f"No automation will offer {keys}{more if found[3:] else ''}. "
             f"{stranding(facts.automations, found[0])} Or drop what is stranded."
         )
-        command = (*tasks_command("skip", facts.scope), "--stranded", "--all")
+        command = (*tasks_command("skip", facts.handle or facts.scope), "--stranded", "--all")
         yield Problem("stranded", facts.scope, None, min(x.since for x in found), text, command)
 
 
@@ -195,8 +204,8 @@ def tasks_command(action: str, scope: str, key: str | None = None) -> tuple[str,
     return ("tasks", action, "--scope", scope, *keys)
 
 
-def _resume(facts: Situation) -> tuple[str, ...]:
-    return tasks_command("resume", facts.scope)
+def _resume(facts: Situation, key: str | None = None) -> tuple[str, ...]:
+    return tasks_command("resume", facts.handle or facts.scope, key)
 
 
 def _file(facts: Situation) -> str:

@@ -8,7 +8,9 @@ import pytest
 
 from curupira_sdk import RetryLater
 from curupira_sdk._agents import watchers
+from curupira_sdk._ledger import rows
 from curupira_sdk._rules.problems import Kind
+from curupira_sdk._tools.operating.selection import open_ledger
 from curupira_sdk.testing import FakeHost
 from tests.docs.test_docs import blocks
 from tests.support.operating import DAY, HOUR, beside, failing, ids, operate, report, states
@@ -18,11 +20,12 @@ PAGE = (ROOT / "docs/guides/problems.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", PAGE, re.DOTALL | re.MULTILINE))
 HEADINGS = {
     "host_stopped": "The host has stopped",
-    "no_round": "There has been no round",
-    "source": "The source waits, or its round failed",
+    "no_round": "There has been no poll",
+    "source": "The source waits, or its poll failed",
     "breaker": "An expired login, or an open breaker",
     "nothing_starts": "Nothing starts",
     "undelivered": "Work is undelivered",
+    "unjudged": "An outcome is unknown",
     "stranded": "A task is stranded",
     "limit_cannot_hold": "A limit cannot hold",
 }
@@ -57,13 +60,9 @@ def kinds(host, *flags):
 
 
 def follow(host, heading):
-    """Returns what the commands print. There is no systemd here, and `host` is the launcher."""
+    """Returns what the commands print. There is no systemd here."""
     printed = ""
     for line in re.findall("^curupira-sdk (.*)", SECTIONS[heading], re.MULTILINE):
-        if line == "host run --watch":
-            host._outcomes = True
-            host.run()
-            continue
         if "SCOPE" in line:
             line = line.replace("SCOPE", report(host, "status")[0]["scope"])
         done = operate(host, *shlex.split(line.replace("KEY", "1")))
@@ -80,7 +79,7 @@ def mend(host, kind, *flags):
 
 
 def test_each_kind_of_problem_has_a_section():
-    assert [HEADINGS[kind] for kind in get_args(Kind)] == list(SECTIONS)[:-2]
+    assert [HEADINGS[kind] for kind in get_args(Kind)] == list(SECTIONS)[:-1]
 
 
 def test_a_host_that_has_stopped(host, tmp_path):
@@ -144,11 +143,21 @@ def test_a_stranded_task(host):
     assert "Skipped 1 task" in mend(host, "stranded")
 
 
-def test_a_limit_under_the_bare_host(host):
-    host.automation("a", "items", count=0, task_daily_cost=5)
-    host._outcomes = False
+def test_an_unknown_outcome(host):
+    host.run(size=1)
+    scope = report(host, "status")[0]["scope"]
+    with beside(host), open_ledger(read_only=False) as store:
+        rows.change(store, scope, "1", lambda row: row.but(unjudged=True))
+    mend(host, "unjudged")
+
+
+def test_a_limit_that_cannot_hold(host):
+    host.automation("a", "items", count=1, task_daily_cost=5)
     host.run()
-    mend(host, "limit_cannot_hold")
+    assert kinds(host) == ["limit_cannot_hold"]
+    host.automation("a", "items", count=1, task_daily_limit=5)
+    host.run()
+    assert kinds(host) == []
 
 
 def test_a_task_that_has_failed(host, tmp_path):
@@ -161,15 +170,6 @@ def test_a_task_that_has_failed(host, tmp_path):
     printed = follow(host, "A task has failed")
     assert "too many turns" in printed and "I am lost." in printed
     assert ids(host.run()) == ["1"]
-
-
-def test_tasks_that_failed_under_the_bare_host(host):
-    host._outcomes = False
-    host.run(size=2)
-    host.advance(2 * DAY)
-    host.run(agent=lambda task: 1 / 0)
-    follow(host, "Tasks failed under the bare host")
-    assert sorted(ids(host.run())) == ["3", "4"]
 
 
 def test_the_sample_of_tasks_why(host):

@@ -10,6 +10,8 @@ from curupira_sdk import Cursor, RetryLater
 from curupira_sdk.testing import FakeHost, HostError
 from tests.support.operating import DAY, HOUR, failing, ids, operate, report, states
 
+TABLES = [("list",), ("log",)]
+
 
 @pytest.fixture
 def source():
@@ -37,7 +39,8 @@ def host(app, source, faults, state):
 def said(host, *words):
     done = operate(host, *words)
     for line in done.stdout.splitlines():  # what is to be copied is not wrapped
-        assert len(line) <= 80 or "curupira-sdk " in line or "the ledger" in line, done.stdout
+        is_whole = "curupira-sdk " in line or "the ledger" in line or words[1:2] in TABLES
+        assert len(line) <= 80 or is_whole, done.stdout
     return " ".join((done.stdout + done.stderr).split())
 
 
@@ -85,8 +88,10 @@ def test_a_failed_round_is_unhealthy_until_its_table_is_mended_or_replaced(host,
     with pytest.raises(HostError):
         host.run()
     assert operate(host, "status").returncode == 1
-    assert "its last round failed" in said(host, "status")
+    assert "its last poll failed" in said(host, "status")
     assert "broken" in said(host, "tasks", "why", "a")
+    operate(host, "tasks", "resume", "--scope", report(host, "status")[0]["scope"])
+    assert "curupira-sdk host run" in said(host, "status")  # since that error has stopped it
     faults.clear()
     host.automation("a", "items", label="mended")
     host.run()
@@ -116,7 +121,7 @@ def test_the_wait_of_a_trigger_with_no_key_is_shown_with_no_ledger(app):
     (pause,) = Path(host._state).glob("pauses/*/*")
     pause.write_text(json.dumps({"version": 1, "until": json.loads(pause.read_text())["until"]}))
     assert "its reason was not kept" in said(host, "status")
-    assert "Lifted 1 wait" in said(host, "tasks", "resume", "--all")
+    assert "Lifted 1 wait" in said(host, "tasks", "resume")
     assert operate(host, "status").returncode == 0
     assert list(Path(host._state).glob("*.sqlite3")) == []
 
@@ -193,7 +198,8 @@ def test_retry_runs_an_item_that_the_source_has_closed_for_a_week(app, host, sou
 def test_retry_and_skip_warn_of_an_agent_that_may_be_running(host):
     host._outcomes = False
     host.run(kill_at=1)
-    assert "when its lease ends" in said(host, "tasks", "why", "a")
+    (answer,) = report(host, "tasks", "why", "a")
+    assert "If its host has died, it runs again" in answer["why"] and not answer["command"]
     assert "may still be running" in said(host, "tasks", "retry", "a")
 
 
@@ -202,7 +208,7 @@ def test_skip_keeps_a_key_from_running_until_it_is_retried(host, source):
     scope = report(host, "status")[0]["scope"]
     source.append({"id": "later"})
     assert "add --scope" in said(host, "tasks", "skip", "later")
-    assert said(host, "tasks", "skip", "later", "--scope", scope) == "Skipped 1 task."
+    assert "No task has the key later yet" in said(host, "tasks", "skip", "later", "--scope", scope)
     assert said(host, "tasks", "skip", "--all", "--state", "offered") == "Skipped 3 tasks."
     operate(host, "tasks", "skip", "--all")
     assert host.run() == [] and states(host)["a"] == "finished"
@@ -227,7 +233,7 @@ def test_a_compound_key_is_found_by_any_of_its_parts(app, state):
     assert found("list", "12") == found("why", "12") == ['o"k é', "queued"]
     assert found("list", "1") == ["other"]
     assert found("list", 'o"k é') == found("log", "12") == ['o"k é']
-    assert 'one of: ["o\\"k é",12], ["queued",12]' in said(host, "tasks", "retry", "12")
+    assert 'such as: ["o\\"k é",12], ["queued",12]' in said(host, "tasks", "retry", "12")
     assert "queued" in said(host, "tasks", "list", "--state", "queued")
     assert found("skip", "queued") == ["queued"]
     assert host.run() == []

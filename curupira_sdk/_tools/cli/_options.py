@@ -62,12 +62,14 @@ def add_format(parser: ArgumentParser, *others: str) -> None:
 def add_ledger_filters(parser: ArgumentParser, *, of_tasks: bool = True) -> None:
     from ..._rules.row import QUEUED, STATES
 
-    parser.set_defaults(keys=[], state=None, stranded=False, since=0, outcome=None)
+    parser.set_defaults(keys=[], state=None, stranded=False, since=0, outcome=None, is_strict=False)
     if of_tasks:
         parser.add_argument("keys", nargs="*", metavar="KEY", help="only these keys")
     parser.add_argument("--extension", metavar="NAME", help="only this extension's")
     parser.add_argument("--trigger", metavar="NAME", help="only this trigger's")
-    parser.add_argument("--scope", help="only this scope's: its id, or its task_scope")
+    parser.add_argument(
+        "--scope", help="only this automation's: its name, its task_scope, or its scope's id"
+    )
     if of_tasks:
         parser.add_argument("--state", choices=[*STATES, QUEUED], help="only those in this state")
 

@@ -16,17 +16,19 @@ from ..._rounds.process import this_machine
 from ..._rules import endings, transitions
 from ..._rules.row import ENDED, WAITING, Row
 from ..._triggers.task_pair import Stamped
-from . import output
+from .logs import as_seen_here
 from .naming import Found
+from .request import Request
 
 _TRIES = 10  # a tenth of a second apart, for an agent that the host is just starting
 
 
-def cancel(store: Store, found: Found) -> tuple[Found, str]:
+def cancel(request: Request, found: Found) -> tuple[Found, str]:
+    store = request.store
     done = [pair for pair in found if store.atomically(partial(_cancel, store, pair[1]))]
     agents = (one for _, row in done for one in history.agents_of(store, row))
     working = [one for one in agents if _may_be_working(one)]
-    stopped = sum(map(_stop, working))
+    stopped = sum(_stop(request, one) for one in working)
     said = f"Cancelled {count(len(done), 'task')}."
     said += f" Stopping {count(stopped, 'agent')}." if stopped else ""
     return done, said + (" What has ended cannot be cancelled." if found and not done else "")
@@ -49,12 +51,12 @@ def _cancel(store: Store, seen: Row) -> bool:
 
     queue.remove(store, seen.scope, [seen.key])
     for claim in (one for one in claims if one in working or one.outcome is None):
-        history.save(store, endings.cancelled(claim))
+        history.save(store, endings.cancelled(as_seen_here(claim)))
     return rows.change(store, seen.scope, seen.key, rule) is not None
 
 
 def _may_be_working(claim: AttemptRecord) -> bool:
-    return claim.but(lease_until=presence.lease_of(claim)).may_be_working(now())
+    return as_seen_here(claim).may_be_working(now())
 
 
 def _for_the_hook(row: Row) -> str:
@@ -65,7 +67,7 @@ def _for_the_hook(row: Row) -> str:
     return task.stored()
 
 
-def _stop(claim: AttemptRecord) -> bool:
+def _stop(request: Request, claim: AttemptRecord) -> bool:
     is_here = claim.machine == this_machine()
     for tries_left in range(_TRIES if is_here and now() - claim.started < MINUTE else 1, 0, -1):
         if notes.stop(claim.id):
@@ -74,5 +76,5 @@ def _stop(claim: AttemptRecord) -> bool:
     why = "It was started on another machine: run this command there too."
     if is_here:
         why = "If it is, its host is the bare one, so stop it by hand."
-    output.warn(f"The agent of {claim.key} may still be working, and was not stopped. {why}")
+    request.warn(f"The agent of {claim.key} may still be working, and was not stopped. {why}")
     return False

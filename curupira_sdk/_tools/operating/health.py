@@ -11,21 +11,22 @@ from ..._agents import watchers
 from ..._base.clock import now
 from ..._ledger import facts, history, rows, stranded
 from ..._ledger.facts import Unstarted
-from ..._ledger.scopes import Scope, automations, find_scopes
+from ..._ledger.reports import Tally
 from ..._ledger.store import Store
 from ..._rounds.waits import Wait, every_wait
 from ..._rules import problems as rules
-from ..._rules.admission import Facts
+from ..._rules.admission import Facts, Pause
 from ..._rules.automations import Automations, Known, Sighting
 from ..._rules.problems import Problem, Situation
+from .scopes import Named, directory, in_use
 from .selection import Filter
 
-_NO_SCOPE = Scope(extension="curupira", trigger="host")  # for a problem of a host that has none
+_NO_SCOPE = Named(extension="curupira", trigger="host")  # for a problem of a host that has none
 
 
 @dataclass
 class Health:
-    scope: Scope
+    scope: Named
     automations: Automations  # of every scope
     known: list[Known] = field(default_factory=list)  # those still in use; all, if none is
     sightings: list[Sighting] = field(default_factory=list)  # each machine's latest of those
@@ -43,6 +44,12 @@ class Health:
     def erred(self) -> Sighting | None:
         return max((x for x in self.sightings if x.error), key=lambda x: x.error_at, default=None)
 
+    def has_a_partial_cost(self, last_day: Iterable[Tally]) -> bool:
+        """Whether what counts against its daily cost is only a lower bound."""
+        kin = (x for x in self.automations.all.values() if x.counts_in in self.facts.budgets)
+        scopes = {one.scope for one in kin}
+        return any(one.partial and one.scope in scopes for one in last_day)
+
 
 def problems_in(found: Iterable[Health]) -> list[Problem]:
     """Oldest first. A host's problem is in each of its scopes, and is listed once."""
@@ -52,18 +59,19 @@ def problems_in(found: Iterable[Health]) -> list[Problem]:
 
 def survey(store: Store, wanted: Filter, max_age: float | None = None) -> Iterator[Health]:
     """The scopes that match, the waiting triggers that have no key, and the other hosts."""
-    every, stopped = automations(store), {one.settings: one.since for one in watchers.stopped()}
-    keyed = {scope.id: scope for scope in find_scopes(store)}
+    every, scopes = directory(store)
+    stopped = {one.settings: one.since for one in watchers.stopped()}
+    keyed = {scope.id: scope for scope in scopes}
     waits = [(_scope_of(wait), wait) for wait in every_wait()]
     unkeyed = {scope.id: scope for scope, _ in waits if scope.id not in keyed}
     for scope in filter(wanted.admits, (keyed | unkeyed).values()):
         health = Health(scope, every, is_keyed=scope.id in keyed)
         health.waits = [wait for its, wait in waits if its.id == scope.id]
         own = every.of_scope(scope.id)
-        current = [one for one in own if _in_use(every, one)]
+        current = [one for one in own if in_use(every, one)]
         health.known, health.in_use = current or own, bool(current or not own)
         for known in health.known:
-            seen = every.current(known) or _in_use(every, known) or every.sightings_of(known)
+            seen = every.current(known) or in_use(every, known) or every.sightings_of(known)
             health.sightings += {x.machine: x for x in sorted(seen, key=lambda x: x.seen)}.values()
         latest = next(iter(health.known), Known(scope=scope.id))
         health.facts = facts.of_automation(store, every, latest)
@@ -71,15 +79,17 @@ def survey(store: Store, wanted: Filter, max_age: float | None = None) -> Iterat
         health.problems = rules.problems(situation, now(), max_age)
         yield health
     if wanted.admits(_NO_SCOPE):
-        polled = {x.settings_file for one in every.all.values() for x in _in_use(every, one)}
+        polled = {x.settings_file for one in every.all.values() for x in in_use(every, one)}
         others = [(since, file) for file, since in stopped.items() if file not in polled]
         situation = Situation("", every, stopped=others, is_empty=not keyed)
+        situation.is_paused = pause_of_all(store) is not None
         if found := rules.problems(situation, now(), max_age):
             yield Health(_NO_SCOPE, every, problems=found)
 
 
-def _in_use(every: Automations, known: Known) -> list[Sighting]:
-    return [one for one in every.sightings_of(known) if not every.was_removed(one)]
+def pause_of_all(store: Store) -> Pause | None:
+    pause = store.get(Pause, "")
+    return pause if pause and (pause.until is None or pause.until > now()) else None
 
 
 def _situation(
@@ -87,6 +97,7 @@ def _situation(
 ) -> Situation:
     scope, every = health.scope.id, health.automations
     found = Situation(scope, every, undelivered=rows.live(store, scope, ["undelivered"]))
+    found.handle, found.is_paused = health.scope.handle, health.facts.pause is not None
     found.unjudged = rows.unjudged(store, scope)
     found.stranded = [*islice(stranded.of_scope(store, every, scope), rules.MOST_STRANDED)]
     if not health.in_use:
@@ -97,7 +108,7 @@ def _situation(
         found.last_failure = claim.reason
     if found.vetoed:
         found.last_start = _last_start(store, scope)
-    files = {x.settings_file for one in health.known for x in _in_use(every, one)}
+    files = {x.settings_file for one in health.known for x in in_use(every, one)}
     found.stopped = [(since, file) for file, since in stopped.items() if file in files]
     found.waits = [(one.since, one.reason) for one in health.waits]
     unstarted = (store.get(Unstarted, one.machine, one.automation) for one in health.sightings)
@@ -118,8 +129,8 @@ def _last_start(store: Store, scope: str) -> float:
     return max([*running, ended.started if ended else 0])
 
 
-def _scope_of(wait: Wait) -> Scope:
+def _scope_of(wait: Wait) -> Named:
     """The oldest files have only their own name and their folder's."""
     path = Path(wait.path)
-    scope = Scope(id=path.name, extension=path.parent.name, trigger="?", repository="?")
+    scope = Named(id=path.name, extension=path.parent.name, trigger="?", repository="?")
     return scope.but(**{name: text for name, text in wait.about.items() if hasattr(scope, name)})

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -11,9 +13,10 @@ from typing import Any, TypedDict
 from ..._base.clock import DAY, HOUR, MINUTE, now
 from ..._base.system import quote_command
 from ..._display.text import defused, json_text, printable
-from ..._ledger.scopes import Scope
+from ..._rules.admission import Pause
 from ..._rules.row import Row
-from .selection import BROADER, state_of
+from .scopes import Named
+from .selection import released_state, state_of
 
 MOST_ROWS = 500  # of one scope, in a terminal
 
@@ -24,6 +27,7 @@ class ScopeEntry(TypedDict):
     repository: str
     scope: str
     settings: dict[str, Any]
+    automation: str | None
 
 
 class TaskEntry(ScopeEntry):
@@ -33,27 +37,34 @@ class TaskEntry(ScopeEntry):
     since: str
     until: str | None
     note: str | None
+    exact_state: str
+    title: str | None
+    url: str | None
 
 
-def scope_entry(scope: Scope) -> ScopeEntry:
+def scope_entry(scope: Named) -> ScopeEntry:
     return {
         "extension": scope.extension,
         "trigger": scope.trigger,
         "repository": scope.repository,
         "scope": scope.id,
         "settings": json.loads(scope.settings),
+        "automation": scope.name or None,
     }
 
 
-def task_entry(scope: Scope, row: Row) -> TaskEntry:
+def task_entry(scope: Named, row: Row) -> TaskEntry:
     return {
         **scope_entry(scope),
         "key": row.key,
-        "state": BROADER.get(row.state) or state_of(row),
+        "state": released_state(row),
         "attempt": row.attempt,
         "since": utc(row.since),
         "until": utc(row.due) if has_a_timer(row) else None,
         "note": note(row) or None,
+        "exact_state": state_of(row),
+        "title": row.title,
+        "url": row.url,
     }
 
 
@@ -61,20 +72,31 @@ def note(row: Row) -> str:
     return row.hook_error or row.remark
 
 
+def title(row: Row) -> str:
+    """What its key does not say. A key may be an id that no person knows, while the link has the
+    ticket's name or number."""
+    text = "" if row.title == row.key else row.title or ""
+    found = re.search(r"[^/]/([A-Z][A-Z0-9_]*-\d+|(?<=s/)\d+)(?:[/?#]|$)", row.url or "")
+    if not found or re.search(rf"\b{found[1]}\b", f"{row.key} {text}"):
+        return text
+    return f"{'#' * found[1].isdecimal()}{found[1]} {text}".rstrip()
+
+
 def has_a_timer(row: Row) -> bool:
     waits = row.state == "retry" and row.due > row.since
     return waits or row.state in ("started", "vetoed", "finishing")
 
 
-def name_of(scope: Scope) -> str:
-    return f"{scope.extension}/{scope.trigger} in {scope.repository}"
+def name_of(scope: Named) -> str:
+    return f"{scope.name} ({scope.source})" if scope.name else scope.source
 
 
-def describe(scope: Scope) -> str:
+def describe(scope: Named) -> str:
     if not scope.id:
         return "The host"
     settings = "" if scope.settings == "{}" else f", with {as_json(json.loads(scope.settings))}"
-    return printable(f"{name_of(scope)}{settings} (scope {scope.id})")
+    name, id = f"{scope.name}: " * bool(scope.name), f" (scope {scope.id})" * (not scope.alias)
+    return printable(f"{name}{scope.source}{settings}{id}")
 
 
 def as_json(value: object) -> str:
@@ -86,8 +108,14 @@ def command(words: Sequence[str]) -> str:
     return quote_command(["curupira-sdk", *words])
 
 
-def dollars(cost: float) -> str:
-    return f"${cost:,.2f}" if cost >= 0.1 or not cost else f"${cost:.4f}"
+def dollars(cost: float, is_partial: bool = False) -> str:
+    if is_partial:
+        return f"at least ${math.floor(round(cost * 100, 6)) / 100:,.2f}"
+    return "under $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
+
+
+def until(pause: Pause) -> str:
+    return f"until {when(pause.until) if pause.until else 'someone resumes it'}"
 
 
 def warn(text: str) -> None:

@@ -11,19 +11,20 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text
 
-from ..._base.clock import now
+from ..._base.clock import DAY, SKEW, now
 from ..._display.terminal import console
 from ..._display.text import count, printable
-from ..._ledger import queue, rows
-from ..._ledger.scopes import Scope
+from ..._ledger import queue, reports, rows
 from ..._ledger.store import Store
-from ..._rules import admission
+from ..._rounds import presence
+from ..._rules import admission, transitions
 from ..._rules.problems import Problem
 from ..._rules.row import QUEUED, STATES
 from . import output
-from .health import Health, problems_in, survey
+from .health import Health, pause_of_all, problems_in, survey
 from .output import ScopeEntry
-from .selection import BROADER, Filter, open_ledger, state_of
+from .scopes import Named
+from .selection import BROADER, Filter, count_states, open_ledger, state_of
 
 _MOST_OF_A_KIND = 5  # in one scope, in a terminal
 
@@ -55,6 +56,11 @@ class CostEntry(TypedDict):
     uncounted: int  # attempts that reported no cost
 
 
+class PauseEntry(TypedDict):
+    since: str
+    until: str | None
+
+
 class ProblemEntry(TypedDict):
     kind: str
     key: str | None
@@ -74,12 +80,17 @@ class StatusEntry(ScopeEntry):
     cursors: list[CursorEntry]
     daily_limit: LimitEntry | None
     daily_cost: CostEntry | None
+    daily_cost_is_partial: bool  # what is used of it is only a lower bound
+    exact_counts: dict[str, int]
+    agents_gone: int  # of the tasks that count as started
+    paused: PauseEntry | None
 
 
 def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
     """Whether there is no problem."""
     with open_ledger(read_only=True) as store:
         found = [(one, _entry(store, wanted, one)) for one in survey(store, wanted, max_age)]
+        pause = pause_of_all(store)
     if wanted.keys or wanted.state:
         found = [(health, entry) for health, entry in found if entry["counts"]]
     problems = problems_in(health for health, _ in found)
@@ -87,6 +98,9 @@ def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
         output.print_json(entry for _, entry in found)
         return not problems
     out, scopes = console(), [pair for pair in found if pair[0].scope.id]
+    if pause:
+        text = f"Everything is paused {output.until(pause)}. `curupira-sdk tasks resume` ends that."
+        out.print(text + "\n" * bool(found), style="bold")
     if problems:
         _print_problems(out, problems, {health.scope.id: health.scope for health, _ in scopes})
     for number, (health, entry) in enumerate(sorted(scopes, key=lambda pair: not pair[0].in_use)):
@@ -102,7 +116,7 @@ def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
     return not problems
 
 
-def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Scope]) -> None:
+def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Named]) -> None:
     out.print(count(len(problems), "problem"), style="bold red")
     shown: Counter[tuple[str, str]] = Counter()
     for problem in problems:
@@ -120,11 +134,9 @@ def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Sco
 
 def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
     scope, limit = health.scope, health.facts.limit
-    if wanted.keys or wanted.state:
-        counts = Counter(state_of(row) for row in wanted.tasks(store, scope))
-    else:
-        counts = Counter(rows.count_states(store, scope.id))
-        counts[QUEUED] = queue.count_waiting(store, scope.id)
+    exact, pause = _counts(store, wanted, scope), health.facts.pause
+    started = (presence.as_seen_here(store, x) for x in rows.live(store, scope.id, ["started"]))
+    counts = Counter(exact)
     for state, broader in BROADER.items():
         counts[broader] += counts.pop(state, 0)
     feeds = {known.feed: known.written for known in health.known}
@@ -152,6 +164,25 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         if limit is None
         else {"limit": limit, "used": len(health.facts.starts)},
         "daily_cost": _cost_entry(health.facts),
+        "daily_cost_is_partial": health.facts.cost_limit is not None
+        and health.has_a_partial_cost(reports.tallies(store, now() - DAY, now() + SKEW)),
+        "exact_counts": exact,
+        "agents_gone": sum(not transitions.is_running(row, now()) for row in started),
+        "paused": _pause_entry(pause) if pause else None,
+    }
+
+
+def _counts(store: Store, wanted: Filter, scope: Named) -> dict[str, int]:
+    if wanted.keys:
+        return Counter(map(state_of, wanted.tasks(store, scope)))
+    counts = count_states(store, scope.id).items()
+    return {state: n for state, n in counts if wanted.state in (None, state, BROADER.get(state))}
+
+
+def _pause_entry(pause: admission.Pause) -> PauseEntry:
+    return {
+        "since": output.utc(pause.since),
+        "until": output.utc(pause.until) if pause.until else None,
     }
 
 
@@ -180,27 +211,33 @@ def _waits(health: Health) -> Iterator[tuple[str, str, float | None]]:
 
 
 def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
+    found = admission.closed(now(), health.facts)
     if not health.in_use:
         yield "state", "no longer polled: its automation was edited or removed"
+    elif pause := health.facts.pause:
+        yield "state", f"paused {output.until(pause)}"
     elif entry["waits"]:
         yield "state", "waiting"
     elif any(one.failing_since for one in health.sightings):
-        yield "state", "its last round failed"
+        yield "state", "its last poll failed"
+    elif health.problems:
+        yield "state", "it has a problem"
     else:
-        yield "state", "it has a problem" if health.problems else "healthy"
+        yield "state", f"healthy, but {found}" if found else "healthy"
     if health.is_keyed:
-        yield "last good round", output.when(health.good) if health.good else "none is known"
+        yield "last good poll", output.when(health.good) if health.good else "none is known"
     if erred := health.erred:
         yield "last error", f"{output.when(erred.error_at)}: {erred.error}"
     for kind, reason, until in _waits(health):
         end = f"until {output.when(until)}" if until else "one task is let through"
         yield "source waits" if kind == "source" else "breaker open", f"{end}: {reason}"
     if health.is_keyed:
-        yield "tasks", ", ".join(f"{n:,} {state}" for state, n in entry["counts"].items()) or "none"
+        yield "tasks", ", ".join(f"{n:,} {x}" for x, n in entry["exact_counts"].items()) or "none"
+    if gone := entry["agents_gone"]:
+        yield "no longer at work", f"{count(gone, 'agent')} of the started tasks"
     for cursor in entry["cursors"]:
         whose = f" for {output.as_json(cursor['settings'])}" if entry["cursors"][1:] else ""
         yield "cursor", output.as_json(cursor["value"]) + whose
-    found = admission.closed(now(), health.facts)
     more = (
         {found.kind: f"; the next may start {output.when(found.until)}"}
         if found and found.until
@@ -212,7 +249,8 @@ def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
             f"{limit['used']} of {limit['limit']} used{more.get('daily_limit', '')}",
         )
     if cost := entry["daily_cost"]:
-        used = f"{output.dollars(cost['used'])} of {output.dollars(cost['limit'])} used"
+        used = output.dollars(cost["used"], entry["daily_cost_is_partial"])
+        used += f" of {output.dollars(cost['limit'])} used"
         if cost["uncounted"]:
             used += f", and {count(cost['uncounted'], 'attempt')} uncounted"
         yield "daily cost", used + more.get("daily_cost", "")

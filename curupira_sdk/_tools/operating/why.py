@@ -2,43 +2,44 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import TypedDict
+from itertools import chain, islice
 
 from ..._base.clock import now
 from ..._display.terminal import console
 from ..._display.text import printable
-from ..._ledger import facts, queue
+from ..._ledger import browsing, facts, history, queue
 from ..._ledger.store import Store
+from ..._rounds import presence
 from ..._rules import admission, endings, transitions
 from ..._rules.admission import Facts, Obstacle
+from ..._rules.automations import Sighting
 from ..._rules.problems import stranding, tasks_command
-from ..._rules.row import ENDED, Row
+from ..._rules.row import LIVE, Row
 from . import output
 from .health import Health, survey
 from .output import MOST_ROWS, ScopeEntry, when
-from .selection import Filter, open_ledger, state_of
+from .selection import Filter, open_ledger, released_state, state_of
 
 
-class Answer(TypedDict):
+class Answer(ScopeEntry):
     key: str
     state: str | None
     why: str
     obstacle: str | None
     runs_at: str | None
     command: str | None
-
-
-class ScopedAnswer(ScopeEntry, Answer):
-    pass
+    exact_state: str | None
+    title: str | None
 
 
 @dataclass
-class _Reason:
+class Reason:
     text: str
     runs_at: float | None = None
     action: str | None = None  # of the `tasks` command that changes it
+    offer: str = ""  # the words before that command
     obstacle: str | None = None  # its kind in the rule book
 
 
@@ -50,163 +51,184 @@ def why(wanted: Filter, format: str) -> None:
         for health in scopes:
             tasks = wanted.tasks(store, health.scope)
             if not (wanted.keys or wanted.state):
-                tasks = (row for row in tasks if row.state not in ENDED)
+                tasks = _unended(store, health.scope.id)
             for row in islice(tasks, None if format == "json" else MOST_ROWS):
-                answers.append((health, answer_for(store, health, row)))
-        found = [answer["key"] for _, answer in answers]
-        for key in wanted.keys:
-            if not any(replace(wanted, keys=[key]).finds(one) for one in found):
-                in_use = [health for health in scopes if health.in_use]
-                answers += [_answer(one, key, None, _of_unseen(store, one)) for one in in_use]
+                answers.append((health, _answer(health, row.key, row, of_row(store, health, row))))
+        for key in (key for key in wanted.keys if not wanted.way_to(store, key)):
+            in_use = (health for health in scopes if health.in_use)
+            answers += ((one, _answer(one, key, None, _of_unseen(store, one))) for one in in_use)
     if format == "json":
         return output.print_json(answer for _, answer in answers)
     out, last = console(), None
     for health, answer in answers:
         if health is not last:
             out.print("\n" * bool(last) + output.describe(health.scope), style="bold")
-        last = health
-        out.print(printable(f"{answer['key']}: {answer['why']}"))
+        last, title = health, answer["title"]
+        title = f" ({title})" if title and title != answer["key"] else ""
+        out.print(printable(f"{answer['key']}{title}: {answer['why']}"))
         if answer["command"]:
             out.print(printable(f"  {answer['command']}"), soft_wrap=True)
     if not answers:
         out.print(printable(f"No task matches in the ledger {store.where}."), soft_wrap=True)
 
 
-def answer_for(store: Store, health: Health, row: Row) -> ScopedAnswer:
-    return _answer(health, row.key, state_of(row), _of_row(store, health, row))[1]
+def _unended(store: Store, scope: str) -> Iterator[Row]:
+    stored = (row for state in LIVE for row in browsing.all_in_state(store, scope, state))
+    return chain((presence.as_seen_here(store, row) for row in stored), queue.waiting(store, scope))
 
 
-def used_up(health: Health) -> str | None:
-    """The daily limit or cost that holds back a whole scope, whose items then have no row."""
+def held_back(health: Health) -> Reason | None:
+    """The pause or limit that holds back a whole scope, whose items then have no row."""
     found = admission.closed(now(), health.facts)
-    if not found or found.kind == "breaker":
+    if not found or found.kind == "breaker" or not health.in_use:
         return None
-    return _explain(found, Row(health.scope.id, ""), health.facts, health).text
+    reason = _explain(found, Row(health.scope.id, ""), health.facts, health)
+    return replace(reason, obstacle=found.kind)
 
 
-def _answer(
-    health: Health, key: str, state: str | None, reason: _Reason
-) -> tuple[Health, ScopedAnswer]:
-    named = key if state else None
-    return health, {
+def _answer(health: Health, key: str, row: Row | None, reason: Reason) -> Answer:
+    named = key if row else None
+    command = tasks_command(reason.action, health.scope.handle, named) if reason.action else ()
+    if reason.obstacle == "paused" and (pause := health.facts.pause):
+        command = ("tasks", "resume", *(("--scope", health.scope.handle) if pause.scope else ()))
+    return {
         **output.scope_entry(health.scope),
         "key": key,
-        "state": state,
-        "why": reason.text,
+        "state": released_state(row) if row else None,
+        "why": f"{reason.text} {reason.offer}".rstrip(),
         "obstacle": reason.obstacle,
         "runs_at": output.utc(reason.runs_at) if reason.runs_at else None,
-        "command": reason.action
-        and output.command(tasks_command(reason.action, health.scope.id, named)),
+        "command": output.command(command) if command else None,
+        "exact_state": state_of(row) if row else None,
+        "title": row.title if row else None,
     }
 
 
-def _of_row(store: Store, health: Health, row: Row) -> _Reason:
+def of_row(store: Store, health: Health, row: Row) -> Reason:
+    """The row must have its true lease."""
+    claim = history.of_row(store, row) if row.state == "started" else None
+    if claim and presence.is_at_work(claim):
+        text = f"Its agent has been at work since {when(row.since)}."
+        return Reason(text, None, "output", "To see what it does:", "started")
     every, copies = health.automations, queue.copies(store, row.scope, row.key)
     is_kept = transitions.is_owed(row) or bool(copies)
     kept = row if transitions.is_owed(row) or not copies else min(copies, key=every.strands)
     heirs = every.heirs(kept.scope, kept.feed)
     is_another = heirs and heirs[:1] != health.known[:1]
     own = facts.of_automation(store, every, heirs[0]) if is_another else health.facts
-    machine = health.sightings[0].machine if health.sightings else ""
+    machine = max(health.sightings, key=lambda one: one.seen, default=Sighting()).machine
     around = facts.around(store, every, row, own, machine)
+    around.holders = [one for one in around.holders if not _has_gone(store, one)]
     is_left = is_kept or not health.in_use  # or the source may give it to another automation
     around.stranded = is_left and bool(health.known) and every.strands(kept)
-    if held := _held(health, row, around, is_kept=is_kept):
-        return held
     needs = "" if is_kept else ", if the source still offers it"
     last = f" Its last attempt did not go through ({row.remark})." if row.remark else ""
-    return _Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.{last}")
+    free = Reason(f"Nothing holds it back. It runs when a host has a free worker{needs}.{last}")
+    reason = _held(health, row, around, is_kept=is_kept) or free
+    if row.state == "started" and not transitions.is_running(row, now()):
+        reason.text = f"Its agent is no longer at work, and its end was not heard of. {reason.text}"
+    return reason
 
 
-def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> _Reason:
+def _has_gone(store: Store, holder: Row) -> bool:
+    """Of a holder that stands for an agent, and is no stored row."""
+    claims = () if holder.revision else history.agents_of(store, holder)
+    leases = [presence.lease_of(one) for one in claims if one.ended is None]
+    return bool(leases) and max(leases) <= now()
+
+
+def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> Reason:
     remark, until = f" ({output.note(row)})" if output.note(row) else "", found.until
     then = when(until) if until else ""
     match found.kind:
         case "finishing" if endings.awaits_its_agent(row):
             text = "It was cancelled. on_finished hears so when its agent has ended"
-            return _Reason(f"{text}, or else in the first round after {then}.")
+            return Reason(f"{text}, or else at the first poll after {then}.")
         case "finishing":
-            return _Reason(
+            return Reason(
                 f"Its agent has ended, and on_finished has yet to succeed{remark}. That hook is "
                 f"tried again after {then}."
             )
         case "undelivered":
             text = f"Its agent has ended, but its work was not delivered{remark}."
-            return _Reason(f"{text} This gives the hook new tries, with no agent:", None, "resume")
-        case "started" if row.lock or not transitions.is_running(row, now()):
-            text = (
-                f"It started {when(row.since)}, and no end has been heard of. Its lease ends "
-                f"{then}, and if its host has died, nothing with its lock runs before that."
-                if transitions.is_running(row, now())
-                else "Its host has died under it too often, so the next round rests it as failed."
-            )
-            return _Reason(text, until if row.lock else None)
+            return Reason(text, None, "resume", "This gives the hook new tries, with no agent:")
+        case "started" if transitions.is_running(row, now()):
+            after = "nothing with its lock runs before" if row.lock else "it runs again after"
+            text = f"It started {when(row.since)}, and no end has been heard of."
+            return Reason(f"{text} If its host has died, {after} {then}.", until)
         case "started":
-            text = (
-                f"It started {when(row.since)}, and no end has been heard of. If its host has "
-                f"died, it runs again when its lease ends, {then}, or now with:"
-            )
-            return _Reason(text, until, "retry")
+            return Reason("Its host has died under it too often, so it will rest as failed.")
         case "vetoed" | "retry":
-            cause = "on_started vetoed it" if row.state == "vetoed" else "Its last attempt failed"
-            return _Reason(f"{cause}{remark}. It runs again {then}, or now with:", until, "resume")
+            cause = "on_started put it off" if row.state == "vetoed" else "Its last attempt failed"
+            return Reason(
+                f"{cause}{remark}. It runs again {then}.", until, "resume", "Or now with:"
+            )
         case "stranded":
-            return _Reason(f"{stranding(health.automations, row)} Or drop it with:", action="skip")
+            return Reason(stranding(health.automations, row), None, "skip", "Or drop it with:")
+        case "paused" if facts.pause:
+            what = "This automation" if facts.pause.scope else "Everything"
+            text = f"{what} is paused {output.until(facts.pause)}."
+            return Reason(text, until, "resume", "To go on now:")
         case "breaker":
             text = f"The breaker holds tasks back until {then or 'one succeeds'}"
-            return _Reason(f"{text}, since {facts.breaker}. To go on now:", until, "resume")
+            return Reason(f"{text}, since {facts.breaker}.", until, "resume", "To go on now:")
         case "lock" if found.other and found.other.key == row.key:
             end = found.other.lease_until
             text = f"Its last agent may still be working, and holds its lock {row.lock}."
-            return _Reason(f"{text} It runs when that has ended, or else {when(end)}.", end)
+            return Reason(f"{text} It runs when that has ended, or else {when(end)}.", end)
         case "lock" if found.other:
-            return _Reason(
-                f"{found.other.key}, which is {found.other.state}, holds its lock {row.lock}. It "
-                "runs after that task's final attempt."
+            state = {"vetoed": "put off", "retry": "to be retried"}.get(found.other.state)
+            state = state or found.other.state
+            return Reason(
+                f"{found.other.key}, which is {state}, holds its lock "
+                f"{row.lock}. It runs after that task's final attempt."
             )
         case "turn" if found.other:
-            return _Reason(
+            return Reason(
                 "Its host died, and such tasks run again one at a time. It is the turn of "
                 f"{found.other.key}."
             )
         case "daily_cost":
             more = f" The next may start {then}." if until else ""
-            text = f"Agents have reported the daily cost of ${facts.cost_limit:g}.{more}"
-            return _Reason(f"{text} Raise task_daily_cost for more.", until)
+            text = f"Agents have reported the daily cost of {output.dollars(facts.cost_limit or 0)}"
+            return Reason(f"{text}.{more} Raise task_daily_cost for more.", until)
         case "daily_limit":
             more = f"The next may start {then}." if until else "Tasks on offer hold the rest of it."
             text = f"The daily limit of {facts.limit} is used up. {more}"
-            return _Reason(f"{text} Raise task_daily_limit for more.", until)
+            return Reason(f"{text} Raise task_daily_limit for more.", until)
+        case "cancelled":
+            remark = ""
     was = "was " * (found.kind in ("skipped", "cancelled"))
     said = f"It {was}{found.kind} {when(row.since)}{remark}"
     if until:
-        text = f"{said}. It is due again {then} if the source still offers it, or now with:"
-        return _Reason(text, until, "retry")
+        text = f"{said}. It is due again {then} if the source still offers it."
+        return Reason(text, until, "retry", "Or now with:")
     needs = "" if row.pairs else " if the source still offers it"
-    return _Reason(f"{said}, and does not run again by itself. This runs it{needs}:", None, "retry")
+    text = f"{said}, and does not run again by itself."
+    return Reason(text, None, "retry", f"This runs it{needs}:")
 
 
-def _of_unseen(store: Store, health: Health) -> _Reason:
+def _of_unseen(store: Store, health: Health) -> Reason:
     if held := _held(health, Row(health.scope.id, ""), health.facts, is_kept=False):
         return replace(held, text=f"No round has offered it. {held.text}")
     holders = facts.every_holder(store, health.automations, health.scope.id)
     named = ", ".join(f"{one.lock} by {one.key}" for one in holders[:5])
     more = f" and {len(holders) - 5:,} more" if holders[5:] else ""
     locks = f", or it waits for a lock that is held: {named}{more}" if holders else ""
-    return _Reason(
+    return Reason(
         f"No round has offered it. The source does not give it, or gives it behind a full batch"
         f"{locks}. `curupira-sdk try` shows what the source gives now."
     )
 
 
-def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> _Reason | None:
+def _held(health: Health, row: Row, around: Facts, *, is_kept: bool) -> Reason | None:
     if found := admission.obstacle(row, now(), around):
         return replace(_explain(found, row, around, health), obstacle=found.kind)
     for wait in () if is_kept else health.waits:
         text = f"The source is left alone until {when(wait.until)}: {wait.reason.rstrip('.')}."
-        return _Reason(f"{text} To ask now:", wait.until, "resume")
+        return Reason(text, wait.until, "resume", "To ask now:")
     for problem in health.problems:  # no rule is in its way, but no host gets to it
         is_of_a_wait = problem.kind == "source" and health.waits
         if problem.kind in ("host_stopped", "nothing_starts", "source") and not is_of_a_wait:
-            return _Reason(problem.text)
+            return Reason(problem.text)
     return None
