@@ -19,18 +19,30 @@ from pathlib import Path
 app = Curupira(name="tracker", version="1.0.0")
 
 @app.trigger(key="id", lock="area")
-def issues(cursor: Cursor[int]):
+def issues(label: str, cursor: Cursor[int]):
     for place, issue in enumerate(json.loads(Path("issues.json").read_text()), 1):
         if place > (cursor.value or 0):
             cursor.value = place
-            yield issue
+            if (issue["area"] in ("ci", "docs")) == (label == "chore"):
+                yield issue
 
 @app.on_started(issues)
 def begin(issue):
     if issue["area"] == "release":
         raise RetryLater(4 * 3600, "the release branch is frozen")
+
+@app.on_finished(issues)
+def deliver(issue, attempt: Attempt):
+    if attempt.outcome == "succeeded":
+        attempt.link = f"https://git.example.com/acme/api/pulls/{int(issue['id'][4:]) + 200}"
 """
-AUTOMATION = 'trigger_type = "ext/issues"\ntask_daily_cost = 20\ntask_retries = 0'
+TABLE = 'trigger_type = "ext/issues"\ntask_retries = 0\n'
+AUTOMATIONS = {
+    "tickets": f'{TABLE}label = "agent"\ntask_daily_cost = 20',
+    "chores": f'{TABLE}label = "chore"',
+}
+CODE = '"""{title}."""\n\n\ndef check_{area}(request):\n    return request.is_valid\n'
+TEST = "from src.{area} import check_{area}\n\n\ndef test_it(ok):\n    assert check_{area}(ok)\n"
 TOO_LONG = "The prompt is too long: 214,310 tokens, and the model takes 200,000."
 # How many days ago, and each issue's area, title and cost.
 PAST = {
@@ -78,8 +90,11 @@ def work(area, title, cost=None):
     steps = [
         event("text", part={"text": f"I will start with the code in {area}."}),
         tool("read", filePath=f"src/{area}.py"),
-        f"echo {shlex.quote(title)} > {area}.txt",
+        "mkdir -p src tests",
+        f"printf %s {shlex.quote(CODE.format(area=area, title=title))} > src/{area}.py",
         tool("edit", filePath=f"src/{area}.py"),
+        f"git add -A; git -c user.name=agent -c user.email=a@example.com commit -qm {area}",
+        f"printf %s {shlex.quote(TEST.format(area=area))} > tests/test_{area}.py",
         tool("bash", command=f"pytest tests/test_{area}.py"),
     ]
     if cost is None:
@@ -93,15 +108,17 @@ def work(area, title, cost=None):
 
 def add(world, issues, new):
     for area, title, *cost in new:
-        issues.append({"id": f"API-{101 + len(issues)}", "area": area, "title": title})
-        (world.root / issues[-1]["id"]).write_text("\n".join(work(area, title, *cost)))
+        id = f"API-{101 + len(issues)}"
+        url = f"https://tracker.example.com/browse/{id}"
+        issues.append({"id": id, "area": area, "title": title, "url": url})
+        (world.root / id).write_text("\n".join(work(area, title, *cost)))
     (world.root / "issues.json").write_text(json.dumps(issues))
 
 
 def fill(world):
     """Returns the host, which is left watching."""
     argv, issues = [sys.executable, write_extension(world.root, EXTENSION)], []
-    world.configure(argv, {"issues": AUTOMATION}, prompt="${id}", max_active_tasks=3)
+    world.configure(argv, AUTOMATIONS, prompt="${id}", max_active_tasks=3)
     world.agent(shell='. "$0/$1"')
     for days, new in PAST.items():
         print(f"{days * DAY / HOUR:.0f} h ago: {', '.join(one[1] for one in new)}", flush=True)
@@ -122,7 +139,7 @@ if __name__ == "__main__":
         host, sdk = fill(world), [sys.executable, "-m", "curupira_sdk"]
         try:
             wait_until(lambda: len(world.prompts()) == sum(map(len, PAST.values())) + 2)
-            print(f"Ctrl-C ends this. To try the page's commands, set HOME={world.home}")
+            print(f"Ctrl-C ends this. To try the commands too, set HOME={world.home}")
             subprocess.run([*sdk, "monitor", "--every", "2s", *sys.argv[1:]], env=world.env)
         finally:
             cancel = [*sdk, "tasks", "cancel", "--state", "started", "--all"]

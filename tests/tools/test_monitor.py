@@ -1,6 +1,5 @@
 """The monitor's pages, health and metrics, and its command."""
 
-import html
 import os
 import re
 import shlex
@@ -14,57 +13,17 @@ from unittest import mock
 
 import httpx
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
-from starlette.testclient import TestClient
 
 from curupira_sdk import Cursor
 from curupira_sdk._rules.problems import Kind
 from curupira_sdk._tools.cli import build_parser
-from curupira_sdk._tools.monitor import links, overview, serving, tasks, web
-from curupira_sdk._tools.monitor.login import Login
-from curupira_sdk._tools.monitor.watching import Watch
-from tests.support.monitoring import Inbox, Team, monitor_process
-from tests.support.operating import DAY, HOUR, beside, operate, report, states
+from curupira_sdk._tools.monitor import links, overview, serving
+from tests.support.monitoring import Inbox, Team, Viewer, monitor_process
+from tests.support.operating import DAY, HOUR, operate, report, states
 from tests.support.plugin import take_faults
 from tests.support.tools import ROOT, wait_until
 
 MARKUP = "<script>alert(1)</script> \"'&=#?/{{ 7*7 }}"
-TOKEN = "a-made-up-token"
-
-
-class Viewer:
-    """Each request follows a fresh reading."""
-
-    def __init__(self, team, max_age=None):
-        self.host, self.watch = team.host, Watch(30, max_age, [])
-        names = ["localhost", "https://Team.example:8443/"]
-        self.application = web.application(self.watch, names, Login(TOKEN, "http://127.0.0.1/"))
-        bearer = {"Authorization": f"Bearer {TOKEN}"}
-        self.client = TestClient(self.application, "http://127.0.0.1", headers=bearer)
-
-    def get(self, path, **headers):
-        with beside(self.host):
-            self.watch.read()
-            return self.client.get(path, headers=headers)
-
-    def text(self, path="/", part=None):
-        page = self.get(path).text
-        if part:
-            page = re.search(f'id="{part}">(.*?)</section>', page, re.DOTALL)[1]
-        return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())
-
-    def links(self, path, to):
-        return [
-            "/" + html.unescape(x) for x in re.findall(f'href="({to}[^"]*)', self.get(path).text)
-        ]
-
-    def metrics(self):
-        families = text_string_to_metric_families(self.get("/metrics").text)
-        return [sample for family in families for sample in family.samples]
-
-    def metric(self, name, **labels):
-        found = (x for x in self.metrics() if x.name == f"curupira_{name}")
-        return [x.value for x in found if labels.items() <= x.labels.items()]
 
 
 @pytest.fixture
@@ -76,9 +35,11 @@ def ledger():
     return Path(os.environ["CURUPIRA_SDK_STATE"], "ledger.sqlite3")
 
 
-def test_the_empty_page_says_how_to_begin_and_makes_no_ledger(team):
+def test_the_empty_page_says_how_to_begin_and_makes_no_ledger(team, tmp_path):
     viewer = Viewer(team)
-    assert "curupira-sdk host run --watch" in viewer.text()
+    with mock.patch.dict(os.environ, HOME=str(tmp_path), USERPROFILE=str(tmp_path)):
+        guide = re.search(r"Write the host's settings.* (docs/\S+)", viewer.text())[1]
+    assert (ROOT / guide).exists() and "curupira-sdk host run --watch" in viewer.text()
     assert "No task was found" in viewer.text("/search?q=a")
     assert (viewer.get("/health").status_code, ledger().parent.exists()) == (200, False)
     assert Viewer(team, max_age=HOUR).get("/health").json()["problems"][0]["kind"] == "no_round"
@@ -99,21 +60,23 @@ def test_the_page_tells_what_failed_runs_waits_and_ended_and_what_it_cost(state,
     team.run("busy", title="A long job", kill_at=1)
     viewer = Viewer(team)
     assert "Healthy, but 1 task failed" in viewer.text()
-    assert re.search("broken .* the tests fail .* tasks retry", viewer.text(part="needs"))
+    assert re.search("broken .* the tests fail .* Retry Skip", viewer.text(part="needs"))
     assert re.search(r"busy A long job \d+ s", viewer.text(part="running"))
-    assert "on_started vetoed it (AssertionError: not today" in viewer.text(part="waiting")
+    assert "on_started put it off (AssertionError: not today" in viewer.text(part="waiting")
     assert re.search("done A title succeeded I mended it .* \\$1.25", viewer.text(part="ended"))
     assert "Cost in 24 h $1.25 1 attempt reported none" in viewer.text()
-    assert "$5.25 in 14 days" in viewer.text(part="cost")
+    assert "$5.25 in 7 days" in viewer.text(part="cost")
     days = [dict(one.outcomes) for one in viewer.watch.latest.days.values() if one.outcomes]
     assert days[0] == {"succeeded": 1} and sum(sum(one.values()) for one in days) == 3
-    assert "tasks cancel" in viewer.text(viewer.links("/search?q=USY", "task")[0])
-    assert len(viewer.links("/search?q=d&all=1", "task")) == 3
+    assert [*viewer.buttons(viewer.links("/search?q=BUSY", "task")[0])] == ["Cancel"]
+    for path in ("/", "/attempts", "/tasks?state=vetoed", *viewer.links("/", "task")):
+        assert not re.search(r"\b(lease|vetoed|round)\b", viewer.text(path))
 
 
-def test_the_command_on_the_page_works_and_the_monitor_changes_nothing(team):
+def test_a_read_only_monitor_gives_commands_and_changes_nothing(team):
     team.run("-a key's", reason="no")
-    viewer, before = Viewer(team), report(team.host, "tasks", "list")
+    viewer, before = Viewer(team, read_only=True), report(team.host, "tasks", "list")
+    assert not viewer.buttons() and viewer.post(Viewer(team).buttons()["Skip"]).status_code == 403
     command = re.search("curupira-sdk (.*?) Copy", viewer.text(part="needs"))[1]
     assert report(team.host, "tasks", "list") == before
     assert operate(team.host, *shlex.split(command)).returncode == 0
@@ -123,7 +86,7 @@ def test_the_command_on_the_page_works_and_the_monitor_changes_nothing(team):
 def test_a_cost_that_nobody_reported_is_not_shown_as_zero(team):
     team.run("a")
     viewer = Viewer(team)
-    assert "Cost in 24 h Not known" in viewer.text() and viewer.metric("recent_cost_dollars") == []
+    assert "Cost in 24 h not known" in viewer.text() and viewer.metric("recent_cost_dollars") == []
 
 
 def test_a_used_up_limit_and_a_long_queue_are_explained(app):
@@ -138,10 +101,11 @@ def test_a_used_up_limit_and_a_long_queue_are_explained(app):
     team.run(cost=1)
     viewer = Viewer(team)
     waiting = viewer.text(part="waiting")
-    assert "Every new task of case/queued in api limited The daily limit of 2 is used" in waiting
+    verdict = "1 of 2 automations held back case/queued in api: The daily limit of 2 is used"
+    assert verdict in viewer.text(part="verdict")
     (count,) = viewer.metric("tasks", state="queued", trigger="queued")
     assert "q3 queued" in waiting and f"And {count - 8:.0f} more" in waiting
-    assert "Daily limit 2 of 2 Daily cost $2.00 of $9.00" in viewer.text(part="scopes")
+    assert "Daily limit 2 of 2 Daily cost $2.00 of $9.00" in viewer.text(part="automations")
     assert "daily limit" in viewer.text(viewer.links("/search?q=q3", "task")[0], "why")
 
 
@@ -152,7 +116,7 @@ def test_undelivered_work_is_one_problem_and_no_success(app, team):
         team.host.advance(HOUR + 1)
         team.run()
     viewer = Viewer(team)
-    assert "1 problem Last" in viewer.text() and "tasks resume" in viewer.text(part="needs")
+    assert "1 problem Last" in viewer.text() and "Deliver again" in viewer.text(part="needs")
     assert "a A title undelivered" in viewer.text(part="ended")
 
 
@@ -208,17 +172,6 @@ def test_a_link_leads_to_a_task_without_the_password_in_its_key(team):
         task = "/" + links.link("task", scope=scope["scope"], key=key)
         assert "password" not in task and f"output {number}" in viewer.text(task)
         assert viewer.get(viewer.links(task, "output")[0]).text == f"output {number}\n"
-
-
-def test_a_search_says_where_it_has_not_looked(team):
-    team.run("API-104", "100%", *(f"many-{n}" for n in range(tasks.MOST_FOUND + 1)))
-    viewer = Viewer(team)
-    assert [len(viewer.links(f"/search?q={q}", "task")) for q in ("104", "%25", "_")] == [1, 1, 0]
-    assert "There are more" in viewer.text("/search?q=many")
-    with closing(sqlite3.connect(ledger())) as db, db:
-        db.execute("DELETE FROM curupira_attempts")
-    assert "API-104" in viewer.text("/search?q=API") and not viewer.links("/search?q=104", "task")
-    assert "API-104" in viewer.text(viewer.links("/search?q=104", "search")[0])
 
 
 def test_health_and_metrics_follow_the_problems_of_status(state, app):

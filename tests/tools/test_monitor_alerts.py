@@ -14,10 +14,9 @@ import pytest
 from curupira_sdk._tools.monitor import alerts
 from curupira_sdk._tools.monitor.sending import Result
 from curupira_sdk._tools.monitor.watching import Watch
-from tests.support.monitoring import Inbox, Team
+from tests.support.monitoring import TOKEN, Inbox, Team, Viewer
 from tests.support.operating import DAY, HOUR, beside, operate
 from tests.support.tools import ROOT, wait_until
-from tests.tools.test_monitor import TOKEN, Viewer
 
 
 @pytest.fixture
@@ -97,7 +96,7 @@ def test_a_failed_task_is_told_once_and_again_if_its_retry_fails(state, app, inb
     look(team, watch)
     look(team, watch := start(team, inbox))
     (message,) = inbox.take()
-    assert re.match("Task a has failed.*it broke\ncurupira-sdk tasks retry", message["message"])
+    assert re.match(r"Task a \(A title\) has failed.*broke\n.* tasks retry", message["message"])
     operate(team.host, "tasks", "retry", "a")
     team.run(reason="it broke")
     look(team, watch)
@@ -213,7 +212,7 @@ def test_a_service_with_a_lower_limit_than_is_listed_gets_a_short_message(team, 
     team.run("a", "b", reason="long " * 100)
     look(team, start(team, inbox))
     (message,) = inbox.take()
-    assert re.findall(r"Task (\w) has", message["message"]) == ["a", "b"]
+    assert re.findall(r"Task (\w) ", message["message"]) == ["a", "b"]
 
 
 def test_a_stuck_or_broken_channel_holds_up_no_reading_and_no_other(team, inbox, send, caplog):

@@ -10,10 +10,9 @@ import pytest
 from starlette.testclient import TestClient
 
 from curupira_sdk._tools.monitor import login
-from tests.support.monitoring import Team
-from tests.support.operating import DAY, beside, operate
+from tests.support.monitoring import TOKEN, Team, Viewer
+from tests.support.operating import DAY, beside, operate, states
 from tests.support.tools import ROOT
-from tests.tools.test_monitor import TOKEN, Viewer
 
 ADDRESS = "http://127.0.0.1:8642/"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="files have no modes there")
@@ -160,3 +159,34 @@ def test_the_token_goes_to_no_log_that_others_can_read(is_journal, tmp_path):
     said = log.read_text()
     assert ADDRESS in said and (TOKEN in said, "--address" in said) == (not is_journal, is_journal)
     assert log.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_browsers_cookie_is_for_a_path_that_other_servers_cannot_guess(stranger):
+    stranger.headers["Accept"] = "text/html"
+    reply = stranger.get(f"/?token={TOKEN}")
+    (cookie,), home = stranger.cookies.jar, reply.url.path
+    assert reply.status_code == 200 and f"{cookie.path}/" == home and len(home) > 20
+    assert stranger.get(f"{home}static/page.js").status_code == 200
+    plain = stranger.get("/cost")
+    assert plain.status_code == 401 and "cookie" not in plain.request.headers
+    assert "monitor --address" in plain.text and home not in plain.text
+
+
+def test_a_change_needs_the_cookie_its_proof_and_the_pages_own_origin(team, viewer, stranger):
+    team.run("a", reason="no")
+    skip, own = viewer.buttons()["Skip"], {"Origin": "http://127.0.0.1"}
+    proof = {"X-Proof": login.Login(TOKEN, ADDRESS).proof}
+    assert stranger.post(skip, headers=own | proof).status_code == 401
+    assert proof["X-Proof"] not in stranger.get(f"/?token={TOKEN}").text
+    for headers, status in [
+        (own, 401),
+        (own | {"X-Proof": "wrong"}, 401),
+        (proof, 403),
+        (proof | {"Origin": "null"}, 403),
+        (proof | {"Origin": "http://127.0.0.1:9"}, 403),
+        (proof | own | {"Sec-Fetch-Site": "same-site"}, 403),
+    ]:
+        assert stranger.post(skip, headers=headers).status_code == status
+    assert viewer.client.post(skip).status_code == 403 and viewer.get(skip).status_code == 405
+    assert states(team.host) == {"a": "failed"}
+    assert stranger.post(skip, headers=own | proof).text == "Skipped 1 task."

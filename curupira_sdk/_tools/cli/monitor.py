@@ -1,4 +1,4 @@
-"""Serve a page, /health and /metrics for the ledger, and send alerts. It changes no task."""
+"""Serve a page from which to see and run the tasks, /health and /metrics, and send alerts."""
 
 from __future__ import annotations
 
@@ -42,6 +42,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     _options.add_max_age(parser)
     parser.add_argument(
+        "--read-only", action="store_true", help="show commands to copy in place of the buttons"
+    )
+    parser.add_argument(
         "--address",
         action="store_true",
         help="only print the address that logs you in to the monitor that was last started",
@@ -71,5 +74,13 @@ def run(args: Namespace) -> int:
     except ImportError as error:
         raise _extras.missing("monitor", error) from None
     urls = [*args.notify, *os.environ.get(NOTIFY_VARIABLE, "").split()]
-    serve(args.bind, args.port, args.allow_host, args.every, args.max_age, urls)
+    serve(
+        args.bind,
+        args.port,
+        args.allow_host,
+        args.every,
+        args.max_age,
+        urls,
+        read_only=args.read_only,
+    )
     return 0

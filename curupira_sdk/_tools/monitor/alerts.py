@@ -21,7 +21,7 @@ from typing import Any
 import apprise
 
 from ..._agents import stored
-from ..._base.clock import DAY, MINUTE, now
+from ..._base.clock import DAY, HOUR, MINUTE, now
 from ..._base.digest import digest
 from ..._base.redaction import remember
 from ..._base.rules import STATE_VARIABLE, names_a_server, state_folder
@@ -89,6 +89,10 @@ class Channel:
         self._cannot_save = False
         self.is_failing = self.is_gathering = False
 
+    @property
+    def failures_after(self) -> float:
+        return float(self._memory["after"])
+
     def run(self, latest: Callable[[], Overview], stop: threading.Event) -> None:
         while not stop.wait(TICK_SECONDS):
             try:
@@ -131,14 +135,18 @@ class Channel:
         if not found.is_read:
             return
         known, current = set(self._memory["failed"]), []
-        for scope, one in reversed(found.failures):
-            if one.since > self._memory["after"]:
+        for scope, one in found.failures:
+            if one.since > self.failures_after:
                 current.append(id := digest(one.scope, one.key, one.attempt, one.since))
                 if id not in known:
-                    retry = output.command(tasks_command("retry", one.scope, one.key))
-                    name = f"Task {plain(one.key, 100)} has failed, {plain(output.name_of(scope))}"
+                    retry = output.command(tasks_command("retry", scope.handle, one.key))
+                    title = f" ({plain(text, 100)})" if (text := output.title(one)) else ""
+                    where = plain(output.name_of(scope))
+                    name = f"Task {plain(one.key, 100)}{title} has failed, {where}"
                     yield ["failed", f"{name}: {plain(one.remark)}{offer(retry)}"]
         self._memory["failed"] = current
+        # A task may rest as failed only hours after its `since`, once its hook has heard.
+        self._memory["after"] = max(self.failures_after, (found.taken - DAY) // HOUR * HOUR)
 
     def _send(self) -> None:
         # A service that refuses again may have a lower limit than anyone lists.

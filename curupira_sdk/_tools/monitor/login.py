@@ -30,6 +30,7 @@ class Login:
     def __init__(self, token: str, address: str) -> None:
         remember(token)
         self.token, self.address = token, address
+        self.home, self.proof = self._signed("home")[:20], self._signed("proof")  # see `gate`
         self.cookie_name = f"curupira-monitor-{self._signed('name')[:8]}"
 
     @property
@@ -38,6 +39,9 @@ class Login:
 
     def is_token(self, text: str) -> bool:
         return _same(text, self.token)
+
+    def is_proof(self, text: str) -> bool:
+        return _same(text, self.proof)
 
     def new_cookie(self) -> str:
         return self._cookie(f"{now() + COOKIE_SECONDS:.0f}")

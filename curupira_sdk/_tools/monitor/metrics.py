@@ -8,7 +8,8 @@ from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from ..._display.text import printable
 from ..._rules.row import QUEUED, STATES
-from .overview import HEADINGS, OUTCOMES, Overview
+from .overview import HEADINGS, Overview
+from .totals import OUTCOMES
 
 _SCOPE = ("scope", "extension", "trigger", "repository")
 
@@ -33,6 +34,8 @@ def exposition(found: Overview, failing_channels: int) -> bytes:
     attempts = gauge("recent_attempts", "Ended attempts of the last 24 hours.", *_SCOPE, "outcome")
     cost = gauge("recent_cost_dollars", "What they reported, if any did.", *_SCOPE)
     uncounted = gauge("recent_uncounted_attempts", "Those that reported no cost.", *_SCOPE)
+    partial = gauge("recent_partial_attempts", "Those that reported only a part.", *_SCOPE)
+    paused = gauge("paused", "1 while an operator has paused it.", *_SCOPE)
     for one in found.scopes:
         scope = one.health.scope
         labels = [*map(printable, (scope.id, scope.extension, scope.trigger, scope.repository))]
@@ -41,6 +44,8 @@ def exposition(found: Overview, failing_channels: int) -> bytes:
         for outcome in OUTCOMES:
             attempts.labels(*labels, outcome).set(one.last_day.outcomes[outcome])
         uncounted.labels(*labels).set(one.last_day.uncounted)
+        partial.labels(*labels).set(sum(tally.partial for tally in one.last_day.tallies))
+        paused.labels(*labels).set(one.health.facts.pause is not None)
         if one.last_day.cost is not None:
             cost.labels(*labels).set(one.last_day.cost)
         if one.health.in_use and one.health.good:

@@ -3,21 +3,32 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ... import __version__
+from ..._agents.host.settings import Arguments
 from ..._base.clock import now
-from ..._base.system import quote_command
 from ..._display.text import count, printable
 from ..._ledger.scopes import Scope
 from ..._rules.problems import tasks_command
 from ..._rules.row import QUEUED, STATES
-from ..operating import output
-from . import links, tasks
-from .overview import OUTCOMES
+from ..operating import logs, output
+from ..operating.listing import outcome_of
+from . import buttons, links, tasks, totals
+
+# For the states and outcomes whose names are the ledger's own jargon.
+_WORDS = {
+    "started": "running",
+    "offered": "ready",
+    "vetoed": "put off",
+    "retry": "to be retried",
+    "finishing": "delivering",
+    "lost": "agent gone",
+}
 
 
 def _as_text(value: object) -> object:
@@ -49,18 +60,25 @@ _TEMPLATES.filters.update(
     dollars=output.dollars,
     lasting=output.length,
     local=output.local,
-    name=output.name_of,
     number="{:,}".format,
+    outcome=outcome_of,
+    outward=links.outward,
     settings=_settings,
-    shell=quote_command,
+    size=logs.size_of,
+    until=output.until,
+    word=lambda name: _WORDS.get(name, name),
 )
 _TEMPLATES.globals.update(
-    LAST_LINES=tasks.LAST_LINES,
+    GUESSED=logs.GUESSED,
     MOST_ATTEMPTS=tasks.MOST_ATTEMPTS,
     MOST_FOUND=tasks.MOST_FOUND,
-    OUTCOMES=OUTCOMES,
+    MOST_LISTED=tasks.MOST_LISTED,
+    OUTCOMES=totals.OUTCOMES,
+    PERIODS=totals.PERIODS,
     STATES=(QUEUED, *STATES),
+    buttons=buttons,
     command=lambda *words: output.command(tasks_command(*words)),
+    has_settings=lambda: os.path.exists(Arguments([]).settings_file),
     link=links.link,
     now=now,
     version=__version__,

@@ -26,6 +26,8 @@ def serve(
     every: float,
     max_age: float | None,
     urls: Sequence[str],
+    *,
+    read_only: bool,
 ) -> None:
     channels = alerts.channels(urls)
     with _listen(bind, port) as listener:
@@ -40,7 +42,7 @@ def serve(
         own = login.begin(f"http://{_in_url(_reachable(address))}:{port}/")
         watch, stop = Watch(every, max_age, channels), threading.Event()
         config = uvicorn.Config(
-            web.application(watch, names, own),
+            web.application(watch, names, own, read_only=read_only),
             log_level="warning",
             access_log=False,  # an address may hold the token
             lifespan="off",

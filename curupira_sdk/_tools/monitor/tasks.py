@@ -1,51 +1,46 @@
-"""Single tasks as the pages show them: in a list, in full, and found by key."""
+"""Tasks as the pages show them: one in full, and those that a search or a filter gives."""
 
 from __future__ import annotations
 
-import os
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 from ..._base.attempt import AttemptRecord
-from ..._base.rules import state_folder
-from ..._ledger import queue, reports, rows
-from ..._ledger.scopes import Scope, find_scopes
+from ..._base.clock import SKEW, now
+from ..._ledger import browsing, queue, reports, rows
 from ..._ledger.store import Store
-from ..._rules.row import Row
+from ..._rounds import presence
+from ..._rules import transitions
+from ..._rules.row import QUEUED, Row
+from ..operating import finding, output, why
 from ..operating.health import Health, survey
-from ..operating.logs import log_of
+from ..operating.logs import as_seen_here
+from ..operating.scopes import Named
 from ..operating.selection import Filter, state_of
-from ..operating.transcript import readable
-from ..operating.why import Answer, answer_for
+from .totals import Totals
 
-MOST_FOUND = 30
-MOST_ATTEMPTS = 50
-LAST_LINES = 200
+MOST_FOUND, MOST_LISTED, MOST_ATTEMPTS, MOST_DEAR = 30, 50, 50, 10
 
 
 @dataclass
 class Task:
-    scope: Scope
-    row: Row
-    answer: Answer | None = None
+    scope: Named
+    row: Row  # with its true lease
+    reason: why.Reason | None = None
     claim: AttemptRecord | None = None
+    totals: Totals | None = None  # over all its attempts
 
     @property
     def state(self) -> str:
-        return state_of(self.row)
+        """`state_of`'s, with two more."""
+        if self.row.state == "started" and not transitions.is_running(self.row, now()):
+            return "lost"
+        return state_of(self.row) if self.row.revision or self.row.pairs else "forgotten"
 
     @property
     def title(self) -> str:
-        title = self.row.title or ""
-        return "" if title == self.row.key else title
-
-
-def row_of(store: Store, scope: str, key: str) -> Row | None:
-    """None if the key is neither stored nor queued."""
-    row = rows.get(store, scope, key)
-    return row if row.revision else next(iter(queue.copies(store, scope, key)), None)
+        return output.title(self.row)
 
 
 def in_full(
@@ -55,33 +50,70 @@ def in_full(
     reads a whole day of attempts, so only a scope that is new since the last one gets its own."""
     healths = chain(surveyed, survey(store, Filter(scope=scope)))
     health = next((one for one in healths if one.scope.id == scope), None)
-    row, claims = row_of(store, scope, key), reports.last_of_key(store, scope, key, MOST_ATTEMPTS)
+    row = finding.row_of(store, scope, key)
+    claims = browsing.last_of_key(store, scope, key, MOST_ATTEMPTS)
     if not health or not (row or claims):
         return None
-    answer = answer_for(store, health, row) if row else None
-    return Task(health.scope, row or Row(scope, key), answer), claims
+    task = Task(health.scope, presence.as_seen_here(store, row or Row(scope, key)))
+    task.reason = why.of_row(store, health, task.row) if row else None
+    task.totals = Totals(reports.of_task(store, scope, key))
+    return task, [*map(as_seen_here, claims)]
 
 
-def search(store: Store, text: str, *, everywhere: bool) -> list[Task]:
-    """One more than is shown, if there are more. Only `everywhere` reads every key."""
-    scopes, most = {scope.id: scope for scope in find_scopes(store)}, MOST_FOUND + 1
-    found = [(id, key) for id in scopes for key in reports.keys_from(store, id, text, most)]
-    found += (reports.every_key_with if everywhere else reports.recent_keys_with)(store, text, most)
-    best = sorted(dict.fromkeys(found), key=lambda one: one[1] != text)[:most]
+def search(store: Store, scopes: Sequence[Named], text: str) -> list[Task]:
+    """The best first, and one more than is shown if there are more."""
+    for ways in (finding.to_show(text), finding.guesses(text)):
+        found = _once(row for way in ways for row in way(store, scopes))
+        if best := [*islice(found, MOST_FOUND + 1)]:
+            return _tasks(store, scopes, best)
+    return []
+
+
+def _once(found: Iterable[Row]) -> Iterator[Row]:
+    seen = set()
+    for row in found:
+        if (row.scope, row.key) not in seen:
+            seen.add((row.scope, row.key))
+            yield row
+
+
+def in_state(
+    store: Store, scopes: Sequence[Named], state: str, before: tuple[float, str] | None
+) -> list[Task]:
+    """The latest first, or a queue's front. One more than is shown, if there are more."""
+    most = MOST_LISTED + 1
+    if state == QUEUED:
+        queued = (row for scope in scopes for row in queue.waiting(store, scope.id))
+        return _tasks(store, scopes, islice(queued, most))
+    found = [row for x in scopes for row in browsing.in_state(store, x.id, state, most, before)]
+    if state == "cancelled" and not before:
+        found += (row for x in scopes for row in rows.live(store, x.id, ["finishing"]))
+    found.sort(key=lambda row: (row.since, row.key), reverse=True)
+    return _tasks(store, scopes, [row for row in found if state_of(row) == state][:most])
+
+
+def attempts(
+    store: Store,
+    scopes: Sequence[Named],
+    wanted: browsing.Attempts,
+    after: tuple[float, int] | None,
+) -> list[Task]:
+    """One for each attempt, and one more than is shown if there are more."""
+    claims, by_id = wanted.page(store, MOST_LISTED + 1, after), {x.id: x for x in scopes}
+    found = browsing.rows_of(store, ((one.scope, one.key) for one in claims))
+    return [Task(by_id[one.scope], found[one.scope, one.key], claim=one) for one in claims]
+
+
+def dearest(store: Store, scopes: Sequence[Named], seconds: float) -> list[Task]:
+    names = reports.dearest(store, now() - seconds, now() + SKEW, MOST_DEAR)
+    found = _tasks(store, scopes, browsing.rows_of(store, names).values())
+    for task in found:
+        task.totals = Totals(reports.of_task(store, task.row.scope, task.row.key))
+    return found
+
+
+def _tasks(store: Store, scopes: Sequence[Named], found: Iterable[Row]) -> list[Task]:
+    by_id = {scope.id: scope for scope in scopes}
     return [
-        Task(scopes[id], row)
-        for id, key in best
-        if id in scopes and (row := row_of(store, id, key))
+        Task(by_id[x.scope], presence.as_seen_here(store, x)) for x in found if x.scope in by_id
     ]
-
-
-def printed(claim: AttemptRecord, most: int | None = None) -> list[str] | None:
-    """The last lines of an agent's output, or None if that is not on this machine. Other machines
-    write to a shared ledger, so a path that leads out of the folder of logs is not followed."""
-    path = log_of(claim)
-    try:
-        if path and os.path.samefile(os.path.dirname(path), os.path.join(state_folder(), "logs")):
-            return [*deque(readable(path), most)]
-    except OSError:
-        pass
-    return None

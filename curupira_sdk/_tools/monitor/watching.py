@@ -23,7 +23,7 @@ _PATIENCE = 2 * MINUTE  # with a reading that is overdue
 class Watch:
     def __init__(self, every: float, max_age: float | None, channels: Sequence[Channel]) -> None:
         self.every, self.max_age, self.channels = every, max_age, channels
-        self._has_seen_it = False
+        self._has_seen_it, self._reading = False, threading.Lock()
         self._latest = Overview(now(), [])
         self.read()
 
@@ -35,9 +35,9 @@ class Watch:
             return Overview(self._latest.taken, [Trouble("ledger", self._latest.taken, text)])
         return self._latest
 
-    def open(self) -> closing[Store]:
+    def open(self, *, to_change: bool = False, create: bool = False) -> closing[Store]:
         """A ledger that is not there reads as empty, which would end every problem."""
-        database = open_database(create=False)
+        database = open_database(create=create and not self._has_seen_it)
         if self._has_seen_it and not database.exists:
             database.close()
             raise LedgerError(
@@ -45,12 +45,18 @@ class Watch:
                 "removed on purpose, restart the monitor."
             )
         self._has_seen_it |= database.exists
-        return closing(Store(database, read_only=True))
+        return closing(Store(database, read_only=not to_change))
 
     def read(self) -> None:
+        """One at a time, so that none from before a button's change replaces one from after."""
+        with self._reading:
+            self._read()
+
+    def _read(self) -> None:
+        after = min((channel.failures_after for channel in self.channels), default=None)
         try:
             with self.open() as store:
-                self._latest = overview.read(store, self.max_age)
+                self._latest = overview.read(store, self.max_age, after)
         except LedgerError as error:
             self._is_away(str(error))
         except Exception as error:

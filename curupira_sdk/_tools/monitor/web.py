@@ -1,150 +1,104 @@
-"""The monitor's addresses, and who may ask for them."""
+"""The monitor's addresses."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from contextlib import suppress
-from urllib.parse import urlsplit
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from datetime import date
+from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import (
-    HTMLResponse,
-    JSONResponse,
-    PlainTextResponse,
-    RedirectResponse,
-    Response,
-)
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..._base.attempt import AttemptRecord
 from ..._base.faults import LedgerError
-from ..._display.text import printable
-from ..._ledger import reports
+from ..._display.text import UsageError, printable
+from ..._ledger import browsing
+from ..._ledger.schema import OUTCOMES
+from ..._rules.row import QUEUED, STATES
+from ..operating import changes
 from ..operating.output import utc
-from . import links, metrics, pages, tasks
-from .login import COOKIE_SECONDS, Login
+from ..operating.scopes import directory
+from . import buttons, links, metrics, pages, tasks, totals, work
+from .gate import HEADERS, LoginGate, OwnNames
+from .login import Login
 from .watching import Watch
 
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
 _REFRESH_SECONDS = 5
-_OPEN_PATHS = ("/health", "/metrics")
-_LOG_IN = """\
-You are not logged in to this monitor.
+_SORTS: dict[str, tuple[str, browsing.Order, bool]] = {
+    "started": ("Last started", "started", False),
+    "oldest": ("First started", "started", True),
+    "ended": ("Last ended", "ended", False),
+    "cost": ("Highest cost", "cost", False),
+    "took": ("Longest", "seconds", False),
+}
 
-Run `curupira-sdk monitor --address` as the monitor's user, and open the address that it prints.
-If you come through a tunnel or a proxy, add its `?token=...` to the address that you use.
-"""
 
-
-def application(watch: Watch, names: Collection[str], login: Login) -> Starlette:
-    views = _Views(watch)
+def application(
+    watch: Watch, names: Collection[str], login: Login, *, read_only: bool = False
+) -> Starlette:
+    views = _Views(watch, read_only)
+    named = ("task", "output", "diff", "search", "tasks", "attempts", "cost", "health", "metrics")
     routes = [
         Route("/", views.home),
-        Route("/task", views.task),
-        Route("/output", views.output),
-        Route("/search", views.search),
-        Route("/health", views.health),
-        Route("/metrics", views.metrics),
+        *(Route(f"/{name}", getattr(views, name)) for name in named),
+        Route("/do", views.do, methods=["POST"]),
         Mount("/static", StaticFiles(packages=[(__package__, "static")])),
     ]
-    return Starlette(
+    app = Starlette(
         routes=routes,
-        middleware=[Middleware(_OwnNames, names), Middleware(_LoginGate, login)],
-        exception_handlers={LedgerError: views.away},
+        middleware=[Middleware(OwnNames, names), Middleware(LoginGate, login)],
+        exception_handlers={LedgerError: views.away, HTTPException: views.unknown},
     )
+    app.router.redirect_slashes = False  # that would lead out of a browser's own path
+    return app
 
 
-class _OwnNames:
-    """Any web page can point a name of its own at this address, and then read what it answers.
-    Starlette's guard has a fixed list, which cannot hold the address of each interface."""
-
-    def __init__(self, app: ASGIApp, names: Collection[str]) -> None:
-        self._app, self._names = app, {*map(_host_in, names)} - {None}
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        host = _host_in(Headers(scope=scope).get("host", ""))
-        app = self._app
-        if host not in self._names and host != scope["server"][0]:
-            text = "The monitor does not answer to this name. Start it with --allow-host NAME.\n"
-            app = PlainTextResponse(text, 421)
-        await app(scope, receive, send)
+def _one_of(query: Mapping[str, str], name: str, choices: Collection[str], default: str) -> str:
+    if (value := query.get(name) or default) != default and value not in choices:
+        raise HTTPException(404)
+    return value
 
 
-def _host_in(address: str) -> str | None:
-    with suppress(ValueError):
-        return urlsplit(address if "://" in address else f"//{address}").hostname
-    return None
-
-
-class _LoginGate:
-    """The one place where the login is checked. Every path but `_OPEN_PATHS` needs it, and their
-    views find the verdict in `request.state.is_logged_in`."""
-
-    def __init__(self, app: ASGIApp, login: Login) -> None:
-        self._app, self._login = app, login
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, app = Request(scope), self._app
-        request.state.is_logged_in = is_logged_in = self._is_logged_in(request)
-        if scope["path"] == "/" and "token" in request.query_params:
-            app = self._log_in(request)
-        elif not is_logged_in and scope["path"] not in _OPEN_PATHS:
-            app = PlainTextResponse(_LOG_IN, 401, _HEADERS | {"WWW-Authenticate": "Bearer"})
-        await app(scope, receive, send)
-
-    def _is_logged_in(self, request: Request) -> bool:
-        """The cookie only reads: a page on another port of this host can have it sent too."""
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self._login.is_token(token.strip()):
-            return True
-        cookie = request.cookies.get(self._login.cookie_name, "")
-        return request.method in ("GET", "HEAD") and self._login.is_cookie(cookie)
-
-    def _log_in(self, request: Request) -> Response:
-        """Right or wrong, the token leaves the address bar before any page is shown."""
-        reply = RedirectResponse("./", 303, _HEADERS)  # relative, for a proxy's prefix
-        if self._login.is_token(request.query_params["token"]):
-            reply.set_cookie(
-                self._login.cookie_name,
-                self._login.new_cookie(),
-                max_age=COOKIE_SECONDS,
-                path=None,  # the browser takes this address's, with that prefix
-                secure=request.scope["scheme"] == "https",
-                httponly=True,
-                samesite="lax",
-            )
-        return reply
+def _number(query: Mapping[str, str], name: str) -> float:
+    try:
+        if math.isfinite(value := float(query.get(name, ""))) and abs(value) < 2**62:
+            return value
+    except ValueError:
+        pass
+    raise HTTPException(404)
 
 
 class _Views:
     """Those that read the ledger are not `async`, so that each waits in a thread of its own."""
 
-    def __init__(self, watch: Watch) -> None:
-        self._watch = watch
+    def __init__(self, watch: Watch, read_only: bool) -> None:
+        self._watch, self._read_only = watch, read_only
 
-    def _page(self, name: str, status: int = 200, query: str = "", **values: object) -> Response:
-        watch = self._watch
-        refresh = max(min(watch.every, _REFRESH_SECONDS), 1)
-        text = pages.render(name, overview=watch.latest, refresh=refresh, query=query, **values)
-        return HTMLResponse(text, status, _HEADERS)
+    def _page(self, name: str, status: int = 200, **values: Any) -> Response:
+        frame = {
+            "page": name,
+            "query": "",
+            "root": "",
+            "overview": self._watch.latest,
+            "mute": self._failing(),
+            "refresh": max(min(self._watch.every, _REFRESH_SECONDS), 1),
+            "read_only": self._read_only,
+        }
+        return HTMLResponse(pages.render(name, **frame | values), status, HEADERS)
 
     def _failing(self) -> list[str]:
         return [channel.name for channel in self._watch.channels if channel.is_failing]
 
     async def home(self, _: Request) -> Response:
-        return self._page("home", 200 if self._watch.latest.is_read else 503, mute=self._failing())
+        return self._page("home", 200 if self._watch.latest.is_read else 503)
 
     def task(self, request: Request) -> Response:
         scope, key = request.query_params.get("scope", ""), links.key_in(request.query_params)
@@ -156,25 +110,98 @@ class _Views:
             return self._page("message", 404, heading="No such task", text=text)
         task, claims = found
         last = next((claim for claim in claims if claim.outcome != "vetoed"), None)
-        lines = tasks.printed(last, tasks.LAST_LINES) if last else None
-        return self._page("task", task=task, claims=claims, last=last, lines=lines)
+        printed = work.printed(last, work.LAST_LINES) if last else None
+        changed = work.changed(last) if last else None
+        return self._page(
+            "task", task=task, claims=claims, last=last, printed=printed, changed=changed
+        )
+
+    def _attempt(self, request: Request) -> tuple[tasks.Task, AttemptRecord]:
+        query, surveyed = request.query_params, (x.health for x in self._watch.latest.scopes)
+        with self._watch.open() as store:
+            found = tasks.in_full(store, surveyed, query.get("scope", ""), links.key_in(query))
+        for claim in found[1] if found else ():
+            if found and str(claim.serial) == query.get("attempt"):
+                return found[0], claim
+        raise HTTPException(404)
 
     def output(self, request: Request) -> Response:
-        scope, started = (request.query_params.get(x, "") for x in ("scope", "started"))
-        key = links.key_in(request.query_params)
-        with self._watch.open() as store:
-            claims = reports.last_of_key(store, scope, key, tasks.MOST_ATTEMPTS)
-        claim = next((one for one in claims if str(one.started) == started), None)
-        if not claim or (lines := tasks.printed(claim)) is None:
+        if not (printed := work.printed(self._attempt(request)[1])):
             text = "Output is kept for 7 days, on the agent's own machine."
             return self._page("message", 404, heading="That output is not here", text=text)
-        return PlainTextResponse("".join(f"{line}\n" for line in lines), headers=_HEADERS)
+        return PlainTextResponse("".join(f"{line}\n" for line in printed.lines), headers=HEADERS)
+
+    def diff(self, request: Request) -> Response:
+        task, claim = self._attempt(request)
+        return self._page("diff", task=task, claim=claim, changed=work.changed(claim))
 
     def search(self, request: Request) -> Response:
-        text, everywhere = request.query_params.get("q", "").strip(), "all" in request.query_params
+        text = request.query_params.get("q", "").strip()
         with self._watch.open() as store:
-            found = tasks.search(store, text, everywhere=everywhere) if text else []
-        return self._page("search", query=text, found=found, everywhere=everywhere)
+            found = tasks.search(store, directory(store)[1], text) if text else []
+        return self._page("search", query=text, found=found)
+
+    def tasks(self, request: Request) -> Response:
+        query = request.query_params
+        state = _one_of(query, "state", (QUEUED, *STATES), "failed")
+        before = (_number(query, "before"), links.key_in(query)) if "before" in query else None
+        with self._watch.open() as store:
+            scopes = {scope.id: scope for scope in directory(store)[1]}
+            scope = _one_of(query, "scope", scopes, "")
+            found = tasks.in_state(
+                store, [scopes[scope]] if scope else [*scopes.values()], state, before
+            )
+        chosen = {"state": state, "scope": scope}
+        return self._page("tasks", found=found, scopes=scopes, chosen=chosen, is_first=not before)
+
+    def attempts(self, request: Request) -> Response:
+        query = request.query_params
+        outcome = _one_of(query, "outcome", (*OUTCOMES, "running"), "")
+        sort, day = _one_of(query, "sort", _SORTS, "started"), query.get("day", "")
+        after = (_number(query, "after"), int(_number(query, "at"))) if "after" in query else None
+        try:
+            start, end = totals.bounds(date.fromisoformat(day)) if day else (None, None)
+        except (ValueError, OverflowError, OSError):
+            raise HTTPException(404) from None
+        with self._watch.open() as store:
+            scopes = {scope.id: scope for scope in directory(store)[1]}
+            scope = _one_of(query, "scope", scopes, "")
+            _, order, rising = _SORTS[sort]
+            wanted = browsing.Attempts([scope] if scope else [*scopes], start=start, end=end)
+            wanted = replace(wanted, order=order, rising=rising)
+            if outcome:
+                wanted = replace(wanted, outcomes=[None if outcome == "running" else outcome])
+            found = tasks.attempts(store, [*scopes.values()], wanted, after)
+        return self._page(
+            "attempts",
+            found=found,
+            scopes=scopes,
+            chosen={"scope": scope, "outcome": outcome, "day": day, "sort": sort},
+            sorts={name: words for name, (words, _, _) in _SORTS.items()},
+            wanted=wanted,
+            is_first=not after,
+        )
+
+    def cost(self, request: Request) -> Response:
+        period = _one_of(request.query_params, "period", totals.PERIODS, "week")
+        if not (latest := self._watch.latest).is_read:
+            raise LedgerError(latest.troubles[0].text)
+        with self._watch.open() as store:
+            scopes = [one.health.scope for one in latest.scopes]
+            found = tasks.dearest(store, scopes, totals.PERIODS[period].seconds)
+        return self._page("cost", found=found, period=period)
+
+    def do(self, request: Request) -> Response:
+        if self._read_only:
+            return PlainTextResponse("This monitor was started with --read-only.", 403, HEADERS)
+        try:
+            create = changes.needs_a_ledger(*buttons.wanted_by(request.query_params))
+            with self._watch.open(to_change=True, create=create) as store:
+                said, status = buttons.press(store, request.query_params), 200
+        except (UsageError, LedgerError) as error:
+            said, status = [str(error)], 409 if isinstance(error, UsageError) else 503
+        self._watch.read()
+        return PlainTextResponse(printable(" ".join(said)), status, HEADERS)
 
     async def health(self, request: Request) -> Response:
         found = self._watch.latest
@@ -192,11 +219,17 @@ class _Views:
         if not request.state.is_logged_in:
             problems = [{"kind": one["kind"], "since": one["since"]} for one in problems]
         body = {"healthy": not problems, "read_at": utc(found.taken), "problems": problems}
-        return JSONResponse(body, 503 if problems else 200, _HEADERS)
+        return JSONResponse(body, 503 if problems else 200, HEADERS)
 
     async def metrics(self, _: Request) -> Response:
         text = metrics.exposition(self._watch.latest, len(self._failing()))
-        return Response(text, headers=_HEADERS, media_type=CONTENT_TYPE_LATEST)
+        return Response(text, headers=HEADERS, media_type=CONTENT_TYPE_LATEST)
 
     async def away(self, _: Request, error: Exception) -> Response:
         return self._page("message", 503, heading="The ledger cannot be read", text=str(error))
+
+    async def unknown(self, request: Request, error: Exception) -> Response:
+        status = error.status_code if isinstance(error, HTTPException) else 404
+        text = "The monitor has nothing at this address. It may be mistyped, or out of date."
+        root = "../" * (request.scope["path"].count("/") - 1)
+        return self._page("message", status, heading="No such page", text=text, root=root)
