@@ -56,6 +56,8 @@ def test_a_cancel_is_called_that_everywhere_and_is_no_failure(team):
             texts.append(operate(team.host, *words).stdout)
         assert all("cancelled" in x and not re.search("skipped|failed", x) for x in texts)
         assert viewer.metric("recent_attempts", outcome="failed") == [0]
+        assert report(team.host, "tasks", "retry", "--all") == []
+        assert report(team.host, "tasks", "skip", "--all") == []
         team.host.advance(3 * HOUR)
         team.run()
     (task,) = report(team.host, "tasks", "list")

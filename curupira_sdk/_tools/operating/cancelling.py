@@ -49,10 +49,12 @@ def _cancel(store: Store, seen: Row) -> bool:
         until = max(map(presence.lease_of, working), default=0)
         return endings.cancel(row, now(), claims[-1].serial, _for_the_hook(row), until)
 
+    if rows.change(store, seen.scope, seen.key, rule) is None:
+        return False
     queue.remove(store, seen.scope, [seen.key])
     for claim in (one for one in claims if one in working or one.outcome is None):
         history.save(store, endings.cancelled(as_seen_here(claim)))
-    return rows.change(store, seen.scope, seen.key, rule) is not None
+    return True
 
 
 def _may_be_working(claim: AttemptRecord) -> bool:

@@ -24,7 +24,9 @@ def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
             raise UsageError(
                 f"name a KEY, or add --all to {action} every task that the filters match."
             )
-        return [pair for pair in _matches(store, scopes, wanted) if _is_meant(pair[1], wanted)]
+        return [
+            pair for pair in _matches(store, scopes, wanted) if _is_meant(pair[1], wanted, action)
+        ]
     found: dict[tuple[str, str], tuple[Named, Row]] = {}
     for key in wanted.keys:
         matches = _of_key(store, scopes, wanted, key) or _unseen(store, action, scopes, wanted, key)
@@ -36,12 +38,13 @@ def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
     return [*found.values()]
 
 
-def _is_meant(row: Row, wanted: Filter) -> bool:
+def _is_meant(row: Row, wanted: Filter, action: str) -> bool:
     """--all takes what was cancelled, or whose work has yet to be delivered, only by its name."""
     if wanted.stranded or wanted.state == row.state:
         return True
     if is_cancelled(row):
-        return wanted.outcome == "cancelled" or not wanted.is_narrowed
+        is_cleared = action == "forget" and row.state == "cancelled" and not wanted.is_narrowed
+        return wanted.outcome == "cancelled" or is_cleared
     return row.next_state in (None, "retry", "failed")
 
 
