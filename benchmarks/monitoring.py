@@ -1,65 +1,66 @@
-"""What `status` and the monitor's pages cost with 100,000 attempts, against 1,000. Linux only."""
+"""What an operator's commands and the monitor's pages cost with a million tasks and attempts,
+against 1,000. Linux only."""
 
+import json
 import os
 import re
-import resource
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from datetime import date, timedelta
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 from statistics import median
 from unittest import mock
 
-from curupira_sdk import Curupira
 from curupira_sdk._tools.monitor.watching import Watch
-from curupira_sdk.testing import FakeHost
 
-SIZES = (1_000, 100_000)
-SPAN = 89 * 86400  # attempts are kept for 90 days
-# What each copy of a row changes. `n` counts back from the present, and ?1 is the time between two.
-COPIES = {
-    "curupira_tasks": {"since": "since - n * ?1"},
-    "curupira_details": {"expires": "expires - n * ?1"},
-    "curupira_history": {"started": "started - n * ?1"},
-    "curupira_attempts": {"started": "started - n * ?1", "until": "until - n * ?1"},
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.support.filling import fill
+
+SIZES = (1_000, 1_000_000)
+COMMANDS = (
+    "status",
+    "tasks list",
+    "tasks list --state failed",
+    "tasks list --outcome cancelled",
+    "tasks list export",
+    "tasks log",
+    "tasks log [40,5000040]",
+    "tasks log 5000040",
+    "tasks why API-40",
+    "tasks skip 41",
+)
+PAGES = {
+    "The home page": "/",
+    "A task's page": "/task?scope={scope}&key=[40,5000040]",
+    "A search for a number": "/search?q=api+940",
+    "A search for a common word": "/search?q=export",
+    "A search that finds nothing": "/search?q=none",
+    "The failed tasks": "/tasks",
+    "The attempts": "/attempts",
+    "The costliest attempts that failed": "/attempts?sort=cost&outcome=failed",
+    "One day's attempts, by cost": "/attempts?sort=cost&day={day}",
+    "A month's cost": "/cost?period=month",
+    "`/health`": "/health",
+    "`/metrics`": "/metrics",
 }
+# A child's peak memory counts its parent's, so a small process stands between.
+_MEASURING = (
+    "import os, subprocess, sys; child = subprocess.Popen(sys.argv[1:], stdout=-3); "
+    "_, status, used = os.wait4(child.pid, 0); assert status == 0; "
+    "print(1000 * (used.ru_utime + used.ru_stime), used.ru_maxrss / 1024)"
+)
 
 
-def fill(folder: Path, size: int, **limits: int) -> str:
-    """One success and one failure are run, and then copied, 19 to 1. Returns their scope."""
-
-    def agent(task):
-        task.cost, task.summary = 0.5, "I changed the code, and the tests pass."
-        task.reason = "the tests fail" if task.values["id"] == "bad" else None
-
-    app = Curupira(name="bench", version="1.0.0")
-    app.trigger(alias="items", key="id")(lambda: [{"id": "bad"}, {"id": "good"}])
-    host = FakeHost(app, state=folder, outcomes=True)
-    host.automation("a", "items", task_retries=0, **limits)
-    host.run(agent=agent)
-    numbers = f"WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s LIMIT {size - 2})"
-    with closing(sqlite3.connect(folder / "ledger.sqlite3")) as db, db:
-        for table, changes in COPIES.items():
-            names = [column[1] for column in db.execute(f"PRAGMA table_info({table})")]
-            values = ", ".join((changes | {"key": "'API-' || n"}).get(x, x) for x in names)
-            model = "key = CASE n % 20 WHEN 0 THEN 'bad' ELSE 'good' END"
-            copies = f"{numbers} SELECT {values} FROM s CROSS JOIN {table} WHERE {model}"
-            db.execute(f"INSERT INTO {table} {copies}", [SPAN / size])
-        return db.execute("SELECT scope FROM curupira_scopes").fetchone()[0]
-
-
-def status_ms(python: Path, env: dict) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    argv = [python, "-m", "curupira_sdk", "status"]
-    subprocess.run(argv, env=env, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+def command_ms(python: Path, env: dict, words: str, peaks: dict[str, float]) -> float:
+    argv = [python, "-S", "-c", _MEASURING, python, "-m", "curupira_sdk", *words.split()]
+    ms, peaks[f"`{words}`"] = map(float, subprocess.check_output(argv, env=env).split())
+    return ms
 
 
 def reading_ms(env: dict) -> float:
@@ -96,22 +97,21 @@ def monitor(env: dict) -> Iterator[Callable[[str], float]]:
 
 
 def measure(ours: Path, folder: Path, laps: int) -> dict[str, dict[str, float]]:
-    """For each kind of work, its median CPU time with the large ledger, and the ratio."""
+    """For each kind of work, its median CPU time with the large ledger, and the ratio. A command
+    also has its peak memory there, in `mb`."""
     works: dict[str, list[Callable[[], float]]] = {}
+    peaks: dict[str, float] = {}
     with ExitStack() as stack:
         for size in SIZES:
-            scope = fill(state := folder / f"attempts-{size}", size, task_daily_cost=10_000)
+            if not (state := folder / f"attempts-{size}").exists():
+                fill(state, size, task_daily_cost=1_000_000)
             env = os.environ | {"CURUPIRA_SDK_STATE": str(state)}
-            ask = stack.enter_context(monitor(env))
+            status = [ours, "-m", "curupira_sdk", "status", "--format", "json"]
+            scope = json.loads(subprocess.check_output(status, env=env))[0]["scope"]
+            ask, day = stack.enter_context(monitor(env)), date.today() - timedelta(2)
             for title, work in {
-                "`status`": partial(status_ms, ours, env),
-                "The home page": partial(ask, "/"),
-                "A task's page": partial(ask, f"/task?scope={scope}&key=API-20"),
-                "A search": partial(ask, "/search?q=API-9"),
-                "A search that finds nothing": partial(ask, "/search?q=none"),
-                "`/health`": partial(ask, "/health"),
-                "`/metrics`": partial(ask, "/metrics"),
-                "Looking inside every key": partial(ask, "/search?q=none&all=1"),
+                **{f"`{x}`": partial(command_ms, ours, env, x, peaks) for x in COMMANDS},
+                **{x: partial(ask, path.format(scope=scope, day=day)) for x, path in PAGES.items()},
                 "One reading, in the background": partial(reading_ms, env),
             }.items():
                 works.setdefault(title, []).append(work)
@@ -120,10 +120,13 @@ def measure(ours: Path, folder: Path, laps: int) -> dict[str, dict[str, float]]:
             times = [[work() for work in pair] for _ in range(laps + 1)][1:]
             small, large = map(median, zip(*times, strict=True))
             figures[title] = {"ms": large, "ratio": large / small}
+            figures[title] |= {"mb": peaks[title]} if title in peaks else {}
     return figures
 
 
-if __name__ == "__main__":
+if __name__ == "__main__":  # given a folder, it keeps its ledgers there for the next run
     with tempfile.TemporaryDirectory() as scratch:
-        for name, figure in measure(Path(sys.executable), Path(scratch), 7).items():
-            print(f"{name}: {figure['ms']:.1f} ms ({figure['ratio']:.2f}x)")
+        kept = Path(sys.argv[1] if sys.argv[1:] else scratch)
+        for name, figure in measure(Path(sys.executable), kept, 3).items():
+            memory = f", {figure['mb']:.0f} MB" if "mb" in figure else ""
+            print(f"{name}: {figure['ms']:.1f} ms ({figure['ratio']:.2f}x){memory}")

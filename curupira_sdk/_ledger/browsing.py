@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .._base.attempt import AttemptRecord
     from .store import Store
 
-Order = Literal["started", "ended", "cost", "seconds"]
+Order = Literal["started", "ended", "cost"]
 _PAGE = 500
 
 

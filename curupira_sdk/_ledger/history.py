@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._base.attempt import AttemptRecord
 from .._base.clock import DAY, HOUR, MINUTE, SKEW
+from .schema import OUTCOMES
 from .store import marks
 
 TYPE_CHECKING = False
@@ -98,9 +99,11 @@ def unended(store: Store, scope: str) -> list[AttemptRecord]:
 
 def last_work(store: Store, machines: set[str], after: float, now: float) -> float:
     """Until when an agent of these machines was, or may be, at work. 0 if not after that time."""
-    here, values = f"machine IN {marks(machines)} AND started <= ?", (*machines, now)
+    here, values = f"machine IN {marks(machines)} AND started + 0 <= ?", (*machines, now)
     if select(store, f"{here} AND ended IS NULL AND lease_until > ?", (*values, now)):
         return now
+    # Every scope and outcome, by name, since the index of ends begins with those.
+    here += f" AND scope IN (SELECT id FROM curupira_scopes) AND outcome IN {OUTCOMES}"
     found = select(store, f"{here} AND ended > ? ORDER BY ended DESC LIMIT 1", (*values, after))
     return max((one.ended or 0 for one in found), default=0)
 

@@ -38,8 +38,9 @@ def of_task(store: Store, scope: str, key: str) -> list[Tally]:
 
 
 _EACH = (
-    "SELECT scope, outcome, 1 AS attempts, cost, CAST(cost IS NOT NULL AS INTEGER) AS with_cost, "
-    "CAST(cost_is_partial AS INTEGER) AS partial FROM curupira_attempts"
+    "SELECT scope, outcome || '' AS outcome, 1 AS attempts, cost, "  # so no index of it is chosen
+    "CAST(cost IS NOT NULL AS INTEGER) AS with_cost, CAST(cost_is_partial AS INTEGER) AS partial "
+    "FROM curupira_attempts"
 )
 
 

@@ -97,8 +97,9 @@ def waiting_too_long(store: Store, scope: str, now: float) -> list[Row]:
 
 def vetoed(store: Store, scope: str) -> list[Row]:
     """Some of those whose `on_started` has raised, and has not returned since."""
-    where = "scope = ? AND (state = 'vetoed' OR state = 'started' AND NOT confirmed) AND vetoes > 0"
-    return store.select(Row, f"{where} ORDER BY since DESC LIMIT 100", [scope])
+    where = "scope = ? AND state IN ('vetoed', 'started') AND vetoes > 0"
+    where += " AND (state <> 'started' OR NOT confirmed)"
+    return store.select(Row, f"{where} ORDER BY since + 0 DESC LIMIT 100", [scope])
 
 
 def unjudged(store: Store, scope: str) -> list[Row]:

@@ -71,7 +71,7 @@ TABLES = {
 }
 # A partial index serves only a statement that has its condition, word for word.
 TITLED = "pairs IS NULL AND coalesce(title, url, CAST(claim AS TEXT)) IS NOT NULL"
-UNCLAIMED = "state = 'finished' AND claim IS NULL"
+UNCLAIMED = "claim IS NULL AND state || '' = 'finished'"  # which no other index can serve
 INDEXES = {
     "curupira_by_state": "curupira_tasks (scope, state, since, key)",
     "curupira_waiting": "curupira_tasks (scope, wait_until, key) "
@@ -86,13 +86,11 @@ INDEXES = {
     "curupira_of_key": "curupira_attempts (scope, key, serial)",
     "curupira_of_id": "curupira_attempts (id)",
     "curupira_starts": "curupira_attempts (started)",
-    "curupira_ends": "curupira_attempts (ended) WHERE ended IS NOT NULL",
-    "curupira_outcomes": "curupira_attempts "
-    "(scope, outcome, started, serial, cost, seconds, ended)",
+    "curupira_outcomes": "curupira_attempts (scope, outcome, started, serial, cost, ended)",
     **{
         f"curupira_by_{name}": f"curupira_attempts (scope, outcome, {name}, serial) "
         f"WHERE {name} IS NOT NULL"
-        for name in ("ended", "cost", "seconds")
+        for name in ("ended", "cost")
     },
     "curupira_dearest": "curupira_costs (day, cost, last)",
     "curupira_budgets": "curupira_attempts (budget, started, cost, ended, lease_until)",
@@ -103,10 +101,13 @@ CREATE_TABLES = [f"CREATE TABLE {name} ({columns})" for name, columns in TABLES.
 CREATE_INDEXES = [f"CREATE INDEX {name} ON {what}" for name, what in INDEXES.items()]
 
 # The words of each task's key, title and link. PostgreSQL would take a whole address for one word.
-WORDS = (
-    "to_tsvector('simple', regexp_replace("
-    "key || ' ' || coalesce(title, '') || ' ' || coalesce(url, ''), '[[:punct:]]', ' ', 'g'))"
-)
+_WORDS_OF = "to_tsvector('simple', regexp_replace({}, '[[:punct:]]', ' ', 'g'))"
+WORDS = _WORDS_OF.format("key || ' ' || coalesce(title, '') || ' ' || coalesce(url, '')")
+PARTS, COMPOUND = _WORDS_OF.format("key"), "substr(key, 1, 1) IN ('[', '{')"
+_GIN = [
+    f"CREATE INDEX curupira_words ON curupira_tasks USING gin ({WORDS})",
+    f"CREATE INDEX curupira_parts ON curupira_tasks USING gin ({PARTS}) WHERE {COMPOUND}",
+]
 # SQLite's index is a table. A task is found there by `id`, since a VACUUM may change its rowid.
 _ADD = "INSERT INTO curupira_words VALUES (new.scope, hex(new.key), new.key, new.title, new.url);"
 _REMOVE = """DELETE FROM curupira_words WHERE scope = old.scope
@@ -130,8 +131,7 @@ def derived(*, sqlite: bool) -> list[str]:
         f"INSERT INTO curupira_costs SELECT scope, key, sum(cost), max(started), {day} "
         "FROM curupira_attempts WHERE cost IS NOT NULL GROUP BY scope, key"
     )
-    gin = [f"CREATE INDEX curupira_words ON curupira_tasks USING gin ({WORDS})"]
-    return [costs, *CREATE_INDEXES, *(_FTS5 * has_fts5() if sqlite else gin)]
+    return [costs, *CREATE_INDEXES, *(_FTS5 * has_fts5() if sqlite else _GIN)]
 
 
 def has_fts5() -> bool:

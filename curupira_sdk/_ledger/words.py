@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 from .._base.rules import STATE_VARIABLE, names_a_server
 from . import browsing, queue, rows
-from .schema import WORDS
+from .schema import COMPOUND, PARTS, WORDS
 from .store import marks
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def words_in(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Query:
-    """`phrase`: the words in a row. `key`: so, and in the key. `all`: in any order. `start`: so,
+    """`phrase`: the words in a row. `key`: so, in a compound key. `all`: in any order. `start`: so,
     and the last may be only the start of a word."""
 
     words: Sequence[str]
@@ -84,12 +84,19 @@ def _indexed(store: Store, scopes: Sequence[str], query: Query, is_postgres: boo
 def _in_sqlite(
     store: Store, scopes: Sequence[str], query: Query, most: int
 ) -> list[tuple[str, str]]:
+    if query.how == "key" and not (scopes := [x for x in scopes if _has_compound_keys(store, x)]):
+        return []
     words = (" + " if query.how in ("key", "phrase") else " ").join(f'"{x}"' for x in query.words)
     columns = "key" if query.how == "key" else "{key title url}"
     within = " OR ".join(f'"{" ".join(words_in(scope))}"' for scope in scopes)
     match = f"{columns}: ({words}{' *' * (query.how == 'start')}) AND scope: ({within})"
     sql = "SELECT scope, key FROM curupira_words WHERE curupira_words MATCH ?"
     return store.read(f"{sql} ORDER BY rowid DESC LIMIT {most}", [match])
+
+
+def _has_compound_keys(store: Store, scope: str) -> bool:
+    sql = "SELECT 1 FROM curupira_tasks WHERE scope = ? AND key > ? AND key < ? LIMIT 1"
+    return any(store.read(sql, (scope, first, chr(ord(first) + 1))) for first in "[{")
 
 
 def _in_postgres(
@@ -99,8 +106,9 @@ def _in_postgres(
     words = (" <-> " if query.how in ("key", "phrase") else " & ").join(
         f"'{word}'" for word in query.words
     )
+    text = f"{COMPOUND} AND {PARTS}" if query.how == "key" else WORDS
     some = (
-        f"SELECT scope, key, since FROM curupira_tasks WHERE {WORDS} @@ to_tsquery('simple', ?) "
+        f"SELECT scope, key, since FROM curupira_tasks WHERE {text} @@ to_tsquery('simple', ?) "
         f"AND scope || '' IN {marks(scopes)} LIMIT {max(most, _PAGE)}"
     )
     sql = f"SELECT scope, key FROM ({some}) found ORDER BY since DESC LIMIT {most}"

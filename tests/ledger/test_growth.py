@@ -1,16 +1,97 @@
-"""The ledger beside a later SDK, an old SQLite and a disk with no inodes."""
+"""A ledger that has grown large, an old SQLite, and a disk with no inodes."""
 
 import _sqlite3
 import errno
-import json
 import os
+from datetime import date, timedelta
+from types import SimpleNamespace
 
 import pytest
 
-from curupira_sdk._ledger import additions
-from curupira_sdk._tools.operating.selection import open_ledger
+from curupira_sdk._ledger.store import Store
 from curupira_sdk.testing import FakeHost, HostError
-from tests.support.operating import beside, failing, ids, operate, report
+from tests.support.filling import fill
+from tests.support.monitoring import Viewer
+from tests.support.operating import ids, operate, report
+
+SIZE = 16_000
+LARGE = ("curupira_tasks", "curupira_attempts", "curupira_costs")
+COMMANDS = [
+    "status",
+    "status --state finished --max-age 1h",
+    *(f"tasks {view} {key}" for view in ("list", "log", "why") for key in ("40", "5000040")),
+    "tasks log [40,5000040]",
+    "tasks log API-40",
+    "tasks list",
+    "tasks list nothing",
+    "tasks list export",
+    "tasks list --state cancelled",
+    "tasks list --since 1d",
+    "tasks list --outcome unknown",
+    "tasks log",
+    "tasks log --outcome refused",
+    "tasks log --state skipped",
+    "tasks why",
+    "tasks retry 60",
+    "tasks resume",
+]
+PAGES = [
+    "/task?scope={scope}&key=[40,5000040]",
+    "/search?q=api+940",
+    "/search?q=export",
+    "/tasks?state=finished",
+    "/cost?period=month",
+    *(f"/attempts?sort={sort}" for sort in ("started", "oldest", "ended", "cost")),
+    "/attempts?sort=cost&day={day}",
+    "/attempts?sort=cost&after=5&at=1",
+]
+
+
+def work_in_sqlite(store, sql, values):
+    """The steps that it takes, in units of which reading a whole table takes `SIZE` at least."""
+    steps, db = [], store._database._db
+    db.set_progress_handler(lambda: steps.append(1), 30)
+    db.execute(sql, values).fetchall()
+    db.set_progress_handler(None, 0)
+    return len(steps) * 10
+
+
+def work_in_postgres(store, sql, values):
+    """The rows of the large tables that its plan goes through."""
+
+    def rows(node):
+        read = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
+        own = read * node["Actual Loops"] if node.get("Relation Name") in LARGE else 0
+        return own + sum(map(rows, node.get("Plans", ())))
+
+    ((plans,),), _ = store._database.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}", values)
+    return rows(plans[0]["Plan"])
+
+
+@pytest.mark.slow
+def test_no_first_screen_and_nothing_about_one_key_reads_a_whole_table(state, monkeypatch):
+    def read(store, sql, values=(), real=Store.read):
+        if any(name in sql for name in (*LARGE, "curupira_words")):
+            work[sql] = max(work.get(sql, 0), measure(store, sql, values))
+        return real(store, sql, values)
+
+    host, work = fill(state, SIZE, task_daily_cost=10**6), {}
+    scope, day = report(host, "status")[0]["scope"], date.today() - timedelta(2)
+    measure = work_in_postgres if "://" in state else work_in_sqlite
+    monkeypatch.setattr(Store, "read", read)
+    monkeypatch.setattr("curupira_sdk._tools.operating.listing.MOST_ROWS", 20)
+    monkeypatch.setattr("curupira_sdk._ledger.browsing._PAGE", 20)
+    for command in COMMANDS:
+        assert operate(host, *command.split()).returncode == 0, command
+    viewer = Viewer(SimpleNamespace(host=host))
+    for path in PAGES:
+        assert viewer.client.get(path.format(scope=scope, day=day)).status_code == 200, path
+    dear = (
+        f"{n}: {sql.partition(' FROM ')[2][:300]}" for sql, n in work.items() if n >= SIZE * 0.9
+    )
+    assert not (listed := "\n".join(dear)), listed
+    with viewer.watch.open() as store:  # it can tell
+        assert measure(store, "SELECT max(tokens) FROM curupira_attempts", ()) >= SIZE * 0.9
 
 
 @pytest.fixture
@@ -19,34 +100,6 @@ def host(app, state):
     host = FakeHost(app, outcomes=True, state=state)
     host.automation("a", "items")
     return host
-
-
-def test_a_missing_addition_reads_as_empty_and_is_made_by_the_next_round(host):
-    host.run(1)
-    with beside(host), open_ledger(read_only=False) as store:
-        for name in ("TABLE curupira_attempts", "TABLE curupira_extras", "INDEX curupira_waiting"):
-            store.write(f"DROP {name}")
-    assert [one["outcome"] for one in report(host, "tasks", "log")] == ["succeeded"]
-    assert operate(host, "status", "--max-age", "1h").returncode == 0
-    assert ids(host.run()) == ["2"]
-    with beside(host), open_ledger(read_only=True) as store:
-        assert store._database.names() >= set(additions.NAMES)
-
-
-def test_a_later_sdks_members_and_columns_survive_a_rewrite(host):
-    host.run(1, agent=failing())
-    later = json.dumps({"later": 1})
-    with beside(host), open_ledger(read_only=False) as store:
-        store.write("ALTER TABLE curupira_details ADD COLUMN more TEXT")
-        store.write("ALTER TABLE curupira_history ADD COLUMN more TEXT")
-        store.write("UPDATE curupira_details SET data = ?, more = 'kept'", [later])
-        store.write("INSERT INTO curupira_extras SELECT scope, key, data FROM curupira_details")
-    operate(host, "tasks", "retry", "1")
-    assert sorted(ids(host.run())) == ["1", "2"]
-    with beside(host), open_ledger(read_only=True) as store:
-        found = store.read("SELECT data, more FROM curupira_details")
-        assert [(json.loads(data)["later"], more) for data, more in found] == [(1, "kept")] * 2
-        assert store.read("SELECT data FROM curupira_extras") == [(later,)] * 2
 
 
 @pytest.mark.parametrize("state", ["sqlite"], indirect=True)

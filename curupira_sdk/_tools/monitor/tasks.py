@@ -62,10 +62,12 @@ def in_full(
 
 def search(store: Store, scopes: Sequence[Named], text: str) -> list[Task]:
     """The best first, and one more than is shown if there are more."""
-    for ways in (finding.to_show(text), finding.guesses(text)):
+    for ways in (finding.to_search(text), finding.guesses(text)):
         found = _once(row for way in ways for row in way(store, scopes))
         if best := [*islice(found, MOST_FOUND + 1)]:
-            return _tasks(store, scopes, best)
+            return _tasks(
+                store, scopes, sorted(best, key=lambda row: not finding.is_its(text, row))
+            )
     return []
 
 

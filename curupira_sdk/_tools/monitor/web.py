@@ -37,7 +37,6 @@ _SORTS: dict[str, tuple[str, browsing.Order, bool]] = {
     "oldest": ("First started", "started", True),
     "ended": ("Last ended", "ended", False),
     "cost": ("Highest cost", "cost", False),
-    "took": ("Longest", "seconds", False),
 }
 
 

@@ -32,9 +32,26 @@ def to_change(text: str) -> Way:
 
 
 def to_show(text: str) -> list[Way]:
-    found: list[Way] = [partial(_by_key, text, slice(None))]
-    if text.startswith("#"):
-        found.append(partial(_by_key, text[1:], slice(None)))
+    """For a command, which takes only the first that finds anything."""
+    return [*(partial(_by_key, key, slice(None)) for key in _keys(text)), *_of_words(text)]
+
+
+def to_search(text: str) -> list[Way]:
+    """For the page, which takes all. A member of a key is among its words."""
+    return [*(partial(_whole, key) for key in _keys(text)), *_of_words(text)]
+
+
+def is_its(text: str, row: Row) -> bool:
+    """Whether that is the task's key, or its first member."""
+    return not {row.key, *_parts(row.key)[:1]}.isdisjoint(_keys(text))
+
+
+def _keys(text: str) -> list[str]:
+    return [*dict.fromkeys([text, text.removeprefix("#")])]
+
+
+def _of_words(text: str) -> list[Way]:
+    found: list[Way] = []
     if words := words_in(text)[:_MOST_WORDS]:
         found.append(partial(_by_words, Query(words, "phrase")))
     if words[1:]:
@@ -46,14 +63,18 @@ def guesses(text: str) -> list[Way]:
     """For when those find nothing: "api118", and the start of a word."""
     words, found = words_in(text)[:_MOST_WORDS], []
     if (apart := [x for word in words for x in re.findall(r"\d+|\D+", word)]) != words:
-        found += to_show(" ".join(apart))
+        found += _of_words(" ".join(apart))
     if words and len(words[-1]) >= _SHORTEST_START and words[-1].isalpha():
         found.append(partial(_by_words, Query(words, "start")))
     return found
 
 
+def _whole(key: str, store: Store, scopes: Sequence[Named]) -> Iterator[Row]:
+    return filter(None, (row_of(store, scope.id, key) for scope in scopes))
+
+
 def _by_key(text: str, members: slice, store: Store, scopes: Sequence[Named]) -> Iterator[Row]:
-    yield from filter(None, (row_of(store, scope.id, text) for scope in scopes))
+    yield from _whole(text, store, scopes)
     inside = Query(words_in(json.dumps(text, ensure_ascii=False))[:_MOST_WORDS], "key")
     yield from (x for x in _by_words(inside, store, scopes) if text in _parts(x.key)[members])
 
