@@ -32,13 +32,13 @@ COMMANDS = (
     "tasks log",
     "tasks log [40,5000040]",
     "tasks log 5000040",
-    "tasks why API-40",
+    "tasks why API-998",
     "tasks skip 41",
 )
 PAGES = {
     "The home page": "/",
     "A task's page": "/task?scope={scope}&key=[40,5000040]",
-    "A search for a number": "/search?q=api+940",
+    "A search for a number": "/search?q=api+998",
     "A search for a common word": "/search?q=export",
     "A search that finds nothing": "/search?q=none",
     "The failed tasks": "/tasks",

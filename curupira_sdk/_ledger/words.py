@@ -88,8 +88,10 @@ def _in_sqlite(
         return []
     words = (" + " if query.how in ("key", "phrase") else " ").join(f'"{x}"' for x in query.words)
     columns = "key" if query.how == "key" else "{key title url}"
-    within = " OR ".join(f'"{" ".join(words_in(scope))}"' for scope in scopes)
-    match = f"{columns}: ({words}{' *' * (query.how == 'start')}) AND scope: ({within})"
+    match = f"{columns}: ({words}{' *' * (query.how == 'start')})"
+    if store.read("SELECT count(*) FROM curupira_scopes") != [(len(scopes),)]:
+        within = " OR ".join(f'"{" ".join(words_in(scope))}"' for scope in scopes)
+        match += f" AND scope: ({within})"
     sql = "SELECT scope, key FROM curupira_words WHERE curupira_words MATCH ?"
     return store.read(f"{sql} ORDER BY rowid DESC LIMIT {most}", [match])
 

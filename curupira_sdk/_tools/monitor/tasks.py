@@ -20,7 +20,7 @@ from ..operating.scopes import Named
 from ..operating.selection import Filter, state_of
 from .totals import Totals
 
-MOST_FOUND, MOST_LISTED, MOST_ATTEMPTS, MOST_DEAR = 30, 50, 50, 10
+MOST_FOUND, MOST_LISTED, MOST_ATTEMPTS, MOST_DEAR = 30, 25, 50, 10
 
 
 @dataclass
