@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections import Counter
 from contextlib import suppress
 
 from ..._agents.host.settings import Settings, Unreadable
+from ..._base.clock import now
 from ..._base.rules import SCOPE_KEY
 from ..._ledger.scopes import Scope, automations, find_scopes
 from ..._ledger.store import Store
@@ -71,7 +73,8 @@ def _note_removals(every: Automations, scopes: dict[str, Named]) -> None:
                 by_file.setdefault(one.settings_file, []).append((one, scopes[known.scope]))
     for file, seen in by_file.items():
         with suppress(Unreadable, OSError):
-            tables, edited = Settings.read(file).tables(), os.path.getmtime(file)
+            tables = Settings.read(file).tables()
+            edited = now() - (time.time() - os.path.getmtime(file))  # on the SDK's clock
             polled = {one.name for one, _ in seen}
             # One that no round has named yet may be an old one under a new name.
             new = {
