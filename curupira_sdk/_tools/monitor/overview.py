@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 from itertools import islice
 
-from ..._base.clock import HOUR, SKEW, now
+from ..._base.clock import HOUR, now
 from ..._base.digest import digest
-from ..._ledger import browsing, history, queue, reports, rows
+from ..._ledger import browsing, history, queue, rows
 from ..._ledger.store import Store
 from ..._rounds import presence
 from ..._rules import transitions
@@ -114,7 +114,7 @@ def read(store: Store, max_age: float | None, failures_after: float | None = Non
     found = Overview(moment, troubles, store.where, is_read=True, pause=pause_of_all(store))
     found.days = totals.of_days(store, moment)
     for name, period in PERIODS.items():
-        found.periods[name] = Totals(reports.tallies(store, moment - period.seconds, moment + SKEW))
+        found.periods[name] = totals.of_period(store, found.days, moment, period)
     failed: list[Row] = []
     for id, health in sorted(healths.items(), key=lambda pair: not pair[1].in_use):
         counts, day = count_states(store, id), found.periods["day"]

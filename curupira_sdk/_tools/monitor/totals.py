@@ -63,3 +63,11 @@ def bounds(day: date) -> tuple[float, float]:
 def of_days(store: Store, moment: float) -> dict[date, Totals]:
     days = (date.fromtimestamp(moment) - timedelta(back) for back in reversed(range(DAYS)))
     return {day: Totals(reports.tallies(store, *bounds(day))) for day in days}
+
+
+def of_period(store: Store, days: dict[date, Totals], moment: float, period: Period) -> Totals:
+    """Only its first hours are read, since `days` has the rest."""
+    start = moment - period.seconds
+    whole = [day for day in days if bounds(day)[0] >= start]
+    first = reports.tallies(store, start, bounds(whole[0])[0] if whole else moment)
+    return Totals([*first, *(one for day in whole for one in days[day].tallies)])
