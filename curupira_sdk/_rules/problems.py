@@ -109,17 +109,19 @@ def _no_round(facts: Situation, now: float, max_age: float | None) -> Iterator[P
 
 def _source(facts: Situation) -> Iterator[Problem]:
     """An error with no wait may have stopped the host, so only a good poll ends that."""
-    failed = [(one.failing_since, one.error) for one in facts.sightings if one.failing_since]
+    failing = (one for one in facts.sightings if one.failing_since)
+    failed = min(failing, key=lambda one: one.failing_since, default=None)
     if facts.waits:
-        since, text = min([*facts.waits, *failed])[0], "The source is being left alone"
-        text = f"{text}: {facts.waits[0][1]}"
+        since = min(min(facts.waits)[0], failed.failing_since if failed else float("inf"))
+        text = f"The source is being left alone: {facts.waits[0][1]}"
         yield Problem("source", facts.scope, None, since, text, _resume(facts))
     elif failed and not facts.is_paused:
         text = (
-            f"The last poll failed: {failed[0][1].rstrip('.')}. The next good one ends this. If "
+            f"The last poll failed: {failed.error.rstrip('.')}. The next good one ends this. If "
             "the host has stopped, mend the cause and start it again."
         )
-        yield Problem("source", facts.scope, None, min(failed)[0], text, _launch(_file(facts)))
+        command = _launch(failed.settings_file)
+        yield Problem("source", facts.scope, None, failed.failing_since, text, command)
 
 
 def _breaker(facts: Situation) -> Iterator[Problem]:

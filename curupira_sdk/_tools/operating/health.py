@@ -70,7 +70,8 @@ def survey(store: Store, wanted: Filter, max_age: float | None = None) -> Iterat
         own = every.of_scope(scope.id)
         current = [one for one in own if in_use(every, one)]
         health.known, health.in_use = current or own, bool(current or not own)
-        for known in health.known:
+        # What a machine that has been replaced last met is no longer news.
+        for known in [*filter(every.current, health.known)] or health.known:
             seen = every.current(known) or in_use(every, known) or every.sightings_of(known)
             health.sightings += {x.machine: x for x in sorted(seen, key=lambda x: x.seen)}.values()
         latest = next(iter(health.known), Known(scope=scope.id))
