@@ -18,7 +18,7 @@ HOOK_SECONDS = 5 * MINUTE  # after this, a process inside on_finished is taken f
 _HOOK_WAITS = (0, 0, MINUTE, 10 * MINUTE, HOUR)  # before each further try of on_finished
 _DEAR_REFUSALS = 3  # that a task is forgiven: it may be the task that is too large
 CANCELLED = "cancelled by an operator"
-DIED = f"its host died under it {MOST_DEATHS} times in a row, or it outlived its lease"
+DIED = f"its host died under it {MOST_DEATHS} times in a row, or it ran for too long"
 
 
 def fault(record: AttemptRecord, denied: str | None, *, must_change: bool) -> str | None:

@@ -12,7 +12,7 @@ from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._base.rules import RUN_VARIABLE
 from curupira_sdk._ledger.sqlite import SQLite
-from curupira_sdk._tools.operating import changes
+from curupira_sdk._tools.operating import pausing
 from curupira_sdk.testing import FakeHost
 from tests.support.operating import (
     DAY,
@@ -295,7 +295,7 @@ def test_another_hosts_round_does_not_show_that_an_automation_was_removed(app, m
 def test_an_operator_does_not_undo_a_round_that_ends_during_the_command(app, monkeypatch):
     host = host_of(app, [])
     host.run()
-    survey = changes.survey
+    survey = pausing.survey
 
     def survey_before_a_round(*arguments):
         found = list(survey(*arguments))
@@ -305,7 +305,7 @@ def test_an_operator_does_not_undo_a_round_that_ends_during_the_command(app, mon
         return found
 
     seen = []
-    monkeypatch.setattr(changes, "survey", survey_before_a_round)
+    monkeypatch.setattr(pausing, "survey", survey_before_a_round)
     (before,) = report(host, "status")
     assert operate(host, "tasks", "resume", "--scope", before["scope"]).returncode == 0
     (after,) = report(host, "status")
