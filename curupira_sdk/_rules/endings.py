@@ -84,7 +84,9 @@ def _planned(row: Row, now: float, record: AttemptRecord, retries: int, trial: b
         why = storable(record.reason or "")  # a host that was found says why it does not know
         return row.but(next_state="finished", unjudged=bool(why), remark=why)
     code = "" if record.exit_code is None else f", with exit code {record.exit_code}"
-    remark = storable(f"the agent's outcome: {record.outcome}{code}: {record.reason}")
+    is_said = record.reason == f"the agent exited with {record.exit_code}"
+    why = "" if is_said else f": {record.reason}"
+    remark = storable(f"the agent's outcome: {record.outcome}{code}{why}")
     row = row.but(next_state="retry", wait_until=now, remark=remark)
     if record.outcome == "refused":  # it goes to the back
         return row.but(refusals=row.refusals + (record.tokens != 0), rested=now)
