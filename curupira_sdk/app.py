@@ -113,8 +113,10 @@ class Curupira:
             key: Run each key once, across restarts: a field, several, or a function of the item.
             lease: How long a started task stays claimed. Two hours by default.
             repeat_after: Run a finished key again after this long, if it is still offered.
-            retry_on: Exceptions that end the round quietly instead of stopping the host.
-            timeout: The most time that one round, or one hook, may take.
+            retry_on: Exceptions that will pass. They end the round with one line in the log, and
+                never stop the host.
+            timeout: The most time that one round, or one hook, may take. By default a round of a
+                trigger with a key has ten minutes, and the others have no limit.
             lock: Items with the same value run one at a time, in the source's order. It is a
                 field, several, or a function of the item.
             scope: The settings that identify the source. Editing any other repeats no task.
