@@ -7,6 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import automations
+import judging
 import keeping
 import launching
 import matplotlib.pyplot as plt
@@ -15,6 +17,7 @@ import passing
 import scale
 import serving
 import tools
+import upgrading
 import waiting
 import wrapping
 from uv import find_uv_bin
@@ -23,7 +26,7 @@ import javascript
 
 ROOT = Path(__file__).parents[1]
 OUTPUT = ROOT / "docs/figures"
-LAPS = 200
+LAPS = 100
 NAMES = {"floor": "Floor", "ours": "This SDK", "incumbent": "First-party SDK"}
 
 
@@ -42,11 +45,15 @@ def tables(rounds: dict, more: dict) -> str:
     def sized(result: dict) -> str:
         return f"{result['ratio']:.2f}x, in {result['mib']:.0f} MiB"
 
+    def with_memory(result: dict) -> str:
+        return timed(result) + (f", in {result['mb']:.0f} MB" if "mb" in result else "")
+
     def row(title: str, cells) -> str:
         return f"| {title} | {' | '.join(cells)} |"
 
     commands, launched, large = more["tools"], more["launching"], more["scale"]
     passed, waits = more["passing"], more["waiting"]
+    judged, upgraded = more["judging"], more["upgrading"]
     kept = f"{more['keeping']['added']:.0f} ms"
     ratios = {
         "A million finished keys, against an empty ledger": large["keys"],
@@ -69,9 +76,19 @@ def tables(rounds: dict, more: dict) -> str:
         row("50,000 items queued behind one lock, against 1,000", [sized(waits["lock"])]),
         row("The first round after retrying 100,000 keys, against 1,000", [sized(waits["retry"])]),
         "",
-        "| With 100,000 attempts, against 1,000 | CPU time |",
+        "| An idle round | CPU time |",
         "|---|--:|",
-        *(row(title, [timed(result)]) for title, result in more["monitoring"].items()),
+        *(row(f"With {n} automations", [f"{ms:.0f} ms"]) for n, ms in more["automations"].items()),
+        "",
+        "| Under the bare host | CPU time |",
+        "|---|--:|",
+        row("Looking at the host, added to `validate`", [f"{judged['validate']:.0f} ms"]),
+        row("A task with a key, the host and git included", [f"{judged['task']:.0f} ms"]),
+        row("Of that, its verdict and its kept work", [f"{judged['added']:.0f} ms"]),
+        "",
+        "| With a million tasks and attempts, against 1,000 | CPU time |",
+        "|---|--:|",
+        *(row(title, [with_memory(result)]) for title, result in more["monitoring"].items()),
         "",
         "| A round in other languages | CPU time |",
         "|---|--:|",
@@ -79,7 +96,7 @@ def tables(rounds: dict, more: dict) -> str:
         row("The floor behind `wrap`, against the floor", [timed(more["wrap"]["wrapped"])]),
         row("The same with `task_key`", [timed(more["wrap"]["keyed"])]),
         "",
-        "| The launcher, with the dearest agent | Result |",
+        "| The launcher, with the dearest agent and ten secrets | Result |",
         "|---|--:|",
         row("CPU for each MB of output, with files of 30 KB in it", [f"{passed['ms']:.1f} ms"]),
         row("The same, with only the smallest events", [f"{passed['dense']:.0f} ms"]),
@@ -93,6 +110,7 @@ def tables(rounds: dict, more: dict) -> str:
         row("`manifest check` on 1,000 files", [f"{commands['1,000']:.2f} s"]),
         row("`manifest check` on 10,000 files", [f"{commands['10,000']:.2f} s"]),
         row("`conformance --hooks --strict examples/hello`", [f"{commands['hello']:.2f} s"]),
+        row("`ledger upgrade` with a million tasks and attempts", [f"{upgraded['seconds']:.0f} s"]),
         row("The harness's peak memory under floods", [f"{commands['hostile']:.0f} MiB"]),
         "",
         f"Measured on {platform.system()} {platform.machine()} with {os.cpu_count()} cores and "
@@ -127,7 +145,10 @@ if __name__ == "__main__":
         more = {
             "launching": launching.measure(folder, LAPS // 2),
             "scale": scale.measure(ours, folder, LAPS // 2),
-            "monitoring": monitoring.measure(ours, folder, LAPS // 10),
+            "monitoring": monitoring.measure(ours, folder, 5),
+            "automations": automations.measure(ours, folder, LAPS // 10),
+            "judging": judging.measure(ours, folder, LAPS // 10),
+            "upgrading": upgrading.measure(ours, folder),
             "node": javascript.measure(folder, LAPS),
             "wrap": wrapping.measure(ours, folder, LAPS // 2),
             "passing": passing.measure(ours, folder),
