@@ -51,6 +51,7 @@ def test_the_tutorial_word_for_word(tmp_path):
 def test_the_readme_shows_the_real_extension_and_the_real_output():
     texts = {language: text for language, _, text in blocks("README.md")}
     assert texts["python"] == (ROOT / "examples/hello/example_hello.py").read_text()
+    assert texts["toml"] == (ROOT / "examples/github/settings.toml").read_text()
     command, _, output = texts["console"].partition("\n")
     assert cli(*command.split()[2:], cwd=ROOT).stdout == output
 
