@@ -72,10 +72,9 @@ def of_limits(store: Store, automations: Automations, known: Known) -> Facts:
 
         facts.limit, facts.cost_limit = known.daily_limit, known.daily_cost
         facts.budgets = budgets = automations.budgets(known)
-        day = history.of_the_day(store, budgets, now())
-        facts.starts = [started for started, _, _ in day]
-        facts.costs = [(started, cost) for started, cost, _ in day if cost is not None]
-        facts.uncounted = sum(cost is None and not is_working for _, cost, is_working in day)
+        facts.starts, facts.spent, facts.uncounted = history.sums_of_the_day(store, budgets, now())
+        if facts.has_used_its_starts or facts.has_used_its_cost:
+            facts.day = history.of_the_day(store, budgets, now())
     return facts
 
 

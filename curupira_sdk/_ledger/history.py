@@ -108,10 +108,20 @@ def last_work(store: Store, machines: set[str], after: float, now: float) -> flo
     return max((one.ended or 0 for one in found), default=0)
 
 
-def of_the_day(store: Store, budgets: set[str], now: float) -> list[Any]:
-    """The start and the cost of each agent of the last 24 hours, and whether it may be working."""
-    return store.read(
-        "SELECT started, cost, ended IS NULL AND lease_until > ? FROM curupira_attempts "
-        f"WHERE budget IN {marks(budgets)} AND started > ? AND started < ? ORDER BY started + 0",
-        (now, *budgets, now - DAY, now + SKEW),
-    )
+def sums_of_the_day(store: Store, budgets: set[str], now: float) -> tuple[int, float, int]:
+    """The agents of the last 24 hours, their cost, and how many have ended and reported none."""
+    uncounted = "cost IS NULL AND NOT (ended IS NULL AND lease_until > ?)"
+    sums = f"count(*), coalesce(sum(cost), 0), count(CASE WHEN {uncounted} THEN 1 END)"
+    found = store.read(f"SELECT {sums} {_day(budgets)}", (now, *budgets, now - DAY, now + SKEW))
+    return found[0] if found else (0, 0, 0)
+
+
+def of_the_day(store: Store, budgets: set[str], now: float) -> list[tuple[float, float | None]]:
+    """The start and the cost of each of them, oldest first."""
+    sql = f"SELECT started, cost {_day(budgets)} ORDER BY started + 0"
+    return store.read(sql, (*budgets, now - DAY, now + SKEW))
+
+
+def _day(budgets: set[str]) -> str:
+    where = f"budget IN {marks(budgets)} AND started > ? AND started < ?"
+    return f"FROM curupira_attempts WHERE {where}"

@@ -61,12 +61,13 @@ class Facts:
     breaker: Breaker | None = None  # if it is open
     trial: Row | None = None  # the task that it has let through
     limit: int | None = None
-    starts: Sequence[float] = ()  # that count against the limit, oldest first
+    starts: int = 0  # that count against the limit
     offers: int = 0  # that do
     budgets: Collection[str] = ()  # a row that is on offer under one of these has its share
     cost_limit: float | None = None
-    costs: Sequence[tuple[float, float]] = ()  # with the time of each start, oldest first
+    spent: float = 0
     uncounted: int = 0  # agents that have ended and reported none
+    day: Sequence[tuple[float, float | None]] = ()  # once a limit is used up: each start and cost
 
     # Of the round that asks.
     machine: str | None = None
@@ -77,6 +78,14 @@ class Facts:
     holders: Sequence[Row] = ()  # that hold its lock; one is running for each agent that may be
     turn: Row | None = None  # the other task that this host last let run again after a death
     turn_since: float = 0
+
+    @property
+    def has_used_its_starts(self) -> bool:
+        return self.limit is not None and self.starts >= self.limit
+
+    @property
+    def has_used_its_cost(self) -> bool:
+        return self.cost_limit is not None and round(self.spent, 9) >= self.cost_limit
 
 
 def obstacle(row: Row, now: float, facts: Facts) -> Obstacle | None:
@@ -99,21 +108,21 @@ def closed(now: float, facts: Facts) -> Obstacle | None:
         return Obstacle("paused", facts.pause.until)
     if facts.breaker and (facts.breaker.waits(now) or facts.sent):
         return Obstacle("breaker", facts.breaker.until if facts.breaker.waits(now) else None)
-    if facts.limit is not None and len(facts.starts) + facts.sent >= facts.limit:
-        is_used_up = 0 < facts.limit <= len(facts.starts)
-        return Obstacle("daily_limit", facts.starts[-facts.limit] + DAY if is_used_up else None)
+    if facts.limit is not None and facts.starts + facts.sent >= facts.limit:
+        is_used_up = 0 < facts.limit <= len(facts.day)
+        return Obstacle("daily_limit", facts.day[-facts.limit][0] + DAY if is_used_up else None)
     return _daily_cost(facts)
 
 
 def _daily_cost(facts: Facts) -> Obstacle | None:
     """It ends when the start that made up the sum, counting from the latest, is a day old."""
-    if facts.cost_limit is None:
+    if facts.cost_limit is None or not facts.has_used_its_cost:
         return None
     spent = 0.0
-    for started, cost in reversed(facts.costs):
-        if round(spent := spent + cost, 9) >= facts.cost_limit > 0:
+    for started, cost in reversed(facts.day):
+        if round(spent := spent + (cost or 0), 9) >= facts.cost_limit > 0:
             return Obstacle("daily_cost", started + DAY)
-    return None if facts.cost_limit else Obstacle("daily_cost")
+    return Obstacle("daily_cost")
 
 
 def _ended_or_busy(row: Row, now: float, facts: Facts) -> Obstacle | None:
@@ -167,4 +176,4 @@ def _lock(row: Row, now: float, facts: Facts) -> Obstacle | None:
 def _daily_limit(row: Row, now: float, facts: Facts) -> Obstacle | None:
     if facts.limit is None or (row.budget in facts.budgets and is_on_offer(row, now)):
         return None
-    return Obstacle("daily_limit") if len(facts.starts) + facts.offers >= facts.limit else None
+    return Obstacle("daily_limit") if facts.starts + facts.offers >= facts.limit else None

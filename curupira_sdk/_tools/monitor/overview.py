@@ -72,8 +72,7 @@ class Summary:
     counts: dict[str, int]
     last_day: Totals
     held_back: why.Reason | None
-    spent: float  # what counts against its daily cost
-    is_partial: bool
+    is_partial: bool  # what counts against its daily cost
 
 
 @dataclass
@@ -118,10 +117,8 @@ def read(store: Store, max_age: float | None, failures_after: float | None = Non
     failed: list[Row] = []
     for id, health in sorted(healths.items(), key=lambda pair: not pair[1].in_use):
         counts, day = count_states(store, id), found.periods["day"]
-        spent = sum(cost for _, cost in health.facts.costs), health.has_a_partial_cost(day.tallies)
-        found.scopes.append(
-            Summary(health, counts, day.of_scope(id), why.held_back(health), *spent)
-        )
+        held_back, is_partial = why.held_back(health), health.has_a_partial_cost(day.tallies)
+        found.scopes.append(Summary(health, counts, day.of_scope(id), held_back, is_partial))
         failed += browsing.in_state(store, id, "failed", _MOST_FAILED)
         if failures_after is not None:
             recent = browsing.failed_since(store, id, failures_after)

@@ -160,9 +160,7 @@ def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
         "cursors": [
             {"settings": s, "value": x.cursor} for s, x in saved if x and x.cursor is not None
         ],
-        "daily_limit": None
-        if limit is None
-        else {"limit": limit, "used": len(health.facts.starts)},
+        "daily_limit": None if limit is None else {"limit": limit, "used": health.facts.starts},
         "daily_cost": _cost_entry(health.facts),
         "daily_cost_is_partial": health.facts.cost_limit is not None
         and health.has_a_partial_cost(reports.tallies(store, now() - DAY, now() + SKEW)),
@@ -199,7 +197,7 @@ def _problem_entry(problem: Problem) -> ProblemEntry:
 def _cost_entry(facts: admission.Facts) -> CostEntry | None:
     if facts.cost_limit is None:
         return None
-    used = round(sum(cost for _, cost in facts.costs), 6)
+    used = round(facts.spent, 6)
     return {"limit": facts.cost_limit, "used": used, "uncounted": facts.uncounted}
 
 
