@@ -108,8 +108,7 @@ def test_the_commands_go_by_names_and_by_what_is_at_work(tmp_path):
         world.advance(3 * HOUR)  # long past its lease
         (answer,) = listed("tasks", "why", "t", "--scope", "bugs")
         assert answer["command"] == "curupira-sdk tasks output --scope bugs t"
-        for action in ("retry", "forget"):
-            assert "is at work" in sdk("tasks", action, "t").stderr
+        assert "is at work" in sdk("tasks", "retry", "t").stderr
         host.send_signal(signal.SIGSTOP)
         for pid in reversed(world.lines("pids")[0].split()):
             os.kill(int(pid), signal.SIGKILL)

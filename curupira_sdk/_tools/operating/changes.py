@@ -83,7 +83,6 @@ def _beside_it(row: Row) -> str:
 
 
 def _not_at_work(request: Request, found: Found) -> Found:
-    """For a command after which a task may start again."""
     claims = (
         x for scope in {x.id for x, _ in found} for x in history.unended(request.store, scope)
     )
@@ -161,7 +160,6 @@ def _forget(request: Request, found: Found) -> tuple[Found, str]:
         rows.delete(request.store, row.scope, row.key)
         queue.remove(request.store, row.scope, [row.key])
 
-    found = _not_at_work(request, found)
     _warn_of_running(request, found, _beside_it)
     _for_each(request, found, forget)
     return found, f"Forgot {count(len(found), 'task')}."
