@@ -38,7 +38,8 @@ def connect(*, create: bool) -> Database:
     except ImportError as error:
         raise LedgerError(
             f"{STATE_VARIABLE} names PostgreSQL, but its driver is missing ({error}). "
-            'For an extension, put "--with", "psycopg[binary]" first in its args. For the '
-            "curupira-sdk command, install it again from its folder with the extra `postgres` too."
+            "For an extension, run its `uv tool install` again with --with 'psycopg[binary]', and "
+            'put "--with", "psycopg[binary]" first in its args. For the curupira-sdk command, run '
+            "this in the SDK's checkout: uv tool install '.[all]'"
         ) from None
     return Postgres(named, create=create)
