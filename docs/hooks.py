@@ -6,6 +6,7 @@ A page asks for a part with the line `<!-- docs/hooks.py: NAME -->`.
 import argparse
 import re
 import shlex
+import subprocess
 import tomllib
 from collections.abc import Callable, Iterator
 from itertools import cycle
@@ -14,7 +15,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 from mkdocs.config.defaults import MkDocsConfig
-from mkdocs.structure.files import File, Files
+from mkdocs.structure.files import File, Files, InclusionLevel
 from mkdocs.structure.pages import Page
 
 import curupira_sdk
@@ -24,8 +25,11 @@ from curupira_sdk.conformance._cases import all_cases
 ROOT = Path(__file__).parent.parent
 PROTOCOL = ROOT / "protocol"
 GLOSSARY = ROOT / "docs/glossary.md"
+LANGUAGES = {".py": "python", ".js": "js", ".toml": "toml", ".json": "json"}
 # Terms that have another meaning, as a TOML key or a token's scopes do, on pages that begin so.
 AMBIGUOUS = {
+    "first-party": ("connectors/first-party",),
+    "pair": ("guides/", "security"),
     "key": ("",),
     "offer": ("",),
     "hook": ("guides/publishing",),
@@ -112,17 +116,57 @@ PARTS: dict[str, Callable[[], Iterator[str]]] = {
 }
 
 
+def sources(example: Path) -> list[Path]:
+    return sorted(path for path in example.iterdir() if path.suffix in LANGUAGES)
+
+
+def source_page(example: Path) -> Iterator[str]:
+    """An example's files, so that a reader of the site needs no clone to see them."""
+    yield "---\nsearch:\n  exclude: true\n---"
+    yield f"# The files of `{example.name}`"
+    yield f"These are in `examples/{example.name}`. [Its page]({example.name}.md) sets it up."
+    for path in sources(example):
+        include = f'--8<-- "{path.relative_to(ROOT).as_posix()}"'
+        yield f"## `{path.name}` {{#{path.name}}}"
+        yield f"````{LANGUAGES[path.suffix]}\n{include}\n````"
+
+
+def example_pages(example: Path, config: MkDocsConfig) -> Iterator[File]:
+    name = example.name
+    text = (example / "README.md").read_text("utf-8").replace("](../../docs/", "](../")
+    links = (f"- [`{path.name}`]({name}-files.md#{path.name})" for path in sources(example))
+    text = "\n".join([text, "## Its files", "", *links])
+    yield File.generated(config, f"connectors/{name}.md", content=text)
+    text, unlisted = "\n\n".join(source_page(example)), InclusionLevel.NOT_IN_NAV
+    yield File.generated(config, f"connectors/{name}-files.md", content=text, inclusion=unlisted)
+
+
+def own_address() -> str:
+    """Where to clone this checkout from: its remote, or else itself. Empty for a mere copy."""
+    if not (ROOT / ".git").exists():
+        return ""
+    asked = ["git", "-C", str(ROOT), "config", "--get", "remote.origin.url"]
+    remote = subprocess.run(asked, capture_output=True, text=True, check=False).stdout.strip()
+    if (folder := ROOT / remote).is_dir():
+        return folder.resolve().as_uri()  # git warns of `--depth` with a plain path
+    return re.sub(r"^(https?://)[^/]*@", r"\1", remote)  # a login there may be a token
+
+
+def on_config(config: MkDocsConfig) -> None:
+    config.extra["repository"] = config.extra["repository"] or own_address()
+
+
 def on_files(files: Files, config: MkDocsConfig) -> None:
     for path in PROTOCOL.glob("*/*.json"):
         address = path.relative_to(PROTOCOL).as_posix()
         files.append(File.generated(config, address, abs_src_path=str(path)))
     for path in ROOT.glob("examples/*/README.md"):
-        text = path.read_text("utf-8").replace("](../../docs/", "](../")
-        files.append(File.generated(config, f"connectors/{path.parent.name}.md", content=text))
+        for page in example_pages(path.parent, config):
+            files.append(page)
 
 
 def with_address(markdown: str, address: str) -> str:
-    """A published site knows its repository, so the sentence that asks for it can go."""
+    """The site knows its repository, so the sentence that asks for it can go."""
     markdown = re.sub(r"(?:Set|Defina) `SDK_URL`[^.]*\.", "", markdown)
     return markdown.replace('"$SDK_URL"', shlex.quote(address))
 

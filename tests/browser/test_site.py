@@ -1,12 +1,15 @@
 """The built site in Chromium. `make site` builds it, and then runs this."""
 
 import os
+import shlex
 import sys
 
 from playwright.sync_api import expect
 
 import curupira_sdk
 from curupira_sdk.conformance._cases import all_cases, unobserved
+from docs import hooks
+from tests.support.newcomer import commit
 from tests.support.tools import ROOT, check
 
 PHONE = {"width": 375, "height": 700}
@@ -48,10 +51,35 @@ def test_a_published_site_installs_from_its_repository(tmp_path):
         assert "SDK_URL" not in html
 
 
-def test_a_connectors_page_is_its_readme(page):
+def test_the_first_command_of_a_local_build_needs_no_variable(page):
+    *command, address, folder = shlex.split(page.locator("article pre").first.inner_text())[:7]
+    assert (command[:2], folder) == (["git", "clone"], "~/curupira-sdk")
+    assert address == hooks.own_address() != ""
+    expect(page.locator("article")).not_to_contain_text("SDK_URL")
+
+
+def test_a_local_build_names_its_remote_without_a_token_or_else_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(hooks, "ROOT", checkout := tmp_path / "the sdk")
+    assert hooks.own_address() == ""
+    check("git", "init", checkout)
+    commit(checkout)
+    check("git", "clone", "--depth", "1", hooks.own_address(), tmp_path / "clone")
+    for remote, shown in {
+        "https://ana:token@git.example/sdk": "https://git.example/sdk",
+        "git@git.example:sdk": "git@git.example:sdk",
+        "../clone": (tmp_path / "clone").as_uri(),
+    }.items():
+        check("git", "config", "remote.origin.url", remote, cwd=checkout)
+        assert hooks.own_address() == shown
+
+
+def test_a_connectors_page_is_its_readme_and_leads_to_its_files(page):
     page.locator("article").get_by_role("link", name="a connector").click()
     page.locator("article").get_by_role("link", name="Gitea", exact=True).click()
     expect(page.locator("article")).to_contain_text('trigger_type = "gitea/issues"')
+    page.locator("article").get_by_role("link", name="example_gitea.py").click()
+    source = (ROOT / "examples/gitea/example_gitea.py").read_text(encoding="utf-8")
+    expect(page.locator(":target + * code")).to_have_text(source)
 
 
 def test_a_term_is_explained_where_it_first_appears(page):
