@@ -119,3 +119,19 @@ def test_a_connectors_tables_join_those_of_run_it_unattended(page):
 
 def test_the_node_examples_own_tests():
     assert "fail 0" in check("node", "--test", cwd=EXAMPLES / "node-inbox")
+
+
+@pytest.mark.slow
+def test_the_node_example_as_deployed_files_no_failed_note_as_done(world, tmp_path):
+    args = pasted("node-inbox")["plugins"]["node-inbox"]["args"]
+    wrap = [word.replace("/home/you/curupira-sdk", str(ROOT)) for word in args[4:]]
+    (inbox := tmp_path / "inbox").mkdir()
+    for name in ("good", "bad"):
+        (inbox / f"{name}.md").write_text("Do it")
+    table = f'trigger_type = "ext/notes"\nfolder = "{inbox}"'
+    world.configure([sys.executable, "-m", "curupira_sdk", *wrap], {"a": table})
+    world.agent(shell='case "$1" in *bad*) exit 3;; esac')
+    world.outcomes = True
+    world.run("run")
+    assert [path.name for path in inbox.glob("started/*")] == ["bad.md"]
+    assert [path.name.partition("-")[2] for path in inbox.glob("done/*")] == ["good.md"]
