@@ -133,7 +133,7 @@ def test_the_page_word_for_word(services, alerts, tmp_path):
         "curupira-sdk status": lambda: wait_for_tasks(1),
         "systemctl --user stop curupira": release_a_new_version,
         "systemctl --user disable --now curupira": lambda: wait_for_tasks(2),
-        "curupira-sdk tasks resume": wait_for_an_alert,
+        "systemctl --user daemon-reload": wait_for_an_alert,
     }
     printed = {}
     for language, title, text in blocks("docs/guides/operating.md"):
@@ -149,7 +149,7 @@ def test_the_page_word_for_word(services, alerts, tmp_path):
                 printed[line] = run(line)
 
     assert not before
-    assert "Say hello to Ana" in printed["curupira run --dry-run"]
+    assert "Say hello to Ana" in printed["curupira-sdk host run --dry-run"]
     assert re.search(r"world +1 +succeeded.*\$", printed["curupira-sdk tasks log"])
     assert services.running["curupira"].wait(120) == 0  # a night's run ends by itself
     assert "problem" not in run("curupira-sdk status")
