@@ -79,9 +79,7 @@ def test_code_comes_from_a_file_and_commands_exist(page):
         assert language in ("sh", "toml", "ini", "text", "markdown")
         if language == "toml":
             tomllib.loads(text)
-        for command in re.findall(
-            r"(?<!/)curupira-sdk (\w.*?)(?: -- .*| > .*)?$", text, re.MULTILINE
-        ):
+        for command in COMMAND.findall(text):
             assert build_parser().parse_args(shlex.split(command)).run
 
 
