@@ -10,6 +10,7 @@ from .._rules import admission, endings, transitions
 from .._rules.automations import Known
 from .._rules.breaker import Breaker
 from ..framing import log
+from . import presence
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ class Steps:
         store, task = self._store, self._task
         store.drop(facts.Reservation, self._machine, task.scope)  # so that it may reserve again
         store.drop(facts.Unstarted, self._machine)
-        old = transitions.with_lock(self.row(), task.terms.get("lock", ""))
+        old = presence.as_seen_here(store, self.row())  # no round may have renewed its lease
+        old = transitions.with_lock(old, task.terms.get("lock", ""))
         found = self._obstacle(old)
         row = transitions.claim(old, now(), task.attempt, task.offer, task.stored(), lease)
         if row is None or (found and found.kind == old.state):
