@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from .._base.clock import now
+from .._base.codec import decode
 from .._base.rules import LIFT_A_WAIT
 from .._ledger import facts, rows
 from .._rules import admission, transitions
@@ -142,6 +143,8 @@ class Offering:
 
     def _on_offer(self, row: Row, copy: Callable[[], str] | None) -> Row:
         moment, lock, known = now(), row.lock, self._known
+        if self._has_gained_a_field(row):  # so its pairs change in any case
+            row = transitions.give_way(row, moment)
         if not transitions.is_on_offer(row, moment):
             pairs = copy() if copy else self._context.automation.renewed(row.pairs)
             row = transitions.offer(row, moment, pairs).but(prompt=known.prompt)
@@ -155,6 +158,15 @@ class Offering:
         if len(self.sent) < _RESERVED_OFFERS and since <= moment < until:
             row = row.but(holder=self._machine, held_until=until)
         return row
+
+    def _has_gained_a_field(self, row: Row) -> bool:
+        """With a default, by an upgrade of the extension."""
+        automation = self._context.automation
+        if not row.pairs or (kept := decode(row.pairs).keys()) >= {
+            *automation.trigger.prompt_fields
+        }:
+            return False
+        return bool(decode(automation.renewed(row.pairs)).keys() - kept)
 
     def _write(self, row: Row, offered: Row) -> bool:
         """Inside a transaction, so this verdict is final. False if another process was quicker."""
