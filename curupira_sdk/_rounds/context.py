@@ -40,6 +40,7 @@ class Context:
         self.known = known = self.automations.all[automation.id]
         self.scope, self.label, policy = known.scope, automation.label, automation.policy
         alias = str(automation.table.get("trigger_type", "")).rpartition("/")[0]
+        seen_before = len(self.automations.sightings_of(known))
         self.sighting = self._sighting(alias)
         launch = digest(alias, sys.argv[1:], depends_on_folder and process.folder)
         if known.written != automation.written:  # an older release stored a URL's password
@@ -51,6 +52,9 @@ class Context:
         known.daily_limit, known.daily_cost = policy.daily_limit, policy.daily_cost
         if not preview:
             process.polled[known.id] = known, self.sighting
+        if len(self.automations.sightings_of(known)) > seen_before:
+            # At once: if this round were killed, its tasks would seem to have no automation.
+            self.store.atomically(lambda: [*map(self.store.save, (known, self.sighting))])
 
     def is_time_for(self, chore: str) -> bool:
         return self.sighting.is_time_for(chore, now())
