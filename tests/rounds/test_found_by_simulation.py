@@ -1,0 +1,78 @@
+"""Faults that the delivery simulation has found, each in the few steps that show it."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from curupira_sdk import Cursor, Curupira
+from curupira_sdk._agents import notes
+from curupira_sdk._rounds.process import Process
+from curupira_sdk.testing import FakeHost
+from tests.rounds.test_races import host_of, send
+from tests.support.operating import HOUR, MINUTE, ids, offered, process, report
+
+
+@pytest.mark.parametrize("is_at_work", [True, False])
+def test_a_late_claim_starts_no_agent_beside_one_that_outlasts_its_lease(
+    app, monkeypatch, is_at_work
+):
+    """Two hosts of one machine were offered the task, and no round has renewed its lease."""
+    host = host_of(app, [{"id": 1}])
+    (item,) = offered(host)
+    assert send(host, "Started", item) is None
+    monkeypatch.setattr(notes, "is_working", lambda _: is_at_work)
+    host.advance(3 * HOUR)
+    assert ("already claimed" in str(send(host, "Started", item))) == is_at_work
+
+
+@pytest.mark.parametrize("has_started", [True, False])
+def test_a_task_that_keeps_its_pairs_gets_the_default_of_a_new_field(tmp_path, has_started):
+    @dataclass
+    class Old:
+        id: int
+
+    @dataclass
+    class New(Old):
+        label: str = "none"
+
+    def version(kind):
+        app = Curupira(name="case", version="1")
+
+        @app.trigger(key="id")
+        def items() -> list[kind]:
+            return [kind(1)]
+
+        return FakeHost(app, state=tmp_path / "state")
+
+    old, new = version(Old), version(New)
+    (item,) = offered(old)
+    if has_started:
+        send(old, "Started", item)
+        new.advance(3 * HOUR)
+    (again,) = offered(new)
+    assert again["label"] == "none"
+    assert offered(new) == [again]
+
+
+def test_a_first_round_that_is_killed_strands_nothing(app, monkeypatch):
+    @app.trigger(key="id")
+    def items(cursor: Cursor[int]):
+        cursor.value = 1
+        return [{"id": 1}, {"id": 2}]
+
+    monkeypatch.setattr(Process, "save_automations", lambda *_, **__: None)
+    assert ids(offered(host := FakeHost(app), limit=1)) == ["1"]
+    assert [scope["problems"] for scope in report(host, "status")] == [[]]
+
+
+def test_why_goes_by_the_turn_of_the_machine_that_polled_last(app):
+    host = host_of(app, [{"id": 1}, {"id": 2}])
+    for item in offered(host):
+        send(host, "Started", item)
+    host.advance(3 * HOUR)
+    (first,) = offered(host)
+    with process(host) as served:
+        served.hook("Started", first)
+    host.advance(MINUTE)
+    assert ids(offered(host, home="/a-third")) == ["2"]
+    assert [one["obstacle"] for one in report(host, "tasks", "why", "2")] == [None]
