@@ -7,13 +7,15 @@ stopped.
 The world:
 
     plan         what a seed chooses
-    sdks         the present SDK, and the released ones
     machine      the clock, the ledger, and processes that are killed or cut off
+    system       the table of processes, in which the SDK finds its host
     connections  SQLite's, kept open for speed
     hangs        `timeout=`, on the fake clock
     wires        a process, as the host or the SDK starts one
     extension    the source, and the author's code
     launcher     the notes that it leaves
+    bare         what a host with no launcher leaves
+    settings     a settings file, and the answers to what `validate` refuses
     hosts        a host, one step at a time
     terminal     where an operator runs a command
     events       kills of hosts, edits, upgrades, and changes of the source and the clock
@@ -27,11 +29,13 @@ The judges:
     records      which automations must share a scope
     surprises    no exception that nobody meant
     repeats      why a key may run again
-    safety       locks, limits, skips and deaths
+    safety       locks, limits, skips, pauses and deaths
+    leases       an agent that is seen to be at work, or to have gone
+    verdicts     when the bare host's are taken, and which tasks are `finished`
     breakers     what may start while a breaker is open
     owners       under whose prompt a task may run
     told         what `on_finished` hears
-    answers      what `tasks why` says
+    answers      what `tasks why` says, and which task runs next
     problems     what `status` lists, and what it must not
     progress     what is still due
 

@@ -37,6 +37,7 @@ def main():
         return show(args.seed, args.without)
 
     gc.freeze()  # or each full collection would walk all that has been imported
+    gc.set_threshold(20_000)
     began, failed, reasons, agents = time.monotonic(), [], Counter(), 0
     seeds = range(args.first, args.first + args.seeds)
     with ProcessPoolExecutor(args.jobs) as pool:

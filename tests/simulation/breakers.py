@@ -33,7 +33,7 @@ class Breakers:
         self._opener.clear()
 
     def finished(self, run):
-        sure = self._safety.counts(run) and not run.job.cancelled and not run.task.inherited
+        sure = self._safety.counts(run) and not run.job.cancelled
         if not sure or run.verdicts not in ({"failed"}, {"interrupted"}):
             return self.may_have_closed()
         if run.verdicts == {"failed"}:
@@ -45,7 +45,7 @@ class Breakers:
         if self._last_offered[run.record] is run.job:
             self._trials.add(run)
         opener = self._opener.get(run.record)
-        if not opener or run.polled < opener.told_at or run.task.inherited or self._in_doubt(run):
+        if not opener or run.polled < opener.told_at or self._in_doubt(run):
             return
         ours = [one for one in self._safety.runs if one.record is run.record]
         failing = self._failing[run.record]
@@ -56,7 +56,7 @@ class Breakers:
             raise Violation("breaker", f"{run.job} was offered as soon as the breaker had opened")
         for trial in ours:
             let_through = trial in self._trials and trial.polled > opener.told_at
-            let_through &= not trial.task.inherited and self._safety.undisturbed(trial)
+            let_through &= self._safety.undisturbed(trial)
             at_work = (
                 trial.working and trial.since < run.polled and self._safety.within_lease(trial)
             )

@@ -1,8 +1,9 @@
 """After the steps: the faults stop, and all that is due must get done."""
 
+import math
 from random import Random
 
-from . import problems, progress
+from . import commands, problems, progress
 from .history import Violation
 from .safety import DAY, HOUR
 
@@ -45,7 +46,9 @@ def _stop_the_faults(world, chance):
         if host.tables is not world.tables or host not in (healthy, *others):
             world.kill(host)
         host.skew = 0
-        world.upgrade(host)
+    if math.inf in world.safety.pauses.values():  # the others must end by themselves
+        world.machine.sleep(max(world.machine.away_until - world.machine.now, 0))
+        commands.end_pauses(world, healthy)
     world.wait(DAY + HOUR)
     return others
 

@@ -28,7 +28,7 @@ def scratch():
 
 @cache
 def _in_memory():
-    """A state folder with a new ledger, and a copy of that which stands in for it."""
+    """A folder with a new ledger, and a copy of that which stands in for it."""
     Store(SQLite(folder := os.path.join(scratch(), "state"), create=True)).close()
     db = sqlite3.Connection(":memory:", isolation_level=None, cached_statements=1000)
     with closing(sqlite3.Connection(os.path.join(folder, _FILE))) as file:
@@ -37,14 +37,11 @@ def _in_memory():
 
 
 def emptied_ledger():
-    """The state folder of earlier seeds, with no row and no other file. All processes share one
-    connection to it, since none is interrupted by another inside a transaction."""
+    """The folder of earlier seeds' ledger, with no row. All processes share one connection to it,
+    since none is interrupted by another inside a transaction."""
     folder, db = _in_memory()
-    for entry in os.scandir(folder):
-        if entry.is_dir():
-            shutil.rmtree(entry)
-    tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
-    for (name,) in set(tables) - {("curupira_additions",)}:
+    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE '%words%'"
+    for (name,) in db.execute(tables).fetchall():  # triggers empty the index of words
         db.execute(f"DELETE FROM {name}")
     return folder
 
@@ -53,6 +50,10 @@ class _Lent:
     def __init__(self, db, idle):
         self._db, self._idle = db, idle
         self.execute, self.executemany = db.execute, db.executemany
+
+    @property
+    def in_transaction(self):
+        return self._db.in_transaction
 
     def close(self):
         if self._db:
@@ -79,8 +80,7 @@ def kept_connections():
         return _Lent(kept.pop() if kept else connect(path, **options | {"timeout": 0}), kept)
 
     try:
-        # SDK 0.2.0 uses the package, and later ones the module inside it.
-        with mock.patch("sqlite3.connect", lend), mock.patch("_sqlite3.connect", lend):
+        with mock.patch("_sqlite3.connect", lend):
             yield
     finally:
         for db in chain(*idle.values()):

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-from . import problems
+from . import problems, verdicts
 from .history import tick
-from .owners import Owners
-from .records import Records
 from .safety import DAY
 
 _WAITS = (20, 45, 70, 310, 660, 660, 1100, 3700, 7300, DAY + 60, 9 * DAY, 100 * DAY)
@@ -23,8 +21,7 @@ def ctrl_c(world, host, chance):
     for run in list(host.runs):
         if run.working:
             host.end(run, "is interrupted")
-        if host.model:
-            host.finish(run)
+        host.see_out(run)
     host.stop()
 
 
@@ -43,7 +40,8 @@ def wait(world, host, chance):
 def busy_spell(world, host, chance):
     """Several tasks from end to end, which single steps would take too long to get through."""
     lease = world.plan.lease
-    for _ in range(chance.choice([1, 2, 3])):
+    is_alone = "usage limit" in world.plan and len(world.source.jobs) == 1  # so it meets them all
+    for _ in range(chance.choice([1, 2, 3]) + 5 * is_alone):
         host.cycle(1, chance.choice(world.endings))
         world.wait(
             chance.choice([70, 1000, 1000, 4000] if host.model else [70, lease + 60, lease + 60])
@@ -52,10 +50,26 @@ def busy_spell(world, host, chance):
         one.fill()
 
 
+def long_task(world, host, chance):
+    """An agent outlasts its lease, and its own host has the first round after that."""
+    host.fill()
+    world.wait(world.plan.lease + 60)
+    for one in host, chance.choice(world.hosts):
+        one.fill()
+
+
 def wrong_clock(world, host, chance):
     world.wait(0)
     host.skew = 0 if host.skew else chance.choice([-1, 1]) * chance.choice([900, 400 * DAY])
     world.machine.say(f"{host.name}'s clock is now off by {host.skew} s")
+
+
+def source_error(world, host, chance):
+    if chance.random() < 0.5:
+        host.fill()  # so that agents are at work
+    world.extension.broken = "the answer"
+    host.fill()
+    world.extension.broken = None
 
 
 def new_item(world, host, chance):
@@ -74,6 +88,13 @@ def touch_item(world, host, chance):
     job.changed = tick()
 
 
+def unwanted_item(world, host, chance):
+    """`on_started` may raise `Skip` for the next task."""
+    host.take_offers()
+    if host.admitted:
+        host.start(host.admitted[0], chance, "hook skips")
+
+
 def crashing_item(world, host, chance):
     job = chance.choice(list(world.source.jobs.values()))
     world.machine.say(f"from now on, on_finished of {job} kills its process")
@@ -81,8 +102,6 @@ def crashing_item(world, host, chance):
 
 
 def edit(world, host, chance):
-    if "sdk 0.2.0" in world.plan and not world.is_upgraded:
-        return  # it would begin a scope where later SDKs go on with the old one
     names = _some_automations(world, chance)
     rewords = chance.random() < 0.45
     page = chance.choice([50, 100] if rewords else [None, 20, 50, 100])
@@ -101,10 +120,7 @@ def edit_prompt(world, host, chance):
 
 def edit_policy(world, host, chance):
     policies = {"task_retries": [None, 1, 2], "task_daily_limit": [None, 1, 3]}
-    if world.is_upgraded:
-        policies |= {"task_daily_cost": [None, 3, 6], "task_must_change": [None, True]}
-    elif "sdk 0.2.0" in world.plan:
-        return
+    policies |= {"task_daily_cost": [None, 3, 6], "task_must_change": [None, True]}
     policy = chance.choice(list(policies))
     for name in _some_automations(world, chance):
         world.edit(name, **{policy: chance.choice(policies[policy])})
@@ -125,20 +141,11 @@ def _may_restart(world, host, chance):
         world.kill(host)
 
 
-def upgrade_sdk(world, host, chance):
-    """In place: the host and its launcher run on, and its next process has the present SDK."""
-    world.upgrade(host)
-
-
 def upgrade(world, host, chance):
     old = world.extension.version
     changes = [{"wider": True}, {"page": 70 - old.page}, {"on_started": not old.on_started}]
     changes += [{"on_finished": not old.on_finished}]
     changes += [{"scoped": True}] * ("task_key" not in world.plan)
-    if "sdk 0.2.0" in world.plan:  # whose scopes depend on the defaults
-        changes = [one for one in changes if "page" not in one]
-        if not world.is_upgraded:
-            return
     change = chance.choice(changes)
     world.machine.say(f"the extension is upgraded: {change}")
     world.extension.install(replace(old, **change))
@@ -152,22 +159,16 @@ def dry_run(world, host, chance):
 
 
 def status(world, host, chance):
-    problems.listed(world, host)
+    verdicts.check_states(world, host, problems.listed(world, host))
 
 
 def lose_ledger(world, host, chance):
-    if not world.is_upgraded:
-        return  # SDK 0.3.0 fails on a running task that the ledger lacks
     world.machine.say("the ledger is lost")
     world.machine.new_ledger()
     world.safety.ledger_lost = tick()
-    world.records = Records("scope" in world.plan)
-    world.current, world.rows, world.owners = {}, {}, Owners()
     world.safety.breakers.may_have_closed()
-    # A task that is under way writes to its old scope in the new ledger.
-    in_use = [task.record for one in world.hosts for task in one.admitted]
-    in_use += [run.record for one in world.hosts for run in one.runs]
-    world.scopes = {id: record for id, record in world.scopes.items() if record in in_use}
+    world.safety.pauses.clear()
+    world.forget_the_scopes()
     for job in world.source.jobs.values():
         job.dropped, job.skipped, job.wanted, job.unreported = tick(), 0, False, False
         job.dropped_in = None

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+
+import curupira_sdk as sdk
 
 from . import hangs, told
-from .history import Job, Violation, tick
-from .sdks import PRESENT
+from .history import SUCCESSES, Job, Violation, tick
 from .surprises import AuthorsError
 
 
@@ -59,102 +61,93 @@ class Source:
         return [job for job in found[turn:] + found[:turn] if job.open]
 
 
+def _app(version, plan):
+    options = {}
+    if "task_key" not in plan:
+        options = {"key": "version" if "binary keys" in plan else "id", "lease": plan.lease}
+    options |= {"repeat_after": plan.repeat_after} if plan.repeat_after else {}
+    options |= {"lock": "group"} if "lock" in plan else {}
+    options |= {"scope": "project"} if version.scoped else {}
+    options |= {"timeout": hangs.TIMEOUT} if "hang" in plan else {}
+    return _written(version, "cursor" in plan, "plain hook" in plan, **options)
+
+
+@cache
+def _written(version, has_a_cursor, has_a_plain_hook, **options):
+    app, kind = sdk.Curupira(name="simulated", version="1"), WiderItem if version.wider else Item
+    if has_a_cursor:
+
+        def items(
+            project: str, cursor: sdk.Cursor[int], label: str = "x", page: int = version.page
+        ) -> Iterator[kind]:
+            return Extension.current.read(kind, (project, label, page), cursor)
+    else:
+
+        def items(project: str, label: str = "x", page: int = version.page) -> Iterator[kind]:
+            return Extension.current.read(kind, (project, label, page), None)
+
+    def on_started(item: kind, project: str):
+        Extension.current.started(item, project)
+
+    if has_a_plain_hook:
+
+        def on_finished(item: kind, project: str):
+            Extension.current.finished(item, project, None)
+    else:
+
+        def on_finished(item: kind, project: str, attempt: sdk.Attempt):
+            Extension.current.finished(item, project, attempt)
+
+    app.trigger(**options)(items)
+    if version.on_started:
+        app.on_started(items)(on_started)
+    if version.on_finished:
+        app.on_finished(items)(on_finished)
+    return app
+
+
 class Extension:
     """The author's code. `trouble` is the fault that it is to meet next, if any."""
 
+    current = None  # seeds share their apps, since making one is slow
+
     def __init__(self, plan, machine, source, safety):
         self._plan, self._machine, self._source, self._safety = plan, machine, source, safety
+        Extension.current = self
         self.trouble = self.chance = None
         self.broken = None  # the function that fails every time
-        self.starting = None  # the run of the latest `onStarted`
-        self.skips = False  # and whether `on_started` skipped it
-        self.inherited = set()  # tasks of an edited automation, whose source is no longer read
+        self.skips = False  # `on_started` has, in this process
         self.feeds = {}  # by their arguments, in this round
         self.read_to_the_end = []  # (project, label), of each such reading
+        self.has_slipped = False  # the source has, in this round
         self.start_errors = self.source_errors = 0
         self.has_always_had_its_hook, self.default_has_moved = True, False
         self.install(Version("on_started" in plan, "on_finished" in plan, "scope" in plan))
 
     def install(self, version):
-        self.version, self._apps = version, {}
+        self.version, self.app = version, _app(version, self._plan)
         self.has_always_had_its_hook &= version.on_finished
         self.default_has_moved |= version.page != Version.page
         self.signature = version.wider, version.page, "task_key" in self._plan  # as a host sees it
 
-    def app(self, sdk):
-        if sdk not in self._apps:
-            self._apps[sdk] = self._write(sdk)
-        return self._apps[sdk]
-
-    def _write(self, sdk):
-        plan, version, public = self._plan, self.version, sdk.public
-        app = public.Curupira(name="simulated", version="1")
-        kind = WiderItem if version.wider else Item
-        options = {}
-        if "task_key" not in plan:
-            options = {"key": "version" if "binary keys" in plan else "id", "lease": plan.lease}
-        options |= {"repeat_after": plan.repeat_after} if plan.repeat_after else {}
-        options |= {"lock": "group"} if "lock" in plan else {}
-        options |= {"scope": "project"} if version.scoped else {}
-        options |= {"timeout": hangs.TIMEOUT} if "hang" in plan and sdk is PRESENT else {}
-
-        if "cursor" in plan:
-
-            def items(
-                project: str,
-                cursor: public.Cursor[int],
-                label: str = "x",
-                page: int = version.page,
-            ) -> Iterator[kind]:
-                return self._read(kind, (project, label, page), cursor)
-        else:
-
-            def items(project: str, label: str = "x", page: int = version.page) -> Iterator[kind]:
-                return self._read(kind, (project, label, page), None)
-
-        def on_started(item: kind, project: str):
-            self._started(item, project)
-
-        if hasattr(public, "Attempt") and "plain hook" not in plan:
-
-            def on_finished(item: kind, project: str, attempt: public.Attempt):
-                self._finished(item, project, attempt)
-        else:
-
-            def on_finished(item: kind, project: str):
-                self._finished(item, project, None)
-
-        app.trigger(**options)(items)
-        if version.on_started:
-            app.on_started(items)(on_started)
-        if version.on_finished:
-            app.on_finished(items)(on_finished)
-        return app
-
-    @property
-    def _public(self):
-        return self._machine.process.sdk.public
-
     def _meets(self, *troubles):
-        new = self.trouble in ("hang", "hook skips") and self._machine.process.sdk is not PRESENT
-        met = self.trouble in troubles and not new and self.chance.random() < 0.6
+        met = self.trouble in troubles and self.chance.random() < 0.6
         self.trouble = None if met else self.trouble
         return met
 
     def _later(self):
         """Some authors pass on milliseconds as if they were seconds."""
         seconds = self.chance.choice([0, 5, 90, 4000, 3_600_000])
-        seconds = min(seconds, 4000) if "sdk 0.2.0" in self._plan else seconds  # it has no bound
         self._machine.say(f"    the author raises RetryLater({seconds:.0f})")
-        return self._public.RetryLater(seconds)
+        return sdk.RetryLater(seconds)
 
-    def _read(self, kind, arguments, cursor):
+    def read(self, kind, arguments, cursor):
         """With a cursor, the source never gives an item twice."""
         jobs, feed = self._source.search(*arguments[:2]), self.feeds.get(arguments)
         style = self._plan.seed % 3
         if self.broken == "the source":
             self.source_errors += 1
-            raise self._public.RetryLater(900)
+            raise sdk.RetryLater(900)
         if cursor:
             jobs = [job for job in jobs if job.changed > (cursor.value or 0)]
             jobs.sort(key=lambda job: job.changed)
@@ -166,6 +159,11 @@ class Extension:
             if self._meets("rate limit"):
                 self.source_errors += 1
                 raise self._later()
+            if self.broken == "the answer":
+                self.source_errors += 1
+                self.has_slipped = True
+                self._machine.say("    the source raises what nobody has foreseen")
+                raise AuthorsError("the answer is not JSON")
             if self._meets("hang"):
                 self.source_errors += 1
                 hangs.hang(self._machine)
@@ -183,22 +181,21 @@ class Extension:
         job = self._source.jobs[item.name]
         if project != job.project:
             raise Violation("settings", f"a hook for {job} was given the project {project}")
+        if self.version.wider and item.url != WiderItem.url:
+            raise Violation("field", f"a hook for {job} was given {item.url!r} for a new field")
         return job
 
-    def _started(self, item, project):
-        job, run = self._job(item, project), self.starting
+    def started(self, item, project):
+        job = self._job(item, project)
         self._machine.moment("on_started")
         if self._meets("veto"):
             raise self._later()
         if self._meets("hook skips"):
             self.skips = True
             raise self._skip(job)
-        # A hook that refused what no source can give again would be a fault that never stops.
-        has_a_copy = job.open and "cursor" not in self._plan and run.offer.id not in self.inherited
-        lacks_a_field = self.version.wider and item.url is None and has_a_copy
-        if lacks_a_field or self.broken == "on_started":
+        if self.broken == "on_started":
             self.start_errors += 1
-            raise AuthorsError("the item has no url")
+            raise AuthorsError("the token has expired")
         if "hiding hooks" in self._plan and job.open:
             self._machine.say(f"    on_started hides {job}")
             job.open, job.hidden = False, tick()
@@ -214,25 +211,23 @@ class Extension:
         self._machine.say(f"    the author skips {job}")
         job.dropped = job.unwanted = tick()
         job.wanted = job.unreported = False
-        return self._public.Skip("it is no longer wanted")
+        return sdk.Skip("it is no longer wanted")
 
-    def _finished(self, item, project, attempt):
+    def finished(self, item, project, attempt):
         job, machine = self._job(item, project), self._machine
         machine.say(f"    on_finished of {job}{told.describe(attempt)}")
-        runs = told.check(job, attempt, machine.process) if attempt else []
-        if not attempt or attempt.outcome not in ("failed", "interrupted"):
+        runs = told.check(job, attempt, machine.process) if attempt else told.check_plain(job)
+        if not attempt or attempt.outcome in SUCCESSES:
             self._safety.breakers.may_have_closed(unless=runs)
         job.hook_errors += 1  # unless it returns
-        if machine.now <= self._safety.mixed_until:
-            job.unreported &= job.hook_errors < 3  # a released SDK gives up in silence
         self._meet_trouble(job)
         job.hook_errors -= 1
         poor = any(run.ending == "does poor work" for run in runs)
-        if poor and attempt.outcome in ("succeeded", "unknown") and machine.process.sdk is PRESENT:
+        if poor and attempt.outcome in SUCCESSES:
             machine.say("    the author rejects the work")
             for run in runs:
                 run.rejected, run.final = run.rejected or tick(), None
-            raise self._public.Failed(told.REJECTION)
+            raise sdk.Failed(told.REJECTION)
         job.unreported, job.heard = False, tick()
         if self._meets("hook skips"):
             raise self._skip(job)

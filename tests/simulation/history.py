@@ -7,7 +7,7 @@ from itertools import count
 
 tick = count(1).__next__  # orders events, which the clock may not
 
-# How an agent may end, and the outcome that its stand-in notes.
+# How an agent may end, and its outcome.
 ENDINGS = {
     "succeeds": "succeeded",
     "changes nothing": "succeeded",
@@ -17,7 +17,13 @@ ENDINGS = {
     "is refused midway": "failed",
     "is stopped": "failed",
     "is interrupted": "interrupted",
+    # Only under the bare host, whose record then has no row.
+    "cannot be started": "failed",
+    "fails with no session id": "unknown",
 }
+WITH_NO_ROW = ("cannot be started", "fails with no session id")
+SUCCESSES = {"succeeded", "unknown"}  # the outcomes that finish a task
+GRACE = 60  # seconds from its start, for which a lease outlasts a host and a keeper that have gone
 PRICE = 4.0  # of an agent that has used tokens
 
 
@@ -45,8 +51,10 @@ class Job:
 
     runs: list = field(default_factory=list)
     feeds: set = field(default_factory=set)  # that it may belong to
+    last_sent: object = None  # the run of its latest `onStarted`, whether or not an agent began
     hidden: int = 0  # when `on_started` took it out of the source
     asked: int = 0  # the last `tasks retry` or `tasks forget`
+    named: int = 0  # the last `tasks retry` that named its key
     wanted: bool = False  # a retry has been promised, and has not begun
     dropped: int = 0  # when it was last skipped, cancelled, or lost to the ledger
     dropped_in: object = None  # the record that lost it, or None for all
@@ -66,6 +74,10 @@ class Job:
         return bool(self.skipped) or 0 < self.unwanted == self.dropped
 
     @property
+    def is_cancelled(self):
+        return 0 < self.cancelled == self.skipped == self.dropped
+
+    @property
     def unheard(self):
         """The most claims whose lease the ledger may have seen run out."""
         return self.lost_claims + sum(not run.in_time for run in self.runs)
@@ -81,7 +93,6 @@ class Task:
     offer: object
     record: object
     polled: float
-    inherited: bool  # its automation has another record
 
 
 @dataclass(eq=False)
@@ -91,25 +102,36 @@ class Run:
     job: Job
     task: Task
     host: object
+    process: object  # that host's
     launcher: object  # None under the bare host
+    bare: object  # None unless the SDK finds a bare host
     since: float  # when its `onStarted` was sent
-    mixed: bool  # a released SDK may have had a hand in it, so the newer rules may not hold
-    forgetful: bool  # so may SDK 0.2.0, which keeps no outcome
+    lease_until: float  # no sooner, unless it is seen to be over
     began: int = field(default_factory=tick)
     worktree: str | None = None
     reasons: tuple = ()
+    started_at: float = 0
 
     working: bool = True
     stopped: bool = False  # its keeper has been asked to end it
     ending: str | None = None  # stays None if the agent died with its host
     ended_at: float = 0
     ended: int = 0
-    told: int = 0  # when `onFinished` was over
+    sent_at: float = 0  # its `onFinished`
+    is_whole: bool = False  # which met no fault
+    told: int = 0  # when `onFinished` was over, or the bare host's verdict was taken
     told_at: float = 0
     recorded: bool = False  # no fault can have kept its end from the ledger
     in_time: bool = False  # and that was within its lease
     rejected: int = 0  # when `on_finished` first raised `Failed`
     final: bool | None = None  # what `on_finished` was told
+
+    # Under the bare host.
+    is_resumed: bool = False  # the host's record had a row for it already
+    has_a_waiter: bool = False
+    has_lost_its_row: bool = False  # which is how the host records a success
+    may_be_overdue: bool = False  # the SDK may have given up waiting for that
+    rounds_waited: int = 0
 
     # Of the retries before it. The two differ when several reasons could explain a run.
     fewest_used: int = 0
@@ -119,7 +141,7 @@ class Run:
         self.offer, self.record, self.polled = self.task.offer, self.task.record, self.task.polled
         self.table, self.hash = self.offer.automation.table, self.offer.id.rpartition(":")[2]
         self.retries = self.table.get("task_retries", 0)
-        self.is_read = bool(self.launcher and self.launcher.reads)
+        self.is_read = bool(self.launcher)
 
     @cached_property
     def attempt(self):
@@ -133,6 +155,19 @@ class Run:
 
     def is_before(self, other):
         return self.recorded and self.told < other.began
+
+    @property
+    def died(self):
+        return not self.working and not self.ending
+
+    @property
+    def is_seen_to_be_over(self):
+        """Its keeper and its host have both gone."""
+        return self.launcher and not (self.working or self.launcher.lives)
+
+    @property
+    def has_changed_files(self):
+        return self.ending not in ("changes nothing", "cannot be started")
 
     @property
     def outcome(self):
@@ -164,19 +199,28 @@ class Run:
     def verdicts(self):
         """The outcomes that the ledger may have for it."""
         is_judged = self.final is not None or (self.rejected < self.told and self.in_time)
-        if self.rejected and is_judged and not self.forgetful:
+        if self.rejected and is_judged:
             return {"failed"}
         return self.tellings
 
     @property
     def tellings(self):
         """Those that `on_finished` may hear."""
-        if not self.ending:
+        if not self.ending or (self.bare and not self.sent_at):
             return set()
-        found = {self.outcome if self.launcher else "unknown"}
-        if self.worktree and self.ending == "changes nothing":
+        found = (
+            self._by_the_record() if self.bare else {self.outcome if self.is_read else "unknown"}
+        )
+        if self.worktree and self.table.get("task_must_change") and not self.has_changed_files:
             # After an `onFinished` that was cut short, there is no worktree to look at.
-            found = {"failed"} if self.recorded or not self.told else {"failed", "succeeded"}
-        if self.rejected:
-            found |= {"failed"}
-        return found | {"unknown"} if self.forgetful else found
+            is_lost = self.launcher and self.told and not self.recorded
+            found = {"failed", "succeeded"} if is_lost else {"failed"}
+        return found | {"failed"} if self.rejected else found
+
+    def _by_the_record(self):
+        """A host that stops before it has recorded a success has recorded a failure."""
+        if self.outcome != "succeeded":
+            return {"unknown" if self.outcome == "unknown" else "failed"}
+        has_stopped = self.process is not self.host.process and not self.has_lost_its_row
+        found = {"succeeded"} if self.has_lost_its_row else set()
+        return found | {"failed"} if has_stopped or self.may_be_overdue else found

@@ -3,10 +3,9 @@
 import json
 import os
 import shutil
-from types import SimpleNamespace
 from unittest import mock
 
-from curupira_sdk._agents import notes, runs, watchers, work
+from curupira_sdk._agents import notes, runs, watchers
 from curupira_sdk._base.identity import worktree_suffix
 from curupira_sdk._tools.operating import cancelling
 
@@ -16,19 +15,22 @@ _EXIT_CODES = {"succeeded": 0, "failed": 1, "interrupted": -2}
 
 
 class Launcher:
-    """One run. Unless it `reads` what its agents print, it is the launcher of SDK 0.3.0."""
+    """One run."""
 
-    def __init__(self, machine, home, settings, *, reads):
-        self._machine, self._home, self._settings, self.reads = machine, home, settings, reads
-        self.folder = os.path.join(home, f"run-{tick()}")
+    def __init__(self, machine, state, settings):
+        self._machine, self._state, self._settings = machine, state, settings
+        self.folder = os.path.join(state, f"run-{tick()}")
         os.makedirs(self.folder)
-        os.makedirs(os.path.join(home, "notes"), exist_ok=True)
-        runs.describe(self.folder, [], [], complete=False, settings=settings * reads)
+        os.makedirs(os.path.join(state, "notes"), exist_ok=True)
+        runs.describe(self.folder, [], [], complete=False, settings=settings)
         machine.locked.add(os.path.join(self.folder, runs.ALIVE))
 
+    @property
+    def lives(self):
+        return os.path.join(self.folder, runs.ALIVE) in self._machine.locked
+
     def mark_as_watching(self):
-        if self.reads:
-            watchers.mark(self._settings, self.folder)
+        watchers.mark(self._settings, self.folder)
 
     def stop(self):
         self._machine.locked.discard(os.path.join(self.folder, runs.ALIVE))
@@ -46,13 +48,9 @@ class Launcher:
     def end(self, run, skew):
         members = {"outcome": run.outcome, "exit_code": _EXIT_CODES[run.outcome]}
         members["ended"] = self._machine.now + skew
-        members["orphan"] = os.path.join(self.folder, runs.ALIVE) not in self._machine.locked
-        if self.reads:
-            members |= {"summary": run.summary, "cost": run.cost, "tokens": run.tokens}
-            members |= {
-                "refused": run.refused,
-                "reason": run.ending if members["exit_code"] else None,
-            }
+        members |= {"orphan": not self.lives, "refused": run.refused}
+        members |= {"summary": run.summary, "cost": run.cost, "tokens": run.tokens}
+        members["reason"] = run.ending if members["exit_code"] else None
         self._write(run, "a", members)
         self.let_go(run)
 
@@ -65,7 +63,7 @@ class Launcher:
 
     def _note(self, run):
         name = f"{worktree_suffix(run.hash)}.{os.path.basename(self.folder)}"
-        return os.path.join(self._home, "notes", name)
+        return os.path.join(self._state, "notes", name)
 
     def _write(self, run, mode, members):
         with open(self._note(run), mode, encoding="ascii") as file:
@@ -73,21 +71,15 @@ class Launcher:
 
 
 def patches(world):
-    """In place of git, and of the pipe to an agent's keeper."""
-
-    def keep(worktree, task_id):
-        run = next(run for run in world.safety.runs if run.worktree == worktree)
-        changed = run.ending != "changes nothing" if os.path.exists(worktree) else None
-        return SimpleNamespace(commit=None, changed=changed, checkout=None)
+    """In place of the pipe to an agent's keeper."""
 
     def stop(task_id):
         node = world.machine.process.machine
         ours = [run for run in world.safety.runs if run.hash == task_id and run.host.node == node]
-        heard = [run for run in ours if run.working and run.launcher and run.launcher.reads]
+        heard = [run for run in ours if run.working and run.launcher]
         for run in heard:
             run.stopped = True
         return bool(heard)
 
-    yield mock.patch.object(work, "keep", keep)
     yield mock.patch.object(notes, "stop", stop)
     yield mock.patch.object(cancelling, "time", world.machine)

@@ -12,13 +12,17 @@ from functools import lru_cache
 from types import SimpleNamespace
 from unittest import mock
 
-from curupira_sdk._base import rules
+from curupira_sdk._agents import host, runs
+from curupira_sdk._base import clock, rules
+from curupira_sdk._base.faults import LedgerBusy, LedgerError
 from curupira_sdk._host import session
+from curupira_sdk._ledger import location
+from curupira_sdk._ledger.database import FORMAT
+from curupira_sdk._ledger.sqlite import SQLite
 
-from . import hangs, surprises
+from . import hangs, surprises, system
 from .connections import emptied_ledger, kept_connections, scratch
-from .history import Violation
-from .sdks import PRESENT, Sdk
+from .history import Violation, tick
 
 EPOCH = 1_800_000_000.0
 _BLIP_SECONDS = 3
@@ -44,11 +48,12 @@ class Process:
     variables: dict[str, str]
     machine: str = "A"
     skew: float = 0  # how wrong its machine's clock is
-    sdk: Sdk = PRESENT
+    parent: int = 0  # the id of its host, if it can see one
     fault: str | None = None
     strikes_at: int = 0
     race: object = None  # a step of another host
     role: str = "other"  # or "poll", or "preview"
+    pid: int = field(default_factory=tick)
     moments: int = 0
     dead: bool = False
     harmed: bool = False  # it may not have done all that it was asked to
@@ -66,9 +71,8 @@ class Machine:
         self.trace = []
         self.process = Process({})
         self.away_until = 0  # of the ledger
-        self.locked = (
-            set()
-        )  # a process does not see its own locks, and all the hosts are in this one
+        self.locked = set()  # a process does not see its own locks, and all hosts are in this one
+        self.hosts = {}  # those that live, by their id
         self._postgres = postgres
         self._cleanup = ExitStack()
 
@@ -90,13 +94,14 @@ class Machine:
         self.now += seconds
 
     @contextmanager
-    def installed(self, sdks, *, new_ledger):
+    def installed(self, *, new_ledger):
         with self._cleanup as cleanup:
             self.folder = tempfile.mkdtemp(dir=scratch())
             cleanup.callback(shutil.rmtree, self.folder)
             names = ("XDG_STATE_HOME", rules.CLOCK_VARIABLE, rules.STATE_VARIABLE)
-            for name in (*names, rules.NOTES_VARIABLE, rules.RUN_VARIABLE):
+            for name in (*names, rules.NOTES_VARIABLE, rules.RUN_VARIABLE, host.MODEL_VARIABLE):
                 cleanup.callback(_restore, name, os.environ.pop(name, None))
+            os.environ[rules.CLOCK_VARIABLE] = "0"  # one that is missing takes longer to read
             cleanup.enter_context(mock.patch.object(session, "read_response", _read_response))
             cleanup.enter_context(mock.patch.object(session, "read_as", _read_as))
             cleanup.enter_context(mock.patch.object(os, "uname", self._uname))
@@ -104,32 +109,41 @@ class Machine:
             if new_ledger or self._postgres:
                 self.new_ledger()
             else:
-                os.environ[rules.STATE_VARIABLE] = emptied_ledger()
-            for patch in (*hangs.patches(self), *(p for sdk in sdks for p in self._patches(sdk))):
+                self._ledger = emptied_ledger()
+                cleanup.enter_context(mock.patch.object(SQLite, "format", lambda _: FORMAT))
+            for patch in (*hangs.patches(self), *system.patches(self), *self._patches()):
                 cleanup.enter_context(patch)
             yield self
 
-    def _patches(self, sdk):
-        yield mock.patch.object(sdk.clock, "time", self)
-        if sdk.runs:
-            yield mock.patch.object(sdk.runs, "is_locked", self.locked.__contains__)
-        kind = sdk.database(self._postgres)
-        for name in vars(kind).keys() & {"execute", "execute_many"}:
-            yield mock.patch.object(kind, name, self._guard(getattr(kind, name), sdk))
-        if self._postgres and (begin := getattr(kind, "begin", None)):  # it bypasses `execute`
-            guarded = self._guard(lambda database, _: begin(database), sdk)
+    def _patches(self):
+        yield mock.patch.object(clock, "time", self)
+        yield mock.patch.object(runs, "is_locked", self.locked.__contains__)
+        # Machines share the ledger, and no other file.
+        yield mock.patch.object(location, "state_folder", lambda: self._ledger)
+        kind = SQLite
+        if self._postgres:
+            from curupira_sdk._ledger.postgres import Postgres as kind
+
+            begin = kind.begin  # it bypasses `execute`
+            guarded = self._guard(lambda database, _: begin(database))
             yield mock.patch.object(kind, "begin", lambda database: guarded(database, "BEGIN"))
+        for name in ("execute", "execute_many"):
+            yield mock.patch.object(kind, name, self._guard(getattr(kind, name)))
 
     def new_ledger(self):
-        state = tempfile.mkdtemp(dir=self.folder)
+        self._ledger = tempfile.mkdtemp(dir=self.folder)
         if self._postgres:
             import psycopg
 
             schema = f"s{os.urandom(8).hex()}"
             with psycopg.connect(self._postgres, autocommit=True) as db:
                 db.execute(f"CREATE SCHEMA {schema}")
-            state = f"{self._postgres}?options=-csearch_path%3D{schema}"
-        os.environ[rules.STATE_VARIABLE] = state
+            self._ledger = f"{self._postgres}?options=-csearch_path%3D{schema}"
+
+    def variables(self, state):
+        """Those that give a process this state folder, and the ledger."""
+        named = self._ledger if self._postgres else state
+        return {"XDG_STATE_HOME": os.path.dirname(state), rules.STATE_VARIABLE: named}
 
     def _uname(self):
         return SimpleNamespace(nodename=self.process.machine)
@@ -143,7 +157,7 @@ class Machine:
                 yield process
         finally:
             for database in process.databases:  # as the system does for one that was killed
-                with suppress(process.sdk.faults.LedgerError):
+                with suppress(LedgerError):
                     database.close()
             for line in process.said.getvalue().splitlines():
                 if not line.startswith((" ", "Traceback")):
@@ -180,21 +194,19 @@ class Machine:
     def never_returns(self):
         raise Violation("hang", "`timeout=` did not end the author's code")
 
-    def _guard(self, execute, sdk):
-        busy = sdk.faults.LedgerBusy
-
+    def _guard(self, execute):
         def guarded(database, sql, *values):
             if not (process := getattr(database, "_simulated_process", None)):
                 process = database._simulated_process = self.process
                 process.databases.append(database)
             if process.dead:
                 raise Killed
+            is_patient = process.role != "poll"  # a hook tries a busy ledger again
             if sql != "ROLLBACK":
                 self.moment(sql)
                 if self.now < self.away_until:
-                    is_long = self.away_until - self.now > _BLIP_SECONDS
-                    process.harmed |= is_long or not sdk.is_patient
-                    raise busy("The ledger is away.")
+                    process.harmed |= not is_patient or self.away_until - self.now > _BLIP_SECONDS
+                    raise LedgerBusy("The ledger is away.")
             commits = sql.startswith(("INSERT", "UPDATE", "DELETE", "CREATE", "COMMIT"))
             if commits and process.role == "preview":
                 raise Violation("dry run", f"it wrote to the ledger: {sql[:60]}")
@@ -209,8 +221,8 @@ class Machine:
             armed = process.fault == "lost reply" and process.moments > process.strikes_at // 2
             if armed and commits and not process.in_transaction:
                 self.say(f"    the ledger's reply is lost, after {sql[:60]}")
-                process.fault, process.harmed = None, process.harmed or not sdk.is_patient
-                raise busy("The connection was lost.")
+                process.fault, process.harmed = None, process.harmed or not is_patient
+                raise LedgerBusy("The connection was lost.")
             return result
 
         return guarded

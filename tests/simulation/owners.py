@@ -23,14 +23,13 @@ class Owners:
     def cut_short(self, table):
         self._feeds.cut_short(table)
 
-    def offered(self, job, record, automation, feed, *, inherited, in_doubt, judged):
+    def offered(self, job, record, automation, feed, *, in_doubt):
         """A task belongs to the feeds that have offered it, and within a scope to those whose
         source has given it. From them it passes only to an equal prompt."""
-        table, owners = automation.table, self._owners[job, record]
-        owners = owners if inherited and record.certain else owners | job.feeds
+        table, owners = automation.table, self._owners[job, record] | job.feeds
         passed = any(table["prompt"] in self._prompts[one] for one in owners)
         ours = (job.project, job.label) == (table["project"], table.get("label", "x"))
         unsure = ours and (in_doubt or not feed.certain)
-        if judged and not (feed in owners or passed or unsure or job.dropped):
+        if not (feed in owners or passed or unsure or job.dropped):
             raise Violation("prompt", f"{job} was offered under {table['prompt']!r}")
         self._owners[job, record].add(feed)

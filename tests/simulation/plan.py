@@ -10,6 +10,8 @@ FEATURES = {
     "on_finished": 0.5,
     "repeat_after": 0.15,
     "launcher": 0.55,
+    "one bare host": 0.2,
+    "unseen host": 0.2,
     "task_retries": 0.4,
     "cursor": 0.25,
     "task_daily_limit": 0.2,
@@ -32,15 +34,14 @@ FEATURES = {
     "slow checkout": 0.15,
     "plain hook": 0.15,
     "silent agents": 0.1,
-    "sdk 0.2.0": 0.06,
-    "sdk 0.3.0": 0.1,
     "fair weather": 0.05,
     # Each of these lasts until the faults stop.
     "expired login": 0.06,
     "usage limit": 0.08,
     "broken check": 0.03,
     "idle agents": 0.04,
-    "killer item": 0.05,
+    "mute agents": 0.04,
+    "killer item": 0.07,
     "siege": 0.08,
 }
 # These strike inside a process.
@@ -68,21 +69,26 @@ EVENTS = {
     "break host": 0.25,
     "wait": 0.85,
     "busy spell": 0.1,
+    "long task": 0.1,
     "wrong clock": 0.12,
+    "source error": 0.12,
     "new item": 0.6,
     "close item": 0.25,
+    "unwanted item": 0.05,
     "crashing item": 0.1,
     "edit": 0.3,
     "edit prompt": 0.25,
     "edit policy": 0.2,
     "upgrade": 0.3,
-    "upgrade sdk": 0.7,
     "dry run": 0.15,
     "tasks retry": 0.25,
     "tasks forget": 0.15,
     "tasks skip": 0.1,
     "tasks cancel": 0.15,
+    "tasks skip all": 0.05,
+    "tasks retry all": 0.05,
     "status": 0.3,
+    "tasks pause": 0.1,
     "tasks resume": 0.1,
     "tasks reset-cursor": 0.1,
     "touch item": 0.2,
@@ -91,17 +97,20 @@ EVENTS = {
 TRAITS = FEATURES | FAULTS | EVENTS
 _WEIGHTS = {"wait": 6, "busy spell": 6, "new item": 2, "edit": 2, "kill host": 2}
 _WEIGHTS |= {f"tasks {action}": 2 for action in ("retry", "forget", "skip", "cancel")}
+_AT_LEAST_ONCE = ("source error", "tasks skip all", "tasks retry all", "tasks resume")
+_AT_LEAST_ONCE += ("long task", "unwanted item", "tasks pause")
 _NEED_THE_AUTHORS_KEY = {"repeat_after", "cursor", "lock", "scope", "binary keys"}
-_EVERY_AGENT_FAILS = {"expired login", "usage limit", "broken check", "idle agents"}
-_RELEASED = {"sdk 0.2.0", "sdk 0.3.0"}
-_SINCE_0_3_0 = {"task_daily_cost", "task_must_change"}
-_SINCE_0_2_0 = {"task_retries", "task_daily_limit", "task_backlog", "task_key", *_SINCE_0_3_0}
-_SINCE_0_2_0 |= {"cursor", "lock", "scope"}
-# It lost or repeated tasks with these, which is why there was a 0.3.0.
-_BEYOND_0_2_0 = {"hiding hooks", "binary keys", "crashing item", "close item", "wrong clock"}
+_EVERY_AGENT_FAILS = {"expired login", "usage limit", "broken check", "idle agents", "mute agents"}
 _TROUBLES = {*FAULTS, *_EVERY_AGENT_FAILS, "killer item", "siege", "silent agents"} - {"race"}
 _TROUBLES |= {"kill host", "ctrl-c", "break host", "wrong clock", "crashing item", "edit"}
-_TROUBLES |= {*_RELEASED, "slow checkout", "lose ledger"}
+_TROUBLES |= {
+    "source error",
+    "slow checkout",
+    "lose ledger",
+    "tasks skip all",
+    "tasks retry all",
+    "long task",
+}
 
 
 @dataclass(frozen=True)
@@ -163,23 +172,22 @@ def _agreeing(traits):
     """Less those that cannot go together, and with those that others need."""
     if "fair weather" in traits:
         traits = traits - _TROUBLES | {"status", "launcher"}
-    if "sdk 0.2.0" in traits:
-        traits -= _SINCE_0_2_0 | _BEYOND_0_2_0
-    elif "sdk 0.3.0" in traits:
-        traits -= _SINCE_0_3_0
-    else:
-        traits -= {"upgrade sdk"}
     if "task_key" in traits:
         traits -= _NEED_THE_AUTHORS_KEY
     if "repeat_after" in traits:  # the host prefers the first automation, whatever it offers
         traits -= {"two projects", "two labels", "cursor"}
     if traits & _EVERY_AGENT_FAILS:  # it takes a while to open the breaker, and to try it
-        traits = traits - {"task_backlog"} | {"launcher", "busy spell"}
+        traits = traits - {"task_backlog", "unseen host"} | {"busy spell"}
+    if "usage limit" in traits:
+        traits |= {"launcher"}
+    elif "mute agents" in traits:
+        traits -= {"launcher"}
+    traits -= {"unseen host" if "launcher" in traits else "one bare host"}
     if "broken check" in traits:
         traits = traits - {"plain hook"} | {"on_finished"}
     if "killer item" in traits:
         traits |= {"busy spell"}
-    if "idle agents" in traits and not traits & _RELEASED:
+    if "idle agents" in traits:
         traits |= {"task_must_change"}
     if "two projects" in traits:
         traits -= {"two labels"}
@@ -200,7 +208,7 @@ def choose(seed, without=()):
     weights = [_WEIGHTS.get(name, 1) for name in events]
     roughness = chance.choice([0.1, 0.25, 0.6])
 
-    length = chance.choice([15, 25] if "busy spell" in traits else [8, 15, 25, 40])
+    length = chance.choice([12, 18] if "busy spell" in traits else [6, 12, 18, 30])
 
     def step():
         host, own = chance.randrange(len(hosts)), chance.getrandbits(32)
@@ -209,18 +217,22 @@ def choose(seed, without=()):
         struck = chance.sample(faults, min(len(faults), 2)) if chance.random() < roughness else ()
         return Step("work", host, own, tuple(struck))
 
+    steps = [step() for _ in range(length)]
+    for name in (name for name in _AT_LEAST_ONCE if name in traits):
+        steps[index] = replace(steps[index := chance.randrange(length)], action=name, faults=())
+
     return Plan(
         seed=seed,
         traits=frozenset(traits),
         hosts=hosts,
-        items=chance.choice([1, 2, 4, 5])
+        items=chance.choice([1, 1, 2, 4, 4])
         if "busy spell" in traits
-        else chance.choice([1, 1, 2, 2, 3, 4, 7]),
+        else chance.choice([1, 1, 2, 2, 3, 4, 6]),
         lease=7200 if "task_key" in traits else chance.choice([300, 1000, 7200]),
         repeat_after=chance.choice([900, 3600]) if "repeat_after" in traits else None,
         retries=chance.choice([1, 2]) if "task_retries" in traits else 0,
         daily_limit=chance.choice([1, 2, 3]) if "task_daily_limit" in traits else None,
         daily_cost=chance.choice([3, 6]) if "task_daily_cost" in traits else None,
         pace=20 if chance.random() < 0.15 else 660,
-        steps=tuple(step() for _ in range(length)),
+        steps=tuple(steps),
     )

@@ -2,8 +2,8 @@
 
 import shlex
 
-from . import progress, terminal
-from .history import Violation
+from . import progress, terminal, verdicts
+from .history import Violation, tick
 from .safety import HOUR
 
 HOURS_TO_NOTICE = 2  # with a round every ten minutes. The manual states this.
@@ -32,7 +32,18 @@ def listed(world, host):
         is_fair = "fair weather" in world.plan and not world.calm_since  # which stops hosts
         if is_fair or not _has_a_cause(world, problem):
             raise Violation("false alarm", f"{problem['kind']}: {problem['text']}")
+    if entries is not None:
+        _check_stopped_hosts(world, host.node, found)
     return found
+
+
+def _check_stopped_hosts(world, node, found):
+    """Only a pause says that a host is meant to be stopped."""
+    said = {one["key"] for one in found if one["kind"] == "host_stopped"}
+    for host in world.hosts:
+        has_gone = host.node == node and host.has_gone and not host.model
+        if has_gone and host.settings not in said and not world.safety.may_be_paused():
+            raise Violation("no alarm", f"{host.name} has stopped, and status does not say so")
 
 
 def _has_a_cause(world, problem):
@@ -55,9 +66,12 @@ def _has_a_cause(world, problem):
             return job is None or job.hook_errors + world.rounds_cut_short + bool(job.heard) >= 6
         case "stranded":
             return bool(world.source.strands or world.safety.ledger_lost)
+        case "unjudged":
+            job, _ = world.rows.get((problem["scope"], problem["key"]), (None, None))
+            return job is None or any(run.bare and "unknown" in run.verdicts for run in job.runs)
         case "limit_cannot_hold":
-            bare = "launcher" not in world.plan or world.safety.mixed_until
-            return world.has_had_limits and (bare or "silent agents" in world.plan)
+            unread = any(run.ending and run.tokens is None for run in runs)
+            return world.has_had_a_cap and unread
 
 
 def siege(world, host, chance):
@@ -87,9 +101,9 @@ def siege(world, host, chance):
 def _can_break(world, host, name):
     if name in ("on_started", "on_finished"):
         return getattr(world.extension.version, name)
-    if name in ("the model", "the host"):
-        return "launcher" in world.plan and (name == "the model" or host.plan.watch)
-    return True
+    if name == "the model":
+        return host.is_launched
+    return name != "the host" or (host.plan.watch and "unseen host" not in world.plan)
 
 
 def settle(world, host, due):
@@ -103,7 +117,7 @@ def settle(world, host, due):
         answers = terminal.run(world, host, "tasks", "why", "--format", "json", "--", *keys)
         for answer in answers:
             job, _ = world.rows.get((answer["scope"], answer["key"]), (None, None))
-            if job in dead and answer["state"] == "failed" and _has_heard(world, job):
+            if job in dead and answer["exact_state"] == "failed" and _has_heard(world, job):
                 due.pop(job, None)
             is_stranded = job in strands and answer["obstacle"] == "stranded"
             if is_stranded and _is_said_aloud(world, host, job, answer["scope"]):
@@ -112,7 +126,8 @@ def settle(world, host, due):
 
 
 def _has_heard(world, job):
-    return job.heard > job.runs[-1].began or not world.extension.has_always_had_its_hook
+    is_owed_a_word = world.extension.has_always_had_its_hook and "plain hook" not in world.plan
+    return job.heard > job.runs[-1].began or not is_owed_a_word
 
 
 def _is_said_aloud(world, host, job, scope):
@@ -126,6 +141,7 @@ def _is_said_aloud(world, host, job, scope):
 
 def check_that_all_can_be_mended(world, host):
     found = listed(world, host)
+    verdicts.check_states(world, host, found)
     _check_stranded(world, host, {one["scope"] for one in found if one["kind"] == "stranded"})
     if not found:
         return
@@ -149,9 +165,11 @@ def _check_stranded(world, host, scopes):
 def _mend(world, host, found):
     for problem in found:
         words = shlex.split(problem["command"] or "")[1:]
-        if problem["kind"] == "host_stopped":  # its command would start that host
-            words = ["tasks", "resume"]
+        if words[:1] == ["host"]:
+            for one in (one for one in world.hosts if one.settings in words):
+                one.cycle(1)
         if words[:1] == ["tasks"]:
             world.machine.say(f"tasks {words[1]}, for {problem['kind']}")
             terminal.run(world, host, *words[:2], "--format", "json", *words[2:])
             world.safety.breakers.may_have_closed()
+            world.resumed = tick()

@@ -1,6 +1,7 @@
 """What is still owed to an agent or a hook, once the faults have stopped."""
 
-from .repeats import is_surely_not_at_fault
+from .history import SUCCESSES
+from .repeats import REPEAT, is_surely_not_at_fault
 
 ROUND_SECONDS = 600  # rounds closer together than this count as one
 
@@ -19,7 +20,7 @@ def _why(world, job):
     plan = world.plan
     if job.wanted:
         return "`tasks retry` asked for it"
-    if job.unreported:
+    if job.unreported and _must_be_heard_of(world, job):
         return "on_finished has not heard of it"
     runs = [run for run in job.runs if run.began > job.dropped]
     if not runs:
@@ -46,9 +47,18 @@ def _why(world, job):
     return None
 
 
+def _must_be_heard_of(world, job):
+    last = job.runs[-1]
+    if last in world.awaiting and last.since > world.calm_since and REPEAT in last.reasons:
+        return False  # under the bare host, some repeat is always waiting for the next round
+    latest = [run for run in job.runs if run is last or _may_count(run, last)]
+    has_succeeded = all(run.ending and run.verdicts <= SUCCESSES for run in latest)
+    return "plain hook" not in world.plan or (has_succeeded and not job.is_cancelled)
+
+
 def _is_to_run_again(run):
     """If it has failed."""
-    promised = run.final is False and not run.forgetful
+    promised = run.final is False
     return not run.ending or promised or run.most_used < run.retries or is_surely_not_at_fault(run)
 
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 @dataclass(eq=False)
 class Record:
     name: str
+    project: str
     certain: bool = True  # it cannot be another of these in the ledger
-    silent: bool = False  # it began beside a record whose keys have run, and nothing was said
+    unasked: bool = False  # an edit began it, for which the host had to refuse to start
     backlog_read: int = 0  # when a reading first reached the end of the source
 
     def __str__(self):
@@ -27,7 +28,7 @@ class Records:
         written = _settings(table)
         if name := table.get("task_scope") or (self._always_scoped and table["project"]):
             new = name not in self._named
-            return self._named.setdefault(name, Record(name)), new
+            return self._named.setdefault(name, Record(name, table["project"])), new
         if written in self._tables:
             record, given = self._tables[written]
             given.append(arguments)
@@ -41,11 +42,14 @@ class Records:
         if len(found) == 1 and sure and not self._doubtful & like.keys():
             (record,) = found
         else:
-            record = Record(f"record {len(self._tables) + 1}", certain=not found)
+            record = Record(f"record {len(self._tables) + 1}", table["project"], certain=not found)
             for other in found:
                 other.certain = False
         self._tables[written] = record, [arguments]
         return record, not found
+
+    def name(self, record, task_scope):
+        self._named[task_scope] = record
 
     def cut_short(self, table):
         """The ledger may not know what this round would have told it of the table."""

@@ -1,6 +1,6 @@
 """Why a key may reach an agent again."""
 
-from .history import Violation
+from .history import GRACE, Violation
 
 SLACK = 1  # second, between the SDK's reading of the clock and ours
 
@@ -22,7 +22,7 @@ _DEAR_REFUSALS = 3  # that are not the task's fault, although they used tokens
 
 def is_surely_not_at_fault(run):
     dear = [one for one in run.job.runs if one.refused and not one.is_free]
-    return run.refused and not run.mixed and (run.is_free or len(dear) <= _DEAR_REFUSALS)
+    return run.refused and (run.is_free or len(dear) <= _DEAR_REFUSALS)
 
 
 class Repeats:
@@ -38,8 +38,8 @@ class Repeats:
         run.reasons = tuple(dict.fromkeys(reason for reason, _, _ in reasons))
         run.fewest_used = min((fewest for _, fewest, _ in reasons), default=0)
         run.most_used = max((most for _, _, most in reasons), default=0)
-        if run.reasons == (SCOPE,) and run.record.silent:
-            raise Violation("silence", f"{run.job} ran again after an edit, with no word of it")
+        if run.reasons == (SCOPE,) and run.record.unasked:
+            raise Violation("edit", f"{run.job} ran again after an edit, and nobody was asked")
 
     def reasons(self, run):
         job = run.job
@@ -54,7 +54,7 @@ class Repeats:
         if self._safety.ledger_lost > began:
             reasons.append((LOST, 0, 0))
         for one in job.runs:
-            # A twin may end after a later run has begun, and a task may move to a new record.
+            # A twin may end after a later run has begun.
             latest = one is last or one.told > began or one.began >= began
             reasons += self._after(one) if latest else []
         return reasons
@@ -64,7 +64,7 @@ class Repeats:
         clock_was_wrong = self._safety.clock_wrong_until >= run.since
         same = run.fewest_used, run.most_used
         if not run.recorded:
-            if now >= run.since + plan.lease:
+            if now >= run.lease_until or (run.is_seen_to_be_over and now >= run.since + GRACE):
                 yield LEASE, *same
             elif clock_was_wrong:
                 yield CLOCK, *same
@@ -95,7 +95,5 @@ class Repeats:
         opened = self._safety.breakers.may_have_opened(others)
         since = max(run.job.asked, self._safety.ledger_lost)
         spared = [one for one in run.job.runs if one.reasons == (TRIAL,) and one.began > since]
-        again = self._plan.repeat_after or any(
-            one.record is not run.record or one.forgetful for one in spared
-        )
+        again = self._plan.repeat_after or any(one.record is not run.record for one in spared)
         return opened and (again or not spared)

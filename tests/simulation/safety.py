@@ -4,7 +4,7 @@ from collections import Counter
 from contextlib import contextmanager
 
 from .breakers import Breakers
-from .history import Violation
+from .history import Violation, tick
 from .repeats import CLOCK, SLACK, Repeats
 
 HOUR, DAY = 3600, 24 * 3600
@@ -16,7 +16,7 @@ class Safety:
         self.runs = []
         self.used = Counter()  # how often each reason was the only one
         self.clock_wrong_until = 0
-        self.mixed_until = 0  # until then, some host had a released SDK
+        self.pauses = {}  # when each ends, by its record or None for all
         self.ledger_lost = self.first_round = 0
         self.breakers = Breakers(plan, machine, self)
         self._repeats = Repeats(plan, machine, self)
@@ -35,15 +35,30 @@ class Safety:
             self._repeats.explain(run, reasons)
             if len(run.reasons) == 1:
                 self.used.update(run.reasons)
-            checks = [self._skip, self._attempt, self._lock, self._order, self._backlog]
+            checks = [
+                self._pause,
+                self._skip,
+                self._attempt,
+                self._lock,
+                self._order,
+                self._backlog,
+            ]
             checks += [self._daily_limit, self._daily_cost, self._deaths, self.breakers.check]
             for check in checks:
                 check(run)
             job.runs.append(run)
+            run.started_at = self._machine.now
             job.wanted &= job.asked > run.began
             self.runs.append(run)
 
         yield agent_starts
+
+    def told(self, run, *, recorded):
+        """The SDK has had its chance to store that run's end."""
+        run.told, run.told_at, run.recorded = tick(), self._machine.now, recorded
+        run.in_time = recorded and self.within_lease(run)
+        run.job.hook_errors += not recorded
+        self.breakers.finished(run)
 
     def undisturbed(self, run):
         """Whether the ledger still has a true picture of this run."""
@@ -51,18 +66,29 @@ class Safety:
         return not disturbed and self.clock_wrong_until < run.since
 
     def counts(self, run):
-        """Whether the present rules have surely been applied to its end, and to no twin's."""
+        """Whether the rules have surely been applied to its end, and to no twin's."""
         others = [one for one in run.job.runs if one is not run]
-        alone = all(one.is_before(run) or run.is_before(one) or _died(one) for one in others)
-        return alone and run.in_time and not run.mixed and self.undisturbed(run)
+        alone = all(one.is_before(run) or run.is_before(one) or one.died for one in others)
+        return alone and run.in_time and self.undisturbed(run)
 
     def within_lease(self, run):
-        return self._machine.now + SLACK < run.since + self._plan.lease
+        return self._machine.now + SLACK < run.lease_until
+
+    def is_paused(self, record=None):
+        """Surely, for that record or for all."""
+        ends = (self.pauses.get(one, 0) for one in (None, record))
+        wrong_by = 400 * DAY if self.clock_wrong_until > self._machine.now else 0
+        return max(ends) > self._machine.now + SLACK + wrong_by
+
+    def may_be_paused(self):
+        return any(end + SLACK > self._machine.now for end in self.pauses.values())
+
+    def _pause(self, run):
+        if self.is_paused(run.record):
+            raise Violation("pause", f"{run.job} reached an agent during a pause")
 
     def _skip(self, run):
         job = run.job
-        if self._plan.repeat_after and "sdk 0.2.0" in self._plan:
-            return  # which takes a skipped task for a finished one
         if 0 < job.skipped < run.began and job.skipped_in is run.record:
             raise Violation("skip", f"{job} reached an agent after it was skipped or cancelled")
 
@@ -70,7 +96,7 @@ class Safety:
         """A host that was slow to clone holds an offer of an attempt that is over."""
         job = run.job
         for other in job.runs:
-            over = other.is_before(run) and other.record is run.record and not other.forgetful
+            over = other.is_before(run) and other.record is run.record
             if over and other.began > job.dropped and other.attempt >= run.attempt:
                 twins = any(not one.is_before(other) for one in job.runs if one.began < other.began)
                 if not twins and self.clock_wrong_until < other.since:
@@ -81,7 +107,7 @@ class Safety:
             rivals = other.record is run.record and other.job.group == run.job.group
             if not rivals or other.began < self.ledger_lost or self.clock_wrong_until > other.since:
                 continue
-            if other.working and self.within_lease(other) and not _may_have_let_go(other, run):
+            if other.working and self.within_lease(other):
                 raise Violation("lock", f"{run.job} began while an agent had {other.job}")
             goes_on = other.job.runs == [other] and other.in_time and other.final is False
             if goes_on and self.undisturbed(other) and not (run.job.runs or self._source.strands):
@@ -115,7 +141,7 @@ class Safety:
             if one.since > start
             and one.began > self.ledger_lost
             and policy in one.table
-            and one.table.get("task_scope") == name
+            and (one.table.get("task_scope") == name or one.record is run.record)
         ]
 
     def _daily_limit(self, run):
@@ -151,22 +177,10 @@ class Safety:
         earlier = [one for one in run.job.runs if one.began < run.began]
         deaths = 0
         for one in reversed(earlier):
-            if not (_died(one) and one.record is run.record and self.undisturbed(one)) or one.mixed:
+            if not (one.died and one.record is run.record and self.undisturbed(one)):
                 break
             if self._plan.repeat_after and one.attempt != run.attempt:
                 break  # it may have rested as failed
             deaths += 1
-        settled = all(_died(one) or one.is_before(earlier[-deaths]) for one in earlier)
+        settled = all(one.died or one.is_before(earlier[-deaths]) for one in earlier)
         return deaths if deaths and settled else 0
-
-
-def _died(run):
-    return not run.working and not run.ending
-
-
-def _may_have_let_go(holder, run):
-    """SDK 0.3.0 frees a lock at an operator's command, or when the first of two twins ends."""
-    job = holder.job
-    twin_ended = any(one.ending and not one.is_before(holder) for one in job.runs)
-    disturbed = max(job.asked, job.dropped) > holder.began or run.job is job or twin_ended
-    return holder.mixed and disturbed

@@ -5,15 +5,14 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from . import launcher
+from curupira_sdk._runtime import child
+
+from . import bare, launcher
 from .history import Violation
 from .machine import EPOCH, Machine
 from .plan import FEATURES, Plan
-from .sdks import PRESENT, released
 from .wires import Child
 from .world import World
-
-_CHILD = "_runtime.child"
 
 
 @dataclass
@@ -38,14 +37,13 @@ class Result:
 def run(plan, postgres=None):
     """`postgres` is the URL of a database, in which each ledger gets a schema."""
     violation = None
-    old = [released(version) for version in ("0.2.0", "0.3.0") if f"sdk {version}" in plan]
-    installed = Machine(postgres).installed([PRESENT, *old], new_ledger=old or "new ledger" in plan)
+    installed = Machine(postgres).installed(new_ledger="new ledger" in plan)
     with installed as machine, ExitStack() as patches:
-        world = World(plan, machine, old)
-        start_child = lambda *_, **__: Child(machine, world.extension)  # noqa: E731
-        for sdk in (sdk for sdk in (PRESENT, *old) if sdk.runs):
-            patches.enter_context(mock.patch.object(sdk.module(_CHILD), "Child", start_child))
-        for patch in launcher.patches(world):
+        world = World(plan, machine)
+        children = mock.patch.object(
+            child, "Child", lambda *_, **__: Child(machine, world.extension)
+        )
+        for patch in (children, *launcher.patches(world), *bare.patches(world)):
             patches.enter_context(patch)
         try:
             world.live()

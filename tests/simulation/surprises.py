@@ -8,19 +8,26 @@ import io
 import sys
 import traceback
 
-from .history import Violation
+from curupira_sdk._base.faults import LedgerBusy
+from curupira_sdk._display.text import UsageError
+from curupira_sdk._host.faults import HostError
+from curupira_sdk._runtime.child import ChildError
+from curupira_sdk._runtime.deadline import TimedOut
+from curupira_sdk.errors import Failed, RetryLater, RpcError, Skip, ValidationError
 
-# By name, since each SDK has classes of its own.
-_MEANT = {"AuthorsError", "RetryLater", "Skip", "Failed", "TimedOut", "LedgerBusy", "RpcError"}
-_MEANT |= {"ChildError", "UsageError", "HostError", "Killed", "Violation", "GeneratorExit"}
+from .history import Violation
 
 
 class AuthorsError(Exception):
     """What the simulated extension raises when it fails."""
 
 
+_MEANT = (AuthorsError, RetryLater, Skip, Failed, TimedOut, LedgerBusy, RpcError, ChildError)
+_MEANT += (ValidationError, UsageError, HostError, KeyboardInterrupt, GeneratorExit)
+
+
 def check(error):
-    if error is not None and _MEANT.isdisjoint(kind.__name__ for kind in type(error).__mro__):
+    if error is not None and not isinstance(error, _MEANT):
         raise Violation("exception", "".join(traceback.format_exception(error, limit=-6)))
 
 

@@ -3,7 +3,7 @@
 import re
 import subprocess
 import sys
-from itertools import count, islice
+from itertools import chain, count, islice
 
 import pytest
 
@@ -13,13 +13,13 @@ from tests.simulation.plan import choose
 from tests.simulation.search import run, shrink
 from tests.support.tools import ROOT
 
-QUICK = range(300)
+QUICK = sorted({*range(220), *(mutation.seed for mutation in MUTATIONS.values())})
 ON_POSTGRESQL = [
     {"usage limit", "task_daily_cost", "tasks why"},
     {"broken check", "lock", "tasks cancel"},
     {"idle agents", "hook skips", "cursor"},
     {"killer item", "siege"},
-    {"sdk 0.2.0", "sdk 0.3.0", "upgrade sdk"},
+    {"edit", "tasks pause", "mute agents"},
 ]
 
 
@@ -39,9 +39,9 @@ def assert_passes(seeds, postgres=None):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first", QUICK[::50])
-def test_no_seed_loses_starves_or_repeats_a_task(first):
-    assert_passes(range(first, first + 50))
+@pytest.mark.parametrize("share", range(6))
+def test_no_seed_loses_starves_or_repeats_a_task(share):
+    assert_passes(QUICK[share::6])
 
 
 @pytest.mark.slow
@@ -67,23 +67,25 @@ def test_a_seed_always_does_the_same():
 def test_the_quick_seeds_find_a_fault_that_is_put_into_the_sdk(name, monkeypatch):
     mutation = MUTATIONS[name]
     monkeypatch.setattr(mutation.owner, mutation.member, mutation.broken)
-    plans = (plan for plan in map(choose, QUICK) if plan.traits.issuperset(mutation.traits))
-    found = (run(plan).violation for plan in plans)
-    assert any(violation and violation.rule == mutation.rule for violation in found)
+    plans = chain([choose(mutation.seed)], filter(mutation.suits, map(choose, range(2000))))
+    results = (result for result in map(run, plans) if result.violation)
+    seed = next((x.plan.seed for x in results if x.violation.rule == mutation.rule), None)
+    assert seed is not None, "no seed finds it"
+    assert seed in QUICK, f"the plans have changed: give this mutation the seed {seed}"
 
 
 @pytest.mark.slow
 def test_a_failing_seed_is_cut_down_and_printed():
     program = (
-        "import sys; from curupira_sdk._ledger import history;"
-        "history.of_the_day = lambda *_: [];"
+        "import sys; from curupira_sdk._rounds.intake import Intake;"
+        "Intake._skip = lambda *_: None;"
         "from tests.simulation.__main__ import main; sys.exit(main())"
     )
-    argv = [sys.executable, "-c", program, "--seeds", "40", "--jobs", "1"]
+    argv = [sys.executable, "-c", program, "--seeds", "20", "--jobs", "1"]
     done = subprocess.run(argv, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
-    assert re.search(r"^seed \d+: daily limit: ", done.stdout, re.MULTILINE)
-    assert "with: task_daily_limit\n" in done.stdout and "AN AGENT STARTS" in done.stdout
+    assert re.search(r"^seed \d+: backlog: ", done.stdout, re.MULTILINE)
+    assert "with: task_backlog\n" in done.stdout and "AN AGENT STARTS" in done.stdout
 
 
 def test_the_manual_states_the_limits_that_the_simulation_allows():

@@ -4,6 +4,7 @@ import json
 
 from curupira_sdk._base.rules import FAILED
 from curupira_sdk._host.faults import HostError
+from curupira_sdk._runtime.child import ChildError
 from tests.support.tools import request
 
 from . import surprises
@@ -14,8 +15,9 @@ class Wire:
     """What the host model takes for a process."""
 
     def __init__(self, machine, extension):
-        sdk = machine.process.sdk
-        self._machine, (dispatcher, self._answer) = machine, sdk.serve(extension.app(sdk))
+        dispatcher = extension.app._dispatcher()
+        dispatcher.runner.take_over = _cannot_take_over  # so it acts as a real process does
+        self._machine, self._answer = machine, dispatcher.answer
         surprises.watch_replies(dispatcher)
 
     def exchange(self, request):
@@ -31,6 +33,10 @@ class Wire:
 
     def close(self):
         """The host kills it, so there is no cleaning up but what `shutdown` did."""
+
+
+def _cannot_take_over(reply):
+    raise NotImplementedError("no simulated hang needs another thread")
 
 
 class Child:
@@ -49,12 +55,12 @@ class Child:
         machine = self._machine
         machine.moment("its child")
         parent = machine.process
-        failure = parent.sdk.module("_runtime.child").ChildError
-        with machine.running(Process(parent.variables, parent.machine, parent.skew, parent.sdk)):
+        own = Process(parent.variables, parent.machine, parent.skew, parent.parent)
+        with machine.running(own):
             try:
                 reply = json.loads(Wire(machine, self._extension).exchange(request(method, params)))
             except HostError as error:
-                raise failure(FAILED, error.detail) from None
+                raise ChildError(FAILED, error.detail) from None
         if error := reply.get("error"):
-            raise failure(error["code"], error["message"])
+            raise ChildError(error["code"], error["message"])
         return reply["result"]

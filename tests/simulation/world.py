@@ -1,26 +1,25 @@
 """The hosts, their settings, and the steps of a plan."""
 
 import json
-import math
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
 
 from . import calm, commands, events
-from .extension import Extension, Source
-from .history import tick
+from .extension import Extension, Source, WiderItem
+from .history import WITH_NO_ROW, Violation, tick
 from .hosts import SteppedHost
 from .owners import Owners
-from .records import Records
+from .records import Record, Records
 from .safety import Safety
-from .sdks import PRESENT
 
 _ENDINGS = {
     "expired login": ["fails"],
     "usage limit": ["is refused", *["is refused midway"] * 3],
     "broken check": ["does poor work"],
     "idle agents": ["changes nothing"],
+    "mute agents": WITH_NO_ROW,
 }
 
 
@@ -29,19 +28,16 @@ class Round:
     is_whole: bool  # no fault can cut it short
     records: dict = field(default_factory=dict)  # by the automation's name
     feeds: dict = field(default_factory=dict)  # likewise
-    process: object = None
 
 
 class World:
-    def __init__(self, plan, machine, released):
-        self.plan, self.machine = plan, machine
+    def __init__(self, plan, machine):
+        self.plan, self.machine, self.chance = plan, machine, Random(plan.seed)
         self.source = Source(plan)
         self.safety = Safety(plan, machine, self.source)
         self.extension = Extension(plan, machine, self.source, self.safety)
         self.tables = _tables(plan)
-        sdks = [*released, PRESENT, *released, PRESENT, PRESENT]
-        self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, sdks, strict=False)]
-        self.safety.mixed_until = math.inf if released else 0
+        self.hosts = [SteppedHost(self, *one) for one in zip("ABC", plan.hosts, strict=False)]
         lasting = [ending for name in _ENDINGS if name in plan for ending in _ENDINGS[name]]
         self.endings = lasting or ["succeeds"]  # of an agent that meets no other fault
         self.calm_since = 0
@@ -49,17 +45,16 @@ class World:
         self.records, self.owners = Records(always_scoped="scope" in plan), Owners()
         self.current = {}  # the record of each of `tables`, once it has been polled
         self.orphans = []  # (host, run), of agents that outlive their host
+        self.awaiting = []  # the runs whose verdict is pending
+        self.polled = defaultdict(list)  # by automation: each record that it has had
         self.scopes = {}  # the record of each id
         self.rows = {}  # what `tasks list` would show: (scope, key) -> (job, record)
         self.rounds_cut_short = self.rounds_since_edit = 0
-        self.has_had_limits = "task_daily_cost" in plan or "task_must_change" in plan
+        self.has_had_a_cap = "task_daily_cost" in plan
+        self.resumed = 0  # the last `tasks resume`
         self.last_exit_code = 0  # of an operator's command
         self._edits = defaultdict(set)  # by automation: the keys that have been edited
         next(iter(self.source.jobs.values())).kills_host = "killer item" in plan
-
-    @property
-    def is_upgraded(self):
-        return self.safety.mixed_until < math.inf
 
     @property
     def has_new_settings(self):
@@ -80,8 +75,10 @@ class World:
                 name = step.action.replace(" ", "_").replace("-", "_")
                 module = commands if name.startswith("tasks_") else events
                 getattr(module, name.removeprefix("tasks_"))(self, host, chance)
-                if module is commands and chance.random() < 0.4:  # what follows from it, at once
-                    host.fill()
+                if module is commands:
+                    commands.check_that_it_hid_nothing(self, host)
+                    if chance.random() < 0.4:  # what follows from it, at once
+                        host.fill()
             self.wait(1)
         calm.live(self)
 
@@ -95,28 +92,43 @@ class World:
         table = {key: value for key, value in (self.tables[name] | changes).items() if value}
         self.rounds_since_edit = 0
         self.tables, self.current = self.tables | {name: table}, {}
-        self.has_had_limits |= "task_daily_cost" in table or "task_must_change" in table
+        self.has_had_a_cap |= "task_daily_cost" in table
         (edits := self._edits[name]).update(changes)
-        with_no_heir = "prompt" in edits or "cursor" in self.plan or "sdk 0.2.0" in self.plan
-        if "page" in edits and with_no_heir:
-            self.source.strands.add((table["project"], table.get("label", "x")))
+        if "page" in edits and "prompt" in edits:
+            self.source.strands.add(_source_of(table))
 
-    def upgrade(self, host):
-        if host.sdk is not PRESENT:
-            self.machine.say(f"{host.name} gets {PRESENT.name}")
-            host.sdk = PRESENT
-        if all(one.sdk is PRESENT for one in self.hosts):
-            self.safety.mixed_until = min(self.safety.mixed_until, self.machine.now)
+    def continue_scope(self, name, scope):
+        """An operator is told that this is the id of the scope which that automation had."""
+        ours = self.polled[name]
+        record = self.scopes.get(scope) or (ours[0] if len(ours) == 1 else None)
+        if record and record not in ours and not self.safety.ledger_lost:
+            raise Violation("edit", f"automation {name} is told to go on with {record}")
+        if not record:  # no offer has shown whose it is
+            record = Record(f"scope {scope}", self.tables[name]["project"])
+            for one in (record, *ours):
+                one.certain = False
+        self.records.name(record, scope)
+
+    def forget_the_scopes(self):
+        """With the ledger. A task that is under way writes to its old scope in the new one."""
+        self.records, self.owners = Records("scope" in self.plan), Owners()
+        self.current, self.rows = {}, {}
+        in_use = [task.record for one in self.hosts for task in one.admitted]
+        in_use += [run.record for run in self.safety.runs if not run.recorded]
+        self.scopes = {id: record for id, record in self.scopes.items() if record in in_use}
+        self.polled.clear()
+        for host in self.hosts:
+            host.last_records = {}
 
     def race(self, host, chance):
         """Some steps of another host, in the middle of one of this host's processes."""
         extension = self.extension
-        inside = extension.read_to_the_end, extension.feeds, extension.starting
+        inside = extension.read_to_the_end, extension.feeds, extension.has_slipped
         if others := [other for other in self.hosts if other is not host]:
             other = chance.choice(others)
             for _ in range(chance.choice([1, 2, 4])):
                 other.work(chance)
-        extension.read_to_the_end, extension.feeds, extension.starting = inside
+        extension.read_to_the_end, extension.feeds, extension.has_slipped = inside
 
     def go_on_without(self, host, chance):
         """Minutes pass, in which another host may do the very task that this one has admitted."""
@@ -129,7 +141,8 @@ class World:
 
     @contextmanager
     def round(self, host, fault):
-        extension, new = self.extension, []
+        extension = self.extension
+        extension.has_slipped = False
         round = Round(not fault and self.machine.now >= self.machine.away_until)
         self.rounds_cut_short += not round.is_whole
         self.rounds_since_edit += round.is_whole and host.tables is self.tables
@@ -141,21 +154,23 @@ class World:
             record, is_new = self.records.place(table, arguments, extension.version.scoped)
             round.records[name] = record
             round.feeds[name] = extension.feeds[arguments] = self.owners.polled(table, arguments)
-            new += [record] * is_new
+            if is_new and name in host.had_to_ask and "task_scope" not in table:
+                record.unasked = round.is_whole
+            if record not in (had := self.polled[name]):
+                self.source.strands |= {_source_of(table)} if had else set()
+                had.append(record)
             if host.tables is self.tables:
                 self.current[arguments[:2]] = record
-        has_run = any(job.runs and not job.dropped for job in self.source.jobs.values())
         yield round
         for automation in automations:
             table, record = automation.table, round.records[automation.name]
             if not round.is_whole:
                 self.records.cut_short(table)
                 self.owners.cut_short(table)
-            elif (table["project"], table.get("label", "x")) in extension.read_to_the_end:
+            elif _source_of(table) in extension.read_to_the_end:
                 record.backlog_read = record.backlog_read or tick()
-        said = "task_scope" in round.process.said.getvalue()
-        for record in new:
-            record.silent = has_run and round.is_whole and not said
+        if round.is_whole:
+            host.last_records = round.records
 
     def record_of(self, job):
         return self.current.get((job.project, job.label))
@@ -163,15 +178,14 @@ class World:
     def offered(self, offer, round):
         job, name = self.source.jobs[offer.values["name"]], offer.automation.name
         task = json.loads(offer.values["_task"])
-        # A task that an edited automation has inherited stays in the record in which it began.
-        record = self.scopes.setdefault(task["scope"], round.records[name])
+        record = self.scopes.setdefault(task["scope"], ours := round.records[name])
+        if record is not ours and ours.certain and not self.safety.ledger_lost:
+            raise Violation("scope", f"{job} of {record} was offered by an automation of {ours}")
+        if offer.values.get("url", WiderItem.url) != WiderItem.url:
+            raise Violation("field", f"{job} was offered with no default for its new field")
         self.rows[task["scope"], task["key"]] = job, record
-        inherited = record is not round.records[name] and not self.safety.ledger_lost
-        # SDK 0.3.0 passed a task to whichever automation seemed to have replaced its own, and a new
-        # default may make two automations' arguments equal.
-        in_doubt = self.safety.mixed_until or self.extension.default_has_moved
-        how = {"inherited": inherited, "in_doubt": in_doubt, "judged": round.process.sdk is PRESENT}
-        self.owners.offered(job, record, offer.automation, round.feeds[name], **how)
+        in_doubt = self.extension.default_has_moved  # it may make two automations' arguments equal
+        self.owners.offered(job, record, offer.automation, round.feeds[name], in_doubt=in_doubt)
         self.safety.breakers.offered(job, record)
         return record
 
@@ -183,6 +197,10 @@ class World:
     def end_orphan(self, chance):
         host, run = self.orphans.pop(0)
         host.end(run, "fails" if chance.random() < 0.2 else chance.choice(self.endings))
+
+
+def _source_of(table):
+    return table["project"], table.get("label", "x")
 
 
 def _tables(plan):
