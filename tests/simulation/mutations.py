@@ -133,7 +133,7 @@ MUTATIONS = {
     "no lock": Mutation(admission, "_lock", gives(None), "lock", 4, ("lock",)),
     "a lock that an operator frees": Mutation(history, "working", gives([]), "lock", 12, ("lock",)),
     "no daily limit": Mutation(
-        history, "of_the_day", gives([]), "daily limit", 24, ("task_daily_limit",)
+        history, "sums_of_the_day", gives((0, 0, 0)), "daily limit", 24, ("task_daily_limit",)
     ),
     "no daily cost": Mutation(
         admission, "_daily_cost", gives(None), "daily cost", 47, ("task_daily_cost", "launcher")
