@@ -85,7 +85,7 @@ def test_the_harness_finds_no_fault_with_a_task_key(policy, script):
 @pytest.mark.parametrize("guide", ["exploring", "conformance"])
 def test_a_guides_first_example_prints_what_it_shows(guide):
     page = (ROOT / f"docs/guides/{guide}.md").read_text()
-    commands, shown = re.findall(r"^```\w+\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)[:2]
+    commands, shown = re.search(r"```sh\n([^`]*)```\n\n```text\n([^`]*)```", page).groups()
     printed = "".join(cli(*shlex.split(one)[1:], cwd=ROOT).stdout for one in commands.splitlines())
     assert [line.rstrip() for line in printed.splitlines()] == shown.splitlines()
 
