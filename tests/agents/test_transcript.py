@@ -25,7 +25,7 @@ def test_it_shows_tools_messages_and_totals_once(shown):
     assert shown("claude", recording("claude-denied").stdout) == [
         r'[tool] Write {"file_path": "/WORKTREE/made.txt", "content": "hello\n"}',
         "The mock has finished.",
-        "[used] 2,100 tokens, $0.0100",
+        "[used] 2,100 tokens, $0.01",
         "[denied] Write",
     ]
 

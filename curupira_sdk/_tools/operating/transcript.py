@@ -11,6 +11,7 @@ from ..._agents.readers.agents import FORMATS, Format
 from ..._agents.readers.facts import Called, Denied, Erred, Fact, Said, Used, text
 from ..._agents.readers.lines import event_in
 from ..._display.text import printable
+from .output import dollars
 
 _ARGUMENTS, _OTHER_LINE = 200, 2000  # characters shown
 
@@ -64,9 +65,8 @@ def _shown(fact: Fact | str) -> str:
         case Used(own=Used(partial=False) as own):
             return _shown(own)
         case Used() if fact.tokens:
-            return f"[used] {fact.tokens:,.0f} tokens" + (
-                f", ${fact.cost:.4f}" if fact.cost else ""
-            )
+            cost = f", {dollars(fact.cost)}" if fact.cost else ""
+            return f"[used] {fact.tokens:,.0f} tokens{cost}"
     return ""
 
 
