@@ -247,7 +247,8 @@ def items():
     for issue in "ab":
         turns = [f"{sign}{issue}{n}" for n in range(3) for sign in "+-"]
         assert [line for line in hosts.lines("order") if line[1] == issue] == turns
-    assert all(world.prompts() and not world.lines("stderr") for world in hosts.worlds)
+    for world in hosts.worlds:  # the launcher names the ledger's URL, which agents do not get
+        assert world.prompts() and all("CURUPIRA_SDK_STATE" in x for x in world.lines("stderr"))
 
 
 @pytest.mark.matrix

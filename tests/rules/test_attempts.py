@@ -55,9 +55,14 @@ def test_both_hooks_learn_where_and_when_the_task_ran(app, told):
         assert before <= attempt.started <= datetime.now(UTC)
 
 
-@pytest.mark.parametrize("table", [{"outcomes": False, "task_retries": 2}, {"checkout": "main"}])
-def test_an_unknown_outcome_counts_as_finished(table, app, told):
-    host = host_of(app, **table)
+def test_a_shared_checkout_has_outcomes_too(app, told):
+    host = host_of(app, checkout="main")
+    host.run(agent=lambda _: 1 / 0)
+    assert (brief(told), states(host)) == ([(1, "failed", 1, True)], {"a": "failed"})
+
+
+def test_with_no_host_found_the_outcome_is_unknown_and_the_task_finishes(app, told):
+    host = host_of(app, outcomes=False, task_retries=2)
     host.run(agent=lambda _: 1 / 0)
     host.advance(DAY)
     assert host.run() == []
