@@ -143,6 +143,7 @@ class Methods:
             preview=bool(params.get("preview")),
             limit=params["limit"] if type(params.get("limit")) is int else 0,
             repository=str(table.get("repository", "")),
+            prompt=str(table.get("prompt", "")),
             keyed=bool(trigger.key) or (KEY_KEY in table and KEY_KEY not in trigger.settings),
         )
         round = Round(self._process, trigger, table, poll, partial(self._arguments, trigger))

@@ -30,9 +30,10 @@ class Poll:
         repository: The automation's `repository`, an alias from the host's settings.
         keyed: Whether each item runs once, by the trigger's key or the automation's `task_key`.
         backlog: True in a reading whose items are all being skipped, by `task_backlog = "skip"`.
+        prompt: The automation's `prompt`, as it is written.
     """
 
-    __slots__ = ("backlog", "keyed", "limit", "preview", "repository")
+    __slots__ = ("backlog", "keyed", "limit", "preview", "prompt", "repository")
 
     def __init__(
         self,
@@ -42,12 +43,14 @@ class Poll:
         repository: str = "",
         keyed: bool = False,
         backlog: bool = False,
+        prompt: str = "",
     ) -> None:
         self.preview = preview
         self.limit = limit
         self.repository = repository
         self.keyed = keyed
         self.backlog = backlog
+        self.prompt = prompt
 
     def __repr__(self) -> str:
         return f"Poll(preview={self.preview}, limit={self.limit}, repository={self.repository!r})"

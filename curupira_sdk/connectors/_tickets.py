@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import field, fields, make_dataclass
 from typing import Annotated, Any
@@ -43,6 +44,10 @@ def register(app: Curupira, cls: type[Tracker], alias: str) -> None:
     def poll(tracker: Tracker, poll: Poll, forge: _Forge = None) -> Iterator[Any]:
         """Follow-ups on pull requests, and then the tickets that ask for an agent."""
         for values in _items(tracker, forge, poll):
+            if values["comments"] and not re.search(
+                rf"\{{[^}}]*\b{named['comments']}\b", poll.prompt
+            ):
+                values["body"] += f"\n\n{values['comments']}"  # or the agent would miss its request
             yield make(**{named[name]: value for name, value in values.items()})
 
     poll.__annotations__["return"] = Iterator[make]  # type: ignore[valid-type]

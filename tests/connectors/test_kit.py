@@ -220,3 +220,14 @@ def test_follow_ups_are_told_on_the_pull_request_while_it_and_its_ticket_are_ope
         told,
         ["more"] * 3,
     )
+
+
+@pytest.mark.parametrize("prompt", ["Mind the comments. ${body}", "${body} ${comments}"])
+def test_a_review_reaches_the_agent_once_whatever_the_prompt(prompt, app, board):
+    host = FakeHost(app, outcomes=True, worktrees=True)
+    with FakeForge(host.remote()) as forge:
+        host.automation("a", "issues", prompt=prompt, forge=forge.settings)
+        host.run(agent=write)
+        forge.review(forge.pulls[0], "Add a test.")
+        (task,) = host.run(agent=write)
+    assert task.prompt.count("Add a test.") == 1
