@@ -38,11 +38,12 @@ class Steps:
         store, task = self._store, self._task
         store.drop(facts.Reservation, self._machine, task.scope)  # so that it may reserve again
         store.drop(facts.Unstarted, self._machine)
-        old = presence.as_seen_here(store, self.row())  # no round may have renewed its lease
-        old = transitions.with_lock(old, task.terms.get("lock", ""))
+        old = transitions.with_lock(self.row(), task.terms.get("lock", ""))
         found = self._obstacle(old)
         row = transitions.claim(old, now(), task.attempt, task.offer, task.stored(), lease)
-        if row is None or (found and found.kind == old.state):
+        # Its row may have been forgotten, or no round may have renewed its lease.
+        is_at_work = any(map(presence.is_at_work, history.agents_of(store, old)))
+        if row is None or is_at_work or (found and found.kind == old.state):
             return "already claimed, so it runs only there"
         if found:
             return f"{found}, and will be offered again"
