@@ -146,7 +146,9 @@ class Lifecycle:
             return self._judged(note)
         from .._agents.host import pending
 
-        if worktree := pending.worktree_of(self.id) or host.worktree(self.id):
+        # Another host of this machine may have started the same pairs since.
+        noted = pending.host_of(self.id) == host.token and pending.worktree_of(self.id)
+        if worktree := noted or host.worktree(self.id):
             note = note.but(worktree=worktree, branch=notes.branch_of(worktree))
         at_best = vars(self._judged(note.but(outcome="succeeded")))
         name = self._trigger.name

@@ -1,15 +1,22 @@
 """Faults that the delivery simulation has found, each in the few steps that show it."""
 
+import os
 from dataclasses import dataclass
 
 import pytest
 
 from curupira_sdk import Cursor, Curupira
-from curupira_sdk._agents import notes
+from curupira_sdk._agents import host as hosts
+from curupira_sdk._agents import notes, work
+from curupira_sdk._agents.host import pending
+from curupira_sdk._agents.host.facts import Host
+from curupira_sdk._base.identity import task_id
 from curupira_sdk._rounds.process import Process
 from curupira_sdk.testing import FakeHost
+from tests.agents.bare_host import TABLE, BareHost
 from tests.rounds.test_races import host_of, send
-from tests.support.operating import HOUR, MINUTE, ids, offered, process, report
+from tests.support.operating import HOUR, MINUTE, ids, offered, operate, process, report
+from tests.support.tools import Served
 
 
 @pytest.mark.parametrize("is_at_work", [True, False])
@@ -23,6 +30,16 @@ def test_a_late_claim_starts_no_agent_beside_one_that_outlasts_its_lease(
     monkeypatch.setattr(notes, "is_working", lambda _: is_at_work)
     host.advance(3 * HOUR)
     assert ("already claimed" in str(send(host, "Started", item))) == is_at_work
+
+
+def test_a_task_that_was_forgotten_waits_for_its_agent(app, monkeypatch):
+    host = host_of(app, [{"id": 1}])
+    send(host, "Started", *offered(host))
+    operate(host, "tasks", "forget", "1")
+    monkeypatch.setattr(notes, "is_working", lambda _: True)
+    assert "already claimed" in send(host, "Started", *offered(host))
+    monkeypatch.setattr(notes, "is_working", lambda _: False)
+    assert send(host, "Started", *offered(host)) is None
 
 
 @pytest.mark.parametrize("has_started", [True, False])
@@ -63,6 +80,20 @@ def test_a_first_round_that_is_killed_strands_nothing(app, monkeypatch):
     monkeypatch.setattr(Process, "save_automations", lambda *_, **__: None)
     assert ids(offered(host := FakeHost(app), limit=1)) == ["1"]
     assert [scope["problems"] for scope in report(host, "status")] == [[]]
+
+
+def test_a_bare_host_keeps_its_own_agents_work_and_not_that_of_a_twin(app, tmp_path, monkeypatch):
+    BareHost(tmp_path, monkeypatch, "run --watch")
+    app.trigger(alias="items", key="title")(lambda: [{"title": "one"}])
+    kept = []
+    monkeypatch.setattr(work, "keep", lambda worktree, *_: kept.append(worktree) or work.Work())
+    with Served(app) as served:
+        (item,) = served.round(TABLE)
+        assert served.hook("Started", item) is None
+        os.makedirs(own := hosts.current().automations[0].worktree(task_id(item)))
+        pending.reserve(Host("1-another"), task_id(item), item, str(tmp_path / "the twin's"))
+        served.hook("Finished", item)
+    assert kept == [own]
 
 
 def test_why_goes_by_the_turn_of_the_machine_that_polled_last(app):
