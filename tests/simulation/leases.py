@@ -2,6 +2,7 @@
 
 from . import terminal, verdicts
 from .history import GRACE, Violation
+from .safety import DAY
 
 _RENEWAL = 300  # seconds, at least
 
@@ -18,8 +19,13 @@ def after_a_whole_round(world, host, round, polled):
 
 def kept_from(world, host, job, record):
     """The runs for which that host must refuse to claim the task, whatever their lease."""
-    runs = _in_view(world, host, job.runs)
-    return [run for run in runs if run.record is record and _has_a_keeper(world, run)]
+    return [
+        run
+        for run in job.runs
+        if run.record is record and run.host.node == host.node and _has_a_keeper(world, run)
+        if run.began > world.safety.ledger_lost and world.machine.now < run.since + 80 * DAY
+        if world.safety.clock_wrong_until < run.since  # or a sweep may have taken its attempt
+    ]
 
 
 def _in_view(world, host, runs):
@@ -34,7 +40,12 @@ def _in_view(world, host, runs):
 def _has_a_keeper(world, run):
     """Or a verdict to come."""
     is_pending = run in world.awaiting and run.is_whole and verdicts.is_pending(run)
-    return is_pending or (run.working and run.launcher)
+    return (is_pending or (run.working and run.launcher)) and not _may_be_given_up(run)
+
+
+def _may_be_given_up(run):
+    """By another machine, for which its lease ran out after two deaths."""
+    return run.job.may_have_died_thrice()
 
 
 def _check_is_over(world, host, run):
@@ -53,6 +64,7 @@ def is_known_to_be_at_work(world, host, job, record):
         run.launcher or (run.bare and run in run.host.runs and world.safety.within_lease(run))
         for run in job.runs
         if run.working and run.record is record and run.host.node == host.node
+        if not _may_be_given_up(run)
         if run is job.runs[-1] or all(one.working for one in job.runs if one.began > run.began)
         if run.began > world.safety.ledger_lost and world.safety.clock_wrong_until < run.since
     )

@@ -1,6 +1,7 @@
 """Faults that are put into the SDK, to show that each rule of the simulation can fail."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 from curupira_sdk._agents import notes, watchers
 from curupira_sdk._agents.host import facts, pending, refusals
@@ -209,13 +210,21 @@ MUTATIONS = {
     ),
     # Agents at work.
     "no renewal": Mutation(
-        presence, "lease_of", only_shorter, "second agent", 110, ("long task", "launcher")
+        presence, "lease_of", only_shorter, "repeat", 129, ("long task", "launcher")
     ),
     "a lease that outlasts keeper and host": Mutation(
         presence, "lease_of", only_longer, "lease", 311, ("launcher", "killer item")
     ),
     "a retry beside an agent": Mutation(
         presence, "is_at_work", gives(False), "second agent", 89, ("tasks retry",)
+    ),
+    "a claim beside an agent": Mutation(
+        claims,
+        "presence",
+        SimpleNamespace(is_at_work=gives(False)),
+        "second agent",
+        2289,
+        ("launcher", "tasks forget"),
     ),
     # The bare host.
     "a failure that finishes": Mutation(

@@ -85,7 +85,10 @@ def siege(world, host, chance):
     world.machine.say(f"A FAULT OF {broken} LASTS")
     host.broken, world.extension.broken = broken == "clones", broken
     ending, rounds = "is refused" if broken == "the model" else "succeeds", 3
-    for _ in range(HOURS_TO_NOTICE * HOUR // (rounds * progress.ROUND_SECONDS)):
+    # An earlier agent's note may only now open the breaker, and then nothing is due for an hour.
+    is_held = any(run.ending and not run.recorded for run in world.safety.runs)
+    is_held &= world.safety.breakers.may_have_opened(world.safety.runs)
+    for _ in range((HOURS_TO_NOTICE + is_held) * HOUR // (rounds * progress.ROUND_SECONDS)):
         for _ in range(rounds):
             host.cycle(progress.ROUND_SECONDS, ending)
         if broken == "the host":

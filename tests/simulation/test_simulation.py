@@ -67,7 +67,7 @@ def test_a_seed_always_does_the_same():
 def test_the_quick_seeds_find_a_fault_that_is_put_into_the_sdk(name, monkeypatch):
     mutation = MUTATIONS[name]
     monkeypatch.setattr(mutation.owner, mutation.member, mutation.broken)
-    plans = chain([choose(mutation.seed)], filter(mutation.suits, map(choose, range(2000))))
+    plans = chain([choose(mutation.seed)], filter(mutation.suits, map(choose, range(3000))))
     results = (result for result in map(run, plans) if result.violation)
     seed = next((x.plan.seed for x in results if x.violation.rule == mutation.rule), None)
     assert seed is not None, "no seed finds it"
