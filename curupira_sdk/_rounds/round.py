@@ -166,9 +166,9 @@ class Round:
         if self._poll.preview or isinstance(error, KeyboardInterrupt):
             return False
         if (seconds := waits.seconds_after(self._automation, error)) is None:
-            # Any error that the host is sent stops it, and kills the agents that are at work.
-            host = self._process.host(self._table)
-            if not host or (host.finite and not host.has_a_task()):
+            from .._agents import host
+
+            if not host.must_go_on(self._table):
                 return False
             explain(error)  # which logs it whole
         scope = self._delivery.context.scope if self._delivery else ""

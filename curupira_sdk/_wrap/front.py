@@ -123,7 +123,10 @@ class Front:
             if (table := self._keyed(name, table)) is None:
                 return {"values": self._pass_on(name, params)}
         except (ChildError, RetryLater) as error:
-            if params.get("preview") or not (self._inner.timeout or isinstance(error, RetryLater)):
+            from .._agents.host import must_go_on
+
+            will_pass = self._inner.timeout or isinstance(error, RetryLater)
+            if params.get("preview") or not (will_pass or must_go_on(params.get("automation"))):
                 raise
             log(f"{self._inner.name}/{name}: {str(error).rstrip('.')}. This round ends here.")
             return {"values": None}

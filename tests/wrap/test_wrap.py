@@ -250,6 +250,19 @@ def test_an_item_that_cannot_be_used_is_an_error(item, says, tmp_path):
     assert says in wrapped.step(lambda child: child.poll(HOST_KEYS | KEYED))
 
 
+def test_an_error_in_a_poll_with_no_key_does_not_stop_a_watching_host(world):
+    (inner := world.root / "inner.py").write_text(INNER % "def items(_): raise Refuse(-1)")
+    world.configure(
+        [sys.executable, *WRAP, "--", sys.executable, inner], {"a": 'trigger_type = "ext/items"'}
+    )
+    host = world.start("run", "--watch")
+    try:
+        wait_until(lambda: "".join(world.lines("stderr")).count("no can do") >= 2)
+        assert host.poll() is None
+    finally:
+        world.kill(host)
+
+
 @pytest.mark.parametrize("fault", ["raise Refuse(-32601)", "os._exit(1)"])
 @pytest.mark.slow
 def test_an_inner_on_started_that_fails_is_a_veto(fault, tmp_path):

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .entries import Entry as Entry
     from .facts import Host as Host
 
-__all__ = ["MODEL_VARIABLE", "current", "is_alive"]
+__all__ = ["MODEL_VARIABLE", "current", "is_alive", "must_go_on"]
 
 # Set by `FakeHost`, `try` and the harness. An agent that runs them has a host above it.
 MODEL_VARIABLE = "_CURUPIRA_SDK_MODEL"
@@ -37,3 +37,9 @@ def current(table: dict[str, Any] | None = None) -> Host | None:
             if host := facts.look(pid, token, table):
                 return host if table is not None and (host.fault or host.automations) else None
     return None
+
+
+def must_go_on(table: dict[str, Any]) -> bool:
+    """Whether a poll must keep its error from the host, which would stop and kill its agents."""
+    host = current(table)
+    return host is not None and (not host.finite or host.has_a_task())
