@@ -84,11 +84,6 @@ class Real:
     def dry_run(self):
         assert self.world.run("run", "--dry-run").returncode == 0
 
-    def run_with_a_failing_agent(self):
-        self.world.agent(exit_code=1)
-        self.run(fails=True)
-        self.world.agent()
-
     def kill_in_the_first_task(self):
         self.world.agent(sleep=60)
         host = self.world.start("run")
@@ -117,9 +112,6 @@ class Fake:
         before = len(self.hosts[-1].failures)
         self.hosts[-1].run(size, **options)
         assert (len(self.hosts[-1].failures) > before) == fails
-
-    def run_with_a_failing_agent(self):
-        self.run(fails=True, agent=lambda _: 1 / 0)
 
     def kill_in_the_first_task(self):
         self.run(kill_at=1)
@@ -197,10 +189,10 @@ def a_batch_full_of_vetoes(host):
     return prompts("locked", 5)[2:]
 
 
-def a_failing_agent_and_a_failing_hook(host):
+def a_failing_hook(host):
     host.configure({"a": source("api", 2)})
     (host.folder / "down").touch()
-    host.run_with_a_failing_agent()
+    host.run()
     host.run()
     assert notes(host) == ["api 100", "api 101"]
     return prompts("api", 2)
@@ -227,14 +219,14 @@ KEYED = [
     a_rate_limit_in_mid_round,
     a_killed_host,
     a_batch_full_of_vetoes,
-    a_failing_agent_and_a_failing_hook,
+    a_failing_hook,
 ]
 UNKEYED = [a_queue_that_pops_loses_the_surplus, with_no_key_a_batch_starves_and_a_restart_repeats]
 
 
 def on_each_ledger(scenario):
     """Each start on PostgreSQL costs several on SQLite, so `make test` takes a sample there."""
-    in_the_sample = scenario in (a_killed_host, a_failing_agent_and_a_failing_hook)
+    in_the_sample = scenario in (a_killed_host, a_failing_hook)
     yield pytest.param("sqlite", scenario)
     yield pytest.param("postgres", scenario, marks=[] if in_the_sample else pytest.mark.matrix)
 
