@@ -52,7 +52,11 @@ def patches(world):
         return work.Work(changed=changed, checkout="the clone")
 
     def leave_a_waiter(task_id, *_):
-        next(run for run in reversed(world.safety.runs) if run.hash == task_id).has_a_waiter = True
+        for run in world.safety.runs:
+            run.has_a_waiter |= (run.hash, run.process.pid) == (
+                task_id,
+                world.machine.process.parent,
+            )
 
     yield mock.patch.object(work, "keep", keep)
     yield mock.patch.multiple(work, resumed=_nothing, begin=_nothing)

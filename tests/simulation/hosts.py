@@ -377,7 +377,7 @@ class SteppedHost:
         with self._process(chance, fault, is_below=False) as process, suppress(HostError):
             Wire(self._machine, self._extension).exchange(request(rules.RETRY_FINISHED, params))
         verdicts.collect(self._world, self.node, process)
-        if run in self._world.awaiting and not (self.model or process.harmed):
+        if run in self._world.awaiting and run.is_whole and not (self.model or process.harmed):
             raise Violation("verdict", f"the waiter has left the end of {run.job} pending")
 
 
