@@ -56,7 +56,7 @@ class Safety:
     def told(self, run, *, recorded):
         """The SDK has had its chance to store that run's end."""
         run.told, run.told_at, run.recorded = tick(), self._machine.now, recorded
-        run.in_time = recorded and self.within_lease(run)
+        run.in_time = recorded and self.within_lease(run) and self.clock_wrong_until < run.since
         run.job.hook_errors += not recorded
         self.breakers.finished(run)
 
