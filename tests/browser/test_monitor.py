@@ -7,8 +7,13 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from curupira_sdk import RetryLater
+from curupira_sdk._ledger import rows
+from curupira_sdk._ledger.scopes import find_scopes
+from curupira_sdk._rules.automations import Known
+from curupira_sdk._tools.operating.selection import open_ledger
 from tests.support.monitoring import Inbox, Team, monitor_process
-from tests.support.operating import HOUR, states
+from tests.support.operating import HOUR, beside, operate, states
 from tests.support.tools import write_extension
 from tests.support.world import World
 
@@ -174,6 +179,35 @@ def test_the_buttons_of_a_task_that_waits_or_is_undelivered(app, team, tab):
         open_task(key)
         press(tab, "#why", label, said, asks=asks)
     assert states(team.host) == {"kept": "finishing", "held": "retry", "done": "retry"}
+
+
+def test_the_buttons_that_accept_deliver_and_drop(app, team, tab):
+    def open_task(key):
+        tab.goto(f"{home}search?q={key}")
+        tab.locator(".rows li").click()
+
+    home = tab.url
+
+    @app.on_finished("items")
+    def deliver(item):
+        if item["id"] == "late" and not team.host.tasks[1:]:
+            raise RetryLater(HOUR)
+
+    team.run("late", "doubted")
+    with beside(team.host), open_ledger(read_only=False) as store:
+        (scope,) = find_scopes(store)
+        rows.change(store, scope.id, "doubted", lambda row: row.but(unjudged=True))
+        store.save(left := scope.but(id="left", settings='{"project": "old"}'))
+        store.save(Known(id="gone", scope=left.id))
+        rows.change(store, left.id, "owed", lambda row: row.but(state="retry", pairs="{}"))
+    for key, label in ("late", "Deliver now"), ("doubted", "Accept"):
+        open_task(key)
+        press(tab, "#why", label, re.compile(r"\b1 "), asks=False)
+    tab.goto(home)
+    press(tab, "#needs", "Skip them", "Skipped 1 task")
+    team.run()
+    assert states(team.host) == {"late": "finished", "doubted": "finished", "owed": "skipped"}
+    assert operate(team.host, "status").returncode == 0
 
 
 def test_another_port_gets_no_cookie_and_changes_nothing(team, monitor, browser):
