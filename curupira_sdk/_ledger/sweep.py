@@ -24,8 +24,9 @@ def sweep(store: Store, now: float, last_sweep: float) -> None:
     """It deletes only what was due at the sweep before, so one wrong clock erases nothing."""
     due = min(now, last_sweep)
     rows.drop_offers(store, "offered_until <= ?", [due - DAY])
-    untold = "SELECT claim FROM curupira_tasks WHERE state IN ('finishing', 'undelivered')"
-    old = f"started < ? AND serial NOT IN ({untold} AND pairs IS NOT NULL)"
+    unended = "state IN ('started', 'finishing', 'undelivered') AND pairs IS NOT NULL"
+    in_use = f"SELECT claim FROM curupira_tasks WHERE {unended} AND claim IS NOT NULL"
+    old = f"started < ? AND serial NOT IN ({in_use})"
     _some(store, "DELETE FROM", "curupira_attempts", "", old, due - _HISTORY_KEPT)
     store.write("DELETE FROM curupira_totals WHERE hour < ?", [int((due - _HISTORY_KEPT) // HOUR)])
     _some(store, "DELETE FROM", "curupira_costs", "", "day < ?", int((due - _HISTORY_KEPT) // DAY))

@@ -107,3 +107,14 @@ def test_why_goes_by_the_turn_of_the_machine_that_polled_last(app):
     host.advance(MINUTE)
     assert ids(offered(host, home="/a-third")) == ["2"]
     assert [one["obstacle"] for one in report(host, "tasks", "why", "2")] == [None]
+
+
+def test_a_sweep_keeps_the_attempt_of_an_agent_that_is_still_at_work(app, monkeypatch):
+    host = host_of(app, [{"id": 1}])
+    with process(host, home=os.path.expanduser("~")) as served:  # the machine of `host.run`
+        served.hook("Started", *served.round({"trigger_type": "ext/items", "repository": "api"}))
+    monkeypatch.setattr(notes, "is_working", lambda _: True)
+    for _ in range(4):
+        host.advance(100 * 24 * HOUR)
+        host.run()
+    assert (host.tasks, len(report(host, "tasks", "log"))) == ([], 1)

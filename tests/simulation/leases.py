@@ -48,6 +48,12 @@ def _may_be_given_up(run):
     return run.job.may_have_died_thrice()
 
 
+def _may_be_swept(world, run):
+    """An attempt is kept for 90 days, and longer only while its task points at it."""
+    is_latest = run.job.last_sent is run and world.safety.undisturbed(run)
+    return not is_latest and world.machine.now > run.since + 80 * DAY
+
+
 def _check_is_over(world, host, run):
     if not world.safety.within_lease(run):
         return
@@ -64,7 +70,7 @@ def is_known_to_be_at_work(world, host, job, record):
         run.launcher or (run.bare and run in run.host.runs and world.safety.within_lease(run))
         for run in job.runs
         if run.working and run.record is record and run.host.node == host.node
-        if not _may_be_given_up(run)
+        if not (_may_be_given_up(run) or _may_be_swept(world, run))
         if run is job.runs[-1] or all(one.working for one in job.runs if one.began > run.began)
         if run.began > world.safety.ledger_lost and world.safety.clock_wrong_until < run.since
     )
