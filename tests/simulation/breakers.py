@@ -16,8 +16,13 @@ class Breakers:
         self._last_offered = {}  # by record
         self._trials = set()  # the runs that were the last to be offered when they began
 
-    def offered(self, job, record):
+    def offered(self, job, record, node):
+        """Another machine goes by a trial's lease, and chooses a new one once that has run out."""
         self._last_offered[record] = job
+        unseen = [run for run in self._trials if run.record is record and run.host.node != node]
+        self._trials -= {
+            run for run in unseen if run.job is not job and not self._safety.within_lease(run)
+        }
 
     def may_have_opened(self, runs):
         """By the ends of those runs."""

@@ -245,7 +245,7 @@ class SteppedHost:
             self.offered_since = None
         new = self.model.admit(iter(offers), self._room())
         for offer in offers:
-            record = world.offered(offer, round)
+            record = world.offered(self, offer, round)
             taken = any(offer is one for one in new)
             fate = "admitted" if taken else "ignored" if offer.id in self.model.seen else "surplus"
             machine.say(f"    {fate}: {_describe(offer)}")

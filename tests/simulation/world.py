@@ -175,7 +175,7 @@ class World:
     def record_of(self, job):
         return self.current.get((job.project, job.label))
 
-    def offered(self, offer, round):
+    def offered(self, host, offer, round):
         job, name = self.source.jobs[offer.values["name"]], offer.automation.name
         task = json.loads(offer.values["_task"])
         record = self.scopes.setdefault(task["scope"], ours := round.records[name])
@@ -186,7 +186,7 @@ class World:
         self.rows[task["scope"], task["key"]] = job, record
         in_doubt = self.extension.default_has_moved  # it may make two automations' arguments equal
         self.owners.offered(job, record, offer.automation, round.feeds[name], in_doubt=in_doubt)
-        self.safety.breakers.offered(job, record)
+        self.safety.breakers.offered(job, record, host.node)
         return record
 
     def kill(self, host):
