@@ -31,7 +31,8 @@ def tidy(context: Context, choosing: Choosing, offering: Offering) -> None:
     # A row that was dropped too soon would come back with pairs that the host has seen.
     offers = rows.live(store, context.scope, ["offered"]) if choosing.has_read_all else []
     for row in map(context.with_true_timers, offers):
-        is_gone = row.key not in considered and choosing.is_mine(row)
+        was_passed_over = row.lock in offering.taken  # without being considered
+        is_gone = row.key not in considered and not was_passed_over and choosing.is_mine(row)
         if is_gone and not transitions.is_on_offer(row, now()):
             one = row.scope, row.key, row.revision
             rows.drop_offers(store, "scope = ? AND key = ? AND revision = ?", one)

@@ -118,3 +118,15 @@ def test_a_sweep_keeps_the_attempt_of_an_agent_that_is_still_at_work(app, monkey
         host.advance(100 * 24 * HOUR)
         host.run()
     assert (host.tasks, len(report(host, "tasks", "log"))) == ([], 1)
+
+
+def test_a_key_that_waits_for_its_lock_is_not_taken_to_have_left_the_source(app):
+    """Or its next offer would have the pairs of its first, which a running host ignores."""
+    source = [{"id": id, "repo": "api"} for id in range(3)]
+    host, seen = host_of(app, source, lock="repo"), []
+    for _ in range(6):
+        (item,) = offered(host)
+        assert item not in seen
+        seen.append(item)
+        source.append(source.pop(0))
+        host.advance(11 * MINUTE)
