@@ -39,8 +39,9 @@ def lease_of(claim: AttemptRecord) -> float:
     if notes.is_working(claim.id):
         return claim.lease_until if claim.lease_until > now() + _RENEWAL / 2 else now() + _RENEWAL
     is_over = os.path.isabs(claim.host) and not _lives(claim.host)
+    started = min(claim.started, now())  # the clock may have been ahead
     # A minute, for a keeper that was just starting as its host died.
-    return min(claim.lease_until, claim.started + MINUTE) if is_over else claim.lease_until
+    return min(claim.lease_until, started + MINUTE) if is_over else claim.lease_until
 
 
 def as_seen_here(store: Store, row: Row) -> Row:

@@ -11,6 +11,7 @@ from curupira_sdk._agents import notes, work
 from curupira_sdk._agents.host import pending
 from curupira_sdk._agents.host.facts import Host
 from curupira_sdk._base.identity import task_id
+from curupira_sdk._rounds import presence
 from curupira_sdk._rounds.process import Process
 from curupira_sdk.testing import FakeHost
 from tests.agents.bare_host import TABLE, BareHost
@@ -130,3 +131,16 @@ def test_a_key_that_waits_for_its_lock_is_not_taken_to_have_left_the_source(app)
         seen.append(item)
         source.append(source.pop(0))
         host.advance(11 * MINUTE)
+
+
+def test_a_task_that_began_under_a_wrong_clock_runs_again_once_its_host_has_gone(
+    app, tmp_path, monkeypatch
+):
+    host = host_of(app, [{"id": 1}])
+    monkeypatch.setattr(presence, "this_host", lambda: str(tmp_path / "a run that has ended"))
+    host.advance(400 * 24 * HOUR)
+    send(host, "Started", *offered(host))
+    host.advance(-400 * 24 * HOUR)
+    offered(host)
+    host.advance(3 * HOUR)
+    assert ids(offered(host)) == ["1"]
