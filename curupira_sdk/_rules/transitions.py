@@ -128,7 +128,7 @@ def confirm(row: Row, now: float, attempt: int) -> Row | None:
     """An agent is about to run."""
     if (row.state, row.attempt) != ("started", attempt):
         return None
-    return row.but(confirmed=True, unheard=row.unheard + 1)
+    return row if row.confirmed else row.but(confirmed=True, unheard=row.unheard + 1)
 
 
 def veto(row: Row, now: float, attempt: int, wait: float | None, remark: str) -> Row | None:

@@ -13,6 +13,8 @@ from curupira_sdk._agents.host.facts import Host
 from curupira_sdk._base.identity import task_id
 from curupira_sdk._rounds import presence
 from curupira_sdk._rounds.process import Process
+from curupira_sdk._rules import transitions
+from curupira_sdk._rules.row import Row
 from curupira_sdk.testing import FakeHost
 from tests.agents.bare_host import TABLE, BareHost
 from tests.rounds.test_races import host_of, send
@@ -144,3 +146,9 @@ def test_a_task_that_began_under_a_wrong_clock_runs_again_once_its_host_has_gone
     offered(host)
     host.advance(3 * HOUR)
     assert ids(offered(host)) == ["1"]
+
+
+def test_a_start_that_is_confirmed_twice_counts_as_one_agent():
+    """A step is taken again when the ledger's reply is lost."""
+    claimed = transitions.claim(Row("scope", "1"), 0, 1, 0, "{}", HOUR)
+    assert transitions.confirm(transitions.confirm(claimed, 0, 1), 0, 1).unheard == 1
