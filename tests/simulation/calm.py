@@ -13,7 +13,8 @@ def live(world):
     machine, chance, healthy = world.machine, Random(world.plan.seed), world.hosts[0]
     others = _stop_the_faults(world, chance)
     if "siege" in world.plan:
-        others = []
+        while others:  # or their agents would be at work for ever
+            world.kill(others.pop())
         problems.siege(world, healthy, chance)
         world.wait(DAY + HOUR)
     world.calm_since, healthy.ignores_a_claimed_task = machine.now, False
