@@ -169,7 +169,8 @@ def _mend(world, host, found):
     for problem in found:
         words = shlex.split(problem["command"] or "")[1:]
         if words[:1] == ["host"]:
-            for one in (one for one in world.hosts if one.settings in words):
+            # The SDK cannot name the file of a host that it does not find.
+            for one in (one for one in world.hosts if one.settings in words or not one.is_found):
                 one.cycle(1)
         if words[:1] == ["tasks"]:
             world.machine.say(f"tasks {words[1]}, for {problem['kind']}")
