@@ -22,7 +22,8 @@ def check(job, attempt, process):
         runs = _check_facts(job, attempt, runs)
     last = job.runs[-1] if job.runs else None
     one_record = all(run.record is last.record for run in job.runs)  # or the hook cannot tell
-    if last and one_record and len(ended) == len(job.runs) and last.final is None and not last.told:
+    is_of_the_last = last and one_record and last.attempt == attempt.number
+    if is_of_the_last and len(ended) == len(job.runs) and last.final is None and not last.told:
         last.final = attempt.final if len(job.runs) == 1 or job.runs[-2].told else None
     return runs
 
