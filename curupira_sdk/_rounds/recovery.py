@@ -6,7 +6,7 @@ import os
 import sys
 from functools import partial
 
-from .._base.clock import HOUR, MINUTE, now
+from .._base.clock import DAY, HOUR, MINUTE, now
 from .._base.rules import RETRY_FINISHED, state_folder
 from .._ledger import rows
 from .._ledger.scopes import scopes_of_trigger
@@ -79,7 +79,12 @@ def _with_true_lease(context: Context, row: Row) -> Row:
         return rows.get(store, row.scope, row.key)
 
     store, claim = context.store, history.of_row(context.store, row)
-    if not claim or (lease := lease_of(claim)) == claim.lease_until:
+    if not claim:
+        return row
+    lease, longest = lease_of(claim), now() + context.automation.trigger.lease
+    if claim.ended is None and lease > longest + DAY:  # it was renewed by a clock that was ahead
+        lease = longest
+    if lease == claim.lease_until:
         return row
     new = row.but(**{"hook_at" if endings.awaits_its_agent(row) else "lease_until": lease})
     return store.atomically(store_it)

@@ -152,3 +152,15 @@ def test_a_start_that_is_confirmed_twice_counts_as_one_agent():
     """A step is taken again when the ledger's reply is lost."""
     claimed = transitions.claim(Row("scope", "1"), 0, 1, 0, "{}", HOUR)
     assert transitions.confirm(transitions.confirm(claimed, 0, 1), 0, 1).unheard == 1
+
+
+def test_a_lease_that_was_renewed_under_a_wrong_clock_ends(app, monkeypatch):
+    host = host_of(app, [{"id": 1}])
+    send(host, "Started", *offered(host))
+    monkeypatch.setattr(notes, "is_working", lambda _: True)
+    host.advance(400 * 24 * HOUR)
+    assert offered(host) == []
+    host.advance(-400 * 24 * HOUR)
+    assert offered(host, home="/a-third") == []
+    host.advance(3 * HOUR)
+    assert ids(offered(host, home="/a-third")) == ["1"]
