@@ -70,9 +70,9 @@ def keep(worktree: str, task_id: str, trigger: Trigger | None = None) -> Work:
     work, place = Work(checkout=checkout_of(worktree)), None
     try:
         place = Worktree(worktree)
-        if not os.path.exists(worktree) and not (git := Git(place.common)).find(place.branch):
-            work.commit = shelf.last_whole(git, task_id)  # kept by a hook that stored no ending
-        if not work.commit:
+        if not os.path.exists(worktree):
+            _keep_its_branch(place, task_id, trigger, work)
+        if not (work.commit or work.flaw):
             _keep(place, task_id, trigger, work)
     except Exception as error:
         from .keeping.rescue import rescue
@@ -83,6 +83,26 @@ def keep(worktree: str, task_id: str, trigger: Trigger | None = None) -> Work:
     if work.flaw:
         log(f"{worktree}: {work.flaw}.")
     return work
+
+
+def _keep_its_branch(place: Worktree, task_id: str, trigger: Trigger | None, work: Work) -> None:
+    """An agent that has had git remove its worktree has itself discarded all but its commits."""
+    git = Git(place.common)
+    if not (commit := git.find(place.branch)):
+        work.commit = shelf.last_whole(git, task_id)  # kept by a hook that stored no ending
+        return
+    with suppress(FileNotFoundError):
+        place.private()
+        return  # git still has it, so its files were deleted in some other way
+    leaked = leaks.added(secrets.known(trigger), git, place.common, None, commit)
+    kept = shelf.Shelf(place.common, task_id)
+    ref = kept.ref("flawed" if leaked else "work", commit)
+    kept.save(git)
+    work.changed, work.is_safe = bool(git("rev-list", "-1", commit, "--not", "--remotes")), True
+    if leaked:
+        work.flaw = f"the work holds {', '.join(leaked)}, so it stays in {ref}"
+    else:
+        work.commit = commit
 
 
 def _keep(place: Worktree, task_id: str, trigger: Trigger | None, work: Work) -> None:

@@ -216,12 +216,17 @@ def test_without_git_the_files_are_set_aside(clone, monkeypatch, capsys):
     assert "its files are in" in kept.flaw and kept.flaw in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("loss", [":", "git worktree prune"])
-def test_the_commits_of_a_worktree_that_is_gone_are_kept(clone, loss):
+def test_an_agent_that_removes_its_worktree_has_its_commits_as_its_work(clone):
+    work.begin(worktree := clone.worktree())
+    sh(worktree, f"echo a > a; {COMMIT}; git worktree remove --force .")
+    kept = work.keep(worktree, "task")
+    assert (kept.flaw, kept.changed, clone.changes(kept.commit)) == (None, True, ["A a"])
+
+
+def test_the_commits_of_a_worktree_that_is_gone_are_kept(clone):
     work.begin(worktree := clone.worktree())
     sh(worktree, f"echo a > a; {COMMIT}")
     shutil.rmtree(worktree)
-    clone.sh(loss)
     kept = work.keep(worktree, "task")
     assert "its worktree is gone" in kept.flaw
     assert clone.changes(kept.flaw.split()[-1]) == ["A a"]
