@@ -185,7 +185,7 @@ def test_an_issue_that_is_closed_between_two_pages_hides_no_other(repo, monkeypa
 
 def test_the_longest_issue_fits_in_a_prompt(repo):
     number = repo.open("Fix it")
-    repo.call("PATCH", f"/issues/{number}", {"body": "🐛" * 40_000})
+    repo.edit(number, body="🐛" * 40_000)
     repo.comment(number, "🐞" * 40_000 + " The latest word")
     (task,) = host_for(repo).run()
     assert task.error is None and task.item.comments.endswith("The latest word")
