@@ -42,7 +42,8 @@ def remember_variables(environment: Mapping[str, str], greeting: bytes = b"") ->
     from .secrecy import Secrets
 
     try:
-        declared = list(map(str, decode(greeting.decode())["result"][VARIABLES_MEMBER]))
+        reply = decode(greeting[:1_000_000].decode())  # a flood would take 400 MB to decode
+        declared = list(map(str, reply["result"][VARIABLES_MEMBER]))
     except (ValueError, LookupError, TypeError, RecursionError):
         declared = []
     found = Secrets(environment, declared).variables()
