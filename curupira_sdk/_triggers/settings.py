@@ -49,6 +49,7 @@ class Settings:
         self._defaults: dict[str, Any] = {}
         self._factories: dict[str, Callable[[], Any]] = {}
         self._fields: list[str] = []
+        self._has_an_alias = False
         self.cls: type | None = None
         self.takers: list[str] = []
         self.keys: dict[str, str] = {}  # by name
@@ -96,6 +97,7 @@ class Settings:
             raise TypeError("its default is a Secret, so annotate it as Secret")
         required = default is ABSENT and factory is None
         self.keys[name] = key
+        self._has_an_alias |= key != name
         self.table.add(key, shape, required=required, default=default)
         self.parameters.append(ParameterSpec(key, annotation, default, required=required))
         if factory:
@@ -119,6 +121,8 @@ class Settings:
     def load(self, table: dict[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """The trigger's arguments."""
         values, problems = self.values(table)
+        if not (self.cls or self._has_an_alias):
+            return values, problems
         arguments = {
             name: values[key]
             for name, key in self.keys.items()
@@ -139,7 +143,9 @@ class Settings:
         for key, default in self._defaults.items():
             if key not in table:
                 values[key] = default if type(default) in _IMMUTABLE else _copy(default)
-        values |= {key: as_given(new()) for key, new in self._factories.items() if key not in table}
+        for key, new in self._factories.items():
+            if key not in table:
+                values[key] = as_given(new())
         if self._compiler.may_hold_secrets:
             problems += unreadable_secrets(values)
         return values, problems
