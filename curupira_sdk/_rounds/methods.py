@@ -117,10 +117,9 @@ class Methods:
 
     def refuse(self, trigger: Trigger, table: dict[str, Any]) -> None:
         """Raises ValidationError if a keyed automation may not start under this host."""
-        from .._agents import host
         from .._base.faults import LedgerBusy, LedgerError, OtherFormat
 
-        process, found = self._process, host.current(table)
+        process, found = self._process, self._process.host(table)
         try:
             store = process.store(read_only=True)
             return _check(found, process, trigger, table, store) if found else None

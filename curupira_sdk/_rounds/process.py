@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._agents.host import Host
+    from .._ledger.database import Database
     from .._ledger.store import Store
     from .._rules.automations import Automations, Known, Sighting
     from .._runtime.runner import Runner
@@ -39,6 +40,7 @@ class Process:
         self.new_scopes: set[str] = set()
         self.offered_by: dict[tuple[str, str], dict[str, Any]] = {}  # the table, for each row
         self.hidden: dict[str, int] = {}  # how many items were not offered, by reason
+        self._database: Database | None = None
         self._stores: dict[bool, Store] = {}
         self._automations: dict[Store, Automations] = {}
         self._host: Host | None = None
@@ -70,8 +72,10 @@ class Process:
             from .._ledger.location import open_database
             from .._ledger.store import Store
 
-            database = open_database(create=not read_only)
-            self._stores[read_only] = Store(database, read_only=read_only)
+            if not (self._database and self._database.exists):
+                self.close()
+                self._database = open_database(create=not read_only)
+            self._stores[read_only] = Store(self._database, read_only=read_only)
         return self._stores[read_only]
 
     def automations(self, store: Store) -> Automations:
@@ -105,5 +109,6 @@ class Process:
         self.close()
 
     def close(self) -> None:
-        while self._stores:
-            self._stores.popitem()[1].close()
+        database, self._database, self._stores = self._database, None, {}
+        if database:
+            database.close()
