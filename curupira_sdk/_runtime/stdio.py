@@ -95,8 +95,9 @@ def _hurry_the_exit() -> None:
     """Spare the collections at exit, a seventh of a round, unless they could have an effect: the
     author has a file open, or an object that has a finaliser."""
     if os.path.isdir("/dev/fd") and len(os.listdir("/dev/fd")) == _OUR_DESCRIPTORS:
-        kinds = set(map(type, gc.get_objects()))
+        kinds = set(map(type, objects := gc.get_objects()))
         if not any(hasattr(kind, "__del__") and kind.__module__ != "_io" for kind in kinds):
+            objects.append(objects)  # a cycle, so that they are not freed one by one either
             gc.freeze()
 
 
