@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from .._base.identity import as_values
 from .._base.rules import branch_fault, did_you_mean, key_fault
-from .._base.system import WINDOWS
+from .._base.system.commands import WINDOWS
 from ..protocol import Pair, Party, task_hash
 from . import prompts
 from .automations import Automation, on_the_wire

@@ -9,7 +9,7 @@ from subprocess import list2cmdline
 from types import ModuleType
 
 from .._base.rules import HOST_FIELDS, did_you_mean
-from .._base.system import WINDOWS
+from .._base.system.commands import WINDOWS
 from .._display.text import UsageError
 from .faults import HostError
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._base.rules import MANIFEST_FILE, did_you_mean
-from .._base.system import find_program, quote_command
+from .._base.system.commands import find_program, quote_command
 from .._display.text import UsageError
 from .._toml.read import Document
 from .plugins import Plugin

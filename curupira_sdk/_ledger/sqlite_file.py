@@ -6,7 +6,7 @@ import os
 import sqlite3
 from contextlib import closing, suppress
 
-from .._base.system import WINDOWS
+from .._base.system.commands import WINDOWS
 from .database import FORMAT, WAIT_SECONDS
 from .schema import CREATE_TABLES, derived
 

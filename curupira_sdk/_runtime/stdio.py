@@ -214,7 +214,7 @@ def _exit(status: int) -> NoReturn:
 
 
 def _introduction(dispatcher: Dispatcher) -> str:
-    from .._base.system import quote_command
+    from .._base.system.commands import quote_command
 
     names = ", ".join(str(trigger.get("trigger_type")) for trigger in dispatcher.triggers)
     command = ["--", sys.executable, *sys.orig_argv[1:]]

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from .._base.rules import ABOUT, HIDDEN
-from .._base.system import command_line
+from .._base.system.commands import command_line
 from .._display.text import UsageError
 from .._host.process import HEADER_BYTES
 from ..framing import log, read_frame

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from curupira_sdk._base.system import quote_command
+from curupira_sdk._base.system.commands import quote_command
 from curupira_sdk._host.targets import find_plugins
 from curupira_sdk.programs import command_line
 from curupira_sdk.testing import FakeHost

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import sys
 
-from ..._base.system import quote_command
+from ..._base.system.commands import quote_command
 from ...errors import ValidationError
 from ...framing import log
 from ..readers import REPORT_A_COST, WRITE_KEYS

@@ -5,8 +5,6 @@ A plain round never imports this, unless it lasts long enough to watch for its h
 
 import sys
 
-from .commands import WINDOWS, command_line, find_program, quote_command
-
 if sys.platform == "win32":
     from .windows import (
         Group,
@@ -31,15 +29,11 @@ else:
     )
 
 __all__ = [
-    "WINDOWS",
     "Group",
-    "command_line",
     "detach",
     "family",
-    "find_program",
     "has_children",
     "host_has_gone",
-    "quote_command",
     "start_ticks",
     "stop_ticks",
     "wake",

@@ -6,8 +6,6 @@ import _signal  # type: ignore[import-not-found]  # `signal` would build its enu
 import os
 import sys
 
-from .commands import leave_to_run
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -66,6 +64,8 @@ class Group:
 def detach(argv: Sequence[str], given: bytes) -> None:
     """Start a program that outlives this process and its group, with `given` on its stdin."""
     from subprocess import DEVNULL, PIPE, Popen
+
+    from .commands import leave_to_run
 
     leave_to_run(Popen(argv, stdin=PIPE, stdout=DEVNULL, start_new_session=True), given)
 

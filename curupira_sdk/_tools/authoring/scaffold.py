@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 from ... import __version__
 from ..._base import toml_text as write
 from ..._base.rules import MANIFEST_FILE
-from ..._base.system import quote_command
+from ..._base.system.commands import quote_command
 from ..._display.text import UsageError
 
 _FILES = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import pairwise
 
-from ..._base.system import quote_command
+from ..._base.system.commands import quote_command
 from ..._host.faults import HostError
 from ..._host.plugins import Plugin
 from ..._host.process import Process

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..._base.system import quote_command
+from ..._base.system.commands import quote_command
 from ..._display.text import UsageError
 
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from ..._base.clock import DAY, HOUR, MINUTE, now
-from ..._base.system import quote_command
+from ..._base.system.commands import quote_command
 from ..._display.text import defused, json_text, printable
 from ..._rules.admission import Pause
 from ..._rules.row import Row
