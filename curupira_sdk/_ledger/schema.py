@@ -11,12 +11,18 @@ _REAL = "DOUBLE PRECISION"
 _TIME = f"{_REAL} NOT NULL"
 OUTCOMES = ("succeeded", "failed", "refused", "cancelled", "interrupted", "unknown", "vetoed")
 
+
+def _one_of(column: str, values: tuple[str, ...]) -> str:
+    """For `IN` in a constraint, SQLite would build a table at each row."""
+    return "CHECK (" + " OR ".join(f"{column} = '{value}'" for value in values) + ")"
+
+
 TABLES = {
     # scopes.Scope
     "curupira_scopes": f"""id {_TEXT} PRIMARY KEY, extension {_TEXT}, "trigger" {_TEXT},
         repository {_TEXT}, settings {_TEXT}""",
     # row.Row
-    "curupira_tasks": f"""scope {_TEXT}, key {_TEXT}, state {_TEXT} CHECK (state IN {STATES}),
+    "curupira_tasks": f"""scope {_TEXT}, key {_TEXT}, state {_TEXT} {_one_of("state", STATES)},
         since {_TIME}, remark {_TEXT}, attempt {_COUNT}, offer {_COUNT}, revision {_COUNT},
         pairs TEXT, title TEXT, url TEXT, suffix {_TEXT}, feed {_TEXT}, prompt {_TEXT},
         budget {_TEXT}, lock {_TEXT}, locked {_FLAG}, offered_until {_TIME}, holder {_TEXT},
@@ -30,7 +36,7 @@ TABLES = {
     # attempt.AttemptRecord
     "curupira_attempts": f"""serial INTEGER PRIMARY KEY, scope {_TEXT}, key {_TEXT},
         number {_COUNT}, id {_TEXT}, machine {_TEXT}, host {_TEXT}, budget {_TEXT}, lock {_TEXT},
-        started {_TIME}, lease_until {_TIME}, outcome TEXT CHECK (outcome IN {OUTCOMES}),
+        started {_TIME}, lease_until {_TIME}, outcome TEXT {_one_of("outcome", OUTCOMES)},
         ended {_REAL}, seconds {_REAL}, exit_code BIGINT, reason TEXT, summary TEXT, cost {_REAL},
         cost_is_partial {_FLAG}, tokens BIGINT, log TEXT, branch TEXT, worktree TEXT,
         checkout TEXT, base TEXT, "commit" TEXT, changed BOOLEAN, link TEXT""",
