@@ -21,7 +21,10 @@ class Record:
         """A changed copy, or the record itself if that is no change."""
         if all(getattr(self, name) == value for name, value in changes.items()):
             return self
-        return type(self)(**vars(self) | changes)
+        new = object.__new__(type(self))
+        vars(new).update(vars(self))
+        Record.__init__(new, **changes)
+        return new
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({vars(self)})"
