@@ -43,6 +43,8 @@ class Steps:
         row = transitions.claim(old, now(), task.attempt, task.offer, task.stored(), lease)
         # Its row may have been forgotten, or no round may have renewed its lease.
         is_at_work = any(map(presence.is_at_work, history.agents_of(store, old)))
+        if old.state in ("skipped", "cancelled"):
+            return f"{old.state}, so it does not run"
         if row is None or is_at_work or (found and found.kind == old.state):
             return "already claimed, so it runs only there"
         if found:

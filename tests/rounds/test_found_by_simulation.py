@@ -35,6 +35,13 @@ def test_a_late_claim_starts_no_agent_beside_one_that_outlasts_its_lease(
     assert ("already claimed" in str(send(host, "Started", item))) == is_at_work
 
 
+def test_a_task_that_was_skipped_while_on_offer_is_not_said_to_run_elsewhere(app):
+    host = host_of(app, [{"id": 1}])
+    (item,) = offered(host)
+    operate(host, "tasks", "skip", "1")
+    assert "1 is skipped, so it does not run" in send(host, "Started", item)
+
+
 def test_a_task_that_was_forgotten_waits_for_its_agent(app, monkeypatch):
     host = host_of(app, [{"id": 1}])
     send(host, "Started", *offered(host))
