@@ -40,6 +40,7 @@ query Edits($owner: String!, $name: String!, $number: Int!) {
   }
 }
 """
+VIEWER = "query Viewer { viewer { login } }"
 _EVENTS: dict[str, Kind] = {"labeled": "label", "reopened": "reopen", "renamed": "title"}
 _RANKS = {"comment": 1, "review": 2, "line": 2}  # within one second, after the issue's events
 _FAILED = ("failure", "timed_out")
@@ -65,7 +66,7 @@ class GitHub(IssueForge):
         return str(self._repository["default_branch"])
 
     def is_us(self, user: str) -> bool:
-        return user == self._login if self._login else user.endswith("[bot]")
+        return user == self._login
 
     def time(self) -> datetime:
         return self._api.time
@@ -241,13 +242,13 @@ class GitHub(IssueForge):
 
     @cached_property
     def _login(self) -> str:
-        """Empty for an app's token, which may not ask who it is."""
+        """An app's token may ask who it is only through GraphQL, which has no free answers."""
         try:
             return str(self._api.get("/user")["login"])
         except Refusal as refusal:
             if refusal.status != 403 or "integration" not in str(refusal):
                 raise
-            return ""
+        return f"{self._api.query(VIEWER)['viewer']['login'].removesuffix('[bot]')}[bot]"
 
     @cached_property
     def _repository(self) -> Any:

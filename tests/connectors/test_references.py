@@ -39,14 +39,15 @@ def test_the_description_can_refuse_an_exchange(exchange):
         check(*exchange)
 
 
-def test_the_graphql_query_fits_githubs_schema():
+def test_the_graphql_queries_fit_githubs_schema():
     script = """
         import { validate } from "@octokit/graphql-schema";
         for (const query of process.argv.slice(1)) console.log(validate(query).length);
     """
-    queries = [_github.EDITS, _github.EDITS.replace("editedAt", "editedOn")]
+    queries = [_github.EDITS, _github.VIEWER, _github.EDITS.replace("editedAt", "editedOn")]
     command = ["node", "--input-type=module", "--eval", script, *queries]
-    assert subprocess.check_output(command, cwd=PACKAGES.parent, text=True).split() == ["0", "1"]
+    faults = subprocess.check_output(command, cwd=PACKAGES.parent, text=True)
+    assert faults.split() == ["0", "0", "1"]
 
 
 @pytest.fixture

@@ -221,6 +221,8 @@ class MockGitHub(ThreadingHTTPServer):
             if by.endswith("[bot]"):
                 raise Refusal(403, "Resource not accessible by integration")
             return {"login": by}
+        if path == "/api/graphql" and "viewer" in body["query"]:
+            return {"data": {"viewer": {"login": by}}}
         if path == "/api/graphql":
             edits = self.edits[body["variables"]["number"]]
             last = edits[0] if edits else {"editedAt": None, "editor": None}

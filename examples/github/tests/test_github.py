@@ -192,11 +192,12 @@ def test_a_persons_own_token_works_and_an_agent_cannot_ask_for_another(hub, monk
     assert "has started nothing" not in hub.said(number)[-1]
 
 
-def test_an_apps_token_works_though_it_may_not_ask_who_it_is(hub, monkeypatch):
+@pytest.mark.parametrize(("by", "tasks"), [("our-app[bot]", 1), ("linter[bot]", 0)])
+def test_an_apps_token_follows_only_that_apps_pull_request(hub, monkeypatch, by, tasks):
     monkeypatch.setenv("GITHUB_TOKEN", TOKENS["our-app[bot]"])
-    host, _ = with_pull(hub, "our-app[bot]")
+    host, _ = with_pull(hub, by)
     hub.review("CHANGES_REQUESTED", "Use UTC")
-    assert len(host.run()) == 1
+    assert len(host.run()) == tasks
 
 
 # Checks
