@@ -211,9 +211,12 @@ class Gitea(IssueForge):
             Scratch("gitea").put(self._site + self._repo, self._bodies)
 
     def _timeline(self, issue: Issue) -> list[Any]:
+        """A page of references that the token may not see is empty, as the end is. With no page
+        named Gitea gives them all, but does not promise to, so both ways are read."""
         if issue.number not in self._timelines:
-            found = self._pages(f"/issues/{issue.number}/timeline", counted=False)
-            self._timelines[issue.number] = list(found)
+            path = f"/issues/{issue.number}/timeline"
+            found = [*(self._call("GET", path).json() or ()), *self._pages(path, counted=False)]
+            self._timelines[issue.number] = list({one["id"]: one for one in found}.values())
         return self._timelines[issue.number]
 
     @cached_property

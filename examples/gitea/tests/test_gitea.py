@@ -122,6 +122,17 @@ def test_a_request_is_found_after_a_long_timeline(repo):
     assert [task.item.comments for task in host_for(repo).dry_run()] == ["dev: Add a test"]
 
 
+def test_a_label_is_found_after_pages_of_hidden_references(server, repo):
+    number, hidden = repo.open("Fix it", labelled=False), Repository(server, private=True)
+    hidden.call("DELETE", "/collaborators/bot")
+    elsewhere = hidden.open("Elsewhere", labelled=False)
+    for _ in range(50):
+        hidden.comment(elsewhere, f"See {repo.name}#{number}")
+    repo.label(number)
+    assert not repo.call("GET", f"/issues/{number}/timeline?page=1&limit=50", by="bot")
+    assert numbers(host_for(repo).dry_run()) == [number]
+
+
 def test_migrated_comments_are_not_trusted(server, repo):
     number = repo.open("Fix it", labelled=False)
     server.add_user("unknown")  # and gone by the move, like any user of another server
