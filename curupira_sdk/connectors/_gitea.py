@@ -135,10 +135,16 @@ class Gitea(IssueForge):
         logging in. Otherwise, all that is known is since when rounds have seen this body."""
         if (edits := self._edits_on_page(issue)) is not None:
             return [editor for editor, at in edits if at >= since]
-        digest, seen = self._bodies.get(str(issue.number), ("", ""))
-        is_known = digest == _digest(issue.body)
-        unchanged_since = datetime.fromisoformat(seen) if is_known else issue.updated
-        return [issue.author] if unchanged_since > since else []
+        self._remember_bodies([issue])
+        _, date, *earlier = self._bodies[str(issue.number)]
+        if (seen := datetime.fromisoformat(date)) <= since:
+            return []
+        # An edit moves the issue's date, and unlike other changes adds nothing to its timeline.
+        dates = (when(one, "updated_at") for one in self._timeline(issue))
+        if not earlier and any(abs(seen - at) <= timedelta(seconds=1) for at in dates):
+            return [issue.author]
+        writers = (one["login"] for one in self._call("GET", "/assignees").json())
+        return [issue.author, *(name for name in writers if not self.is_us(name))]
 
     def is_blocked(self, issue: Issue) -> bool:
         if not (self._repository.get("internal_tracker") or {}).get("enable_issue_dependencies"):
@@ -195,7 +201,8 @@ class Gitea(IssueForge):
 
     @cached_property
     def _bodies(self) -> dict[str, list[str]]:
-        """For each open issue, its body's digest, and its date when that body was first seen."""
+        """For each open issue: its body's digest, its date when that body was first seen, and the
+        digest before that if there was one."""
         known: Any = Scratch("gitea").get(self._site + self._repo)
         return known or {}
 
@@ -203,10 +210,11 @@ class Gitea(IssueForge):
         before = dict(self._bodies)
         for issue in issues:
             number, digest = str(issue.number), _digest(issue.body)
+            last = self._bodies.get(number, [])[:1]
             if not issue.is_open:
                 self._bodies.pop(number, None)
-            elif digest not in self._bodies.get(number, ()):
-                self._bodies[number] = [digest, issue.updated.isoformat()]
+            elif last != [digest]:
+                self._bodies[number] = [digest, issue.updated.isoformat(), *last]
         if self._bodies != before and not self._preview:
             Scratch("gitea").put(self._site + self._repo, self._bodies)
 

@@ -232,6 +232,25 @@ def test_a_strangers_later_edit_needs_a_new_request(server, repo, private):
     assert [task.item.body for task in host.run()] == ["Rewritten"]
 
 
+@pytest.mark.parametrize("seen", [False, True])
+def test_in_private_an_edit_may_be_that_of_any_writer(server, repo, seen):
+    repo = Repository(server, private=True)
+    host = host_for(repo)
+    edited, other = (repo.open(title, labelled=False, body="Old") for title in "ab")
+    if seen:
+        host.run()
+    repo.label(edited)
+    repo.label(other)
+    time.sleep(2)
+    repo.edit(edited, "owner", body="Rewritten")
+    for number in (edited, other) if seen else (other,):
+        repo.comment(number, "Thank you", by="owner")
+    everyone = host_for(repo, trusted=["dev", "owner"])
+    assert [task.item.body for task in everyone.dry_run()] == ["Rewritten", "Old"]
+    assert numbers(host.run()) == [other]
+    assert "may have edited this issue" in repo.said(edited)[0]
+
+
 def test_attachments_are_named_unless_a_stranger_added_them_later(repo):
     def attach(path, name, by):
         login = {"Authorization": f"token {repo.server.tokens[by]}"}
