@@ -29,6 +29,8 @@ query Issues($filter: IssueFilter, $after: String) {
     nodes {
       id identifier title description url
       state { name type }
+      creator { id }
+      syncedWith { service }
       attachments(first: 10) { nodes { title url } }
       inverseRelations(first: 25) { nodes { type issue { state { type } } } }
     }
@@ -119,7 +121,12 @@ class Linear(Tracker):
     def issues(self, **more: Any) -> Iterator[Any]:
         labels = [self.label] if isinstance(self.label, str) else self.label
         wanted = {"team": {"key": {"eq": self.team}}, "labels": {"some": {"name": {"in": labels}}}}
-        return self.pages(ISSUES, wanted | more)
+        for issue in self.pages(ISSUES, wanted | more):
+            if service := editable_from(issue):
+                why = f"its author is not in the workspace, and can still edit it on {service}"
+                log(f"{issue['identifier']} gets no agent: {why}. Label a copy of it instead.")
+            else:
+                yield issue
 
     def pages(self, document: str, wanted: dict[str, Any]) -> Iterator[Any]:
         after = None
@@ -135,6 +142,12 @@ class Linear(Tracker):
         ((name, result),) = query(self.api_url, self.api_key, document, variables).items()
         if not result["success"]:
             raise RuntimeError(f"Linear did not carry out {name}")
+
+
+def editable_from(issue: Any) -> str | None:
+    """Where an outsider can rewrite it after it is labelled. Slack shares only its comments."""
+    services = (one["service"] for one in issue.get("syncedWith") or () if not issue["creator"])
+    return next((service for service in services if service != "slack"), None)
 
 
 def query(api_url: str, api_key: Secret, document: str, variables: dict[str, Any]) -> Any:

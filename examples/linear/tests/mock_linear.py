@@ -19,6 +19,7 @@ class MockLinear(ThreadingHTTPServer):
             {"id": f"id-{n}", "identifier": f"ENG-{n}", "title": "Fix it", "description": None}
             | {"url": "https://example.com", "state": {"name": "Todo", "type": "unstarted"}}
             | {"attachments": {"nodes": []}, "inverseRelations": {"nodes": []}}
+            | {"creator": {"id": "ana"}, "syncedWith": None}
             for n in range(1, count + 1)
         ]
         self.comments = defaultdict(list)  # by the id

@@ -45,6 +45,16 @@ def test_a_blocked_issue_waits_and_attachments_are_named(host, linear):
     assert [task.item.identifier for task in host.run()] == ["ENG-1"]
 
 
+def test_an_issue_that_an_outsider_can_still_edit_gets_no_agent(host, linear, capfd):
+    github, slack = ({"syncedWith": [{"service": name}]} for name in ("github", "slack"))
+    outsider = {"creator": None}
+    changes = [outsider | github, github, outsider | slack, outsider, {}]
+    for node, change in zip(linear.nodes, changes, strict=True):
+        node.update(change)
+    assert [task.item.identifier for task in host.run()] == [f"ENG-{n}" for n in range(2, 6)]
+    assert "ENG-1 gets no agent" in capfd.readouterr().err
+
+
 @pytest.mark.slow
 def test_with_a_forge_an_issue_becomes_a_pull_request_unless_it_is_closed(linear):
     def agent(task):
