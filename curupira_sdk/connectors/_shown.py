@@ -23,6 +23,11 @@ _JOINERS = ("\u200c", "\u200d", "\ufe0f", "\ufe0f\u200d")  # of emoji, and of so
 _FOOTNOTE = re.compile(r"(\[\^[^\]]+\]):")
 _UNSHOWN = {"script", "style", "template", "title", "noscript", "noembed", "noframes", "iframe"}
 _UNSHOWN |= {"object", "svg", "math", "video", "audio", "rp"}
+_HIDING_STYLE = re.compile(
+    r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden|(font-size|opacity)\s*:\s*0(?![.\d]))",
+    re.IGNORECASE,
+)
+_VOID = {"br", "col", "hr", "img", "input", "link", "meta", "source", "wbr"}  # with no end tag
 # What Python's parser raises on, or takes for the end of what a browser goes on hiding.
 _UNLIKE_A_BROWSER = {r"<!\[|</\s": "<!?", r"--\s+>": "-- &gt;", r"&#\d{20,}": "&#xFFFD"}
 _BLOCKS = {"p", "blockquote", "table", "details", "hr", "pre", *(f"h{n}" for n in range(1, 7))}
@@ -34,7 +39,7 @@ def shown(text: str, markup: Markup = "text") -> str:
     written = _visible(text)
     if markup == "text" or not text:
         return written
-    page = _from_markdown(text) if markup == "markdown" else _from_html(text)
+    page = _from_markdown(text) if markup == "markdown" else _from_html(text, styled=True)
     page = _visible(page)
     return written if markup == "markdown" and _words(page) == _words(written) else page
 
@@ -83,10 +88,11 @@ def _set_footnote_aside(state: StateBlock, first: int, end: int, silent: bool) -
     return bool(found)
 
 
-def _from_html(html: str) -> str:
+def _from_html(html: str, *, styled: bool = False) -> str:
+    """A forge drops the styles of the HTML in Markdown, so there they hide nothing."""
     for pattern, instead in _UNLIKE_A_BROWSER.items():
         html = re.sub(pattern, instead, html)
-    page = _Page()
+    page = _Page(styled)
     page.feed(html + "<p>")  # and no `close`, which would show a comment or a tag that has no end
     return "".join(page.parts).strip()
 
@@ -95,8 +101,9 @@ class _Page(HTMLParser):
     """Writes HTML as light Markdown. Of all attributes, only addresses and a fence's language
     are kept."""
 
-    def __init__(self) -> None:
+    def __init__(self, styled: bool) -> None:
         super().__init__()
+        self._styled = styled
         self.parts: list[str] = []
         self._unshown: list[str] = []
         self._lists: list[int | None] = []  # each one's next number, if it has numbers
@@ -106,9 +113,10 @@ class _Page(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
-        if tag in _UNSHOWN:
+        hides = self._styled and ("hidden" in given or _HIDING_STYLE.search(given.get("style", "")))
+        if (hides or tag in _UNSHOWN or [tag] == self._unshown[-1:]) and tag not in _VOID:
             self._unshown.append(tag)
-        if self._unshown:
+        if hides or self._unshown:
             return
         self._break(tag)
         if tag == "pre":

@@ -53,6 +53,20 @@ def test_what_the_page_hides_is_left_out(hiding):
     assert text.startswith("Mend it.") and "POISON" not in text
 
 
+@pytest.mark.parametrize(
+    "hiding",
+    [
+        "<div hidden><div>POISON</div>POISON</div>",
+        "<span style='color: red; DISPLAY : none'>POISON</span>",
+        "<p style='visibility:hidden'>POISON</p>",
+        "<span style='font-size:0px'>POISON</span>",
+        "<img style='opacity: 0' src='/POISON'>",
+    ],
+)
+def test_what_a_style_hides_in_a_trackers_html_is_left_out(hiding):
+    assert shown(f"Mend {hiding}<i style='font-size:0.9em'>it.</i>", "html") == "Mend it."
+
+
 @pytest.mark.parametrize("markup", ["text", "markdown", "html"])
 def test_invisible_characters_are_left_out(markup):
     tags = "".join(chr(0xE0000 + ord(letter)) for letter in "tags")
