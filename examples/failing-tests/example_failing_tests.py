@@ -22,6 +22,12 @@ WRITING_SECONDS = 600  # a report that has not changed for this long is as whole
 GO_TEST = re.compile(r"(Test|Fuzz|Example|Benchmark)\w*(/|$)")
 HEADING = re.compile(r"=== [A-Z]+ |--- FAIL: |\(in test file ")  # Go's and bats's, before the cause
 NODE = "test"  # the classname that Node gives every test
+NODE_FAILED = re.compile(rb"<!-- fail [1-9]")  # in its totals
+UNNAMED = (
+    "Node counted a failure, but left it out of the report. It does so for a test that fails after "
+    "its subtests have passed. Run the tests to find it."
+)
+NOT_RUN = ("Unable to find executable", "Required Files Missing")  # which CTest counts as failures
 # XML forbids control characters, even as references. Node and bats write them all the same.
 FORBIDDEN = re.compile(
     rb"(\x1b|&#0*27;|&#x0*1b;)\[[\d;?]*[a-z]|[\0-\x08\x0b\x0c\x0e-\x1f]"
@@ -85,7 +91,7 @@ def parse(data: bytes) -> Element:
 
 
 def read_report(path: str) -> Iterator[Failure]:
-    root = parse(Path(path).read_bytes())
+    root = parse(data := Path(path).read_bytes())
     failing: dict[tuple[str, str, object], list[Element]] = {}
     for suites, case in cases_in(root, ()):
         test = identify(case, suites)
@@ -94,6 +100,8 @@ def read_report(path: str) -> Iterator[Failure]:
         elif case.find("skipped") is None and (root.tag == "testsuite" or GO_TEST.match(test[1])):
             # Gradle, which writes a file for each suite, and Go list each retry as a case.
             failing.pop(test, None)
+    if not failing and NODE_FAILED.search(data):
+        yield Failure(path, "(unnamed)", UNNAMED, "")
     # In Go, a test fails whenever one of its subtests does.
     parents = {
         (group, name[: slash.start()])
@@ -138,8 +146,8 @@ def unquoted(text: str) -> str:
 def faults_of(case: Element) -> list[Element]:
     if case.find("skipped[@type='todo']") is not None:  # Node runs it, and expects it to fail
         return []
-    unbuilt = case.findall("skipped[@message='Unable to find executable']")  # fails under CTest
-    return [part for part in case if part.tag in ("failure", "error")] or unbuilt
+    not_run = [part for part in case.findall("skipped") if part.get("message") in NOT_RUN]
+    return [part for part in case if part.tag in ("failure", "error")] or not_run
 
 
 def text_of(case: Element) -> str:

@@ -53,6 +53,7 @@ def test_a_report_that_stays_broken_is_named_by_status(tmp_path):
     assert "a.xml" in subprocess.run(command, env=env, capture_output=True, text=True).stdout
 
 
+REPORTS = Path(__file__).with_name("reports")
 SILENT = "The report does not say why it failed."
 REAL = {
     "node": [
@@ -65,6 +66,7 @@ REAL = {
         ("store", "saves", "first"),
         ("(2)", "rounds prices", "1.1 is not 1.2"),
     ],
+    "node-parent": [(str(REPORTS / "node-parent.xml"), "(unnamed)", "Node counted a failure")],
     "jest": [
         (" adds", " adds", "Error: expect(received).toBe(expected)"),
         ("cart is empty", "cart is empty", "Error: expect(received).toBe(expected)"),
@@ -84,6 +86,7 @@ REAL = {
 }
 LAST_WORDS = {
     "node": "tax.test.mjs:2:37)\n}",
+    "node-parent": "",
     "jest": "\"Cannot find module './missing' from 'broken.test.js'\"}",
     "bats": "failed\nthe old version is gone",
     "ctest": "Unable to find executable: ./missing",
@@ -93,7 +96,7 @@ LAST_WORDS = {
 @pytest.mark.parametrize("runner", REAL)
 def test_what_a_real_runner_wrote(runner):
     host = FakeHost(app)
-    host.automation("mend", failures, reports=Path(__file__).with_name("reports") / f"{runner}.xml")
+    host.automation("mend", failures, reports=REPORTS / f"{runner}.xml")
     found = [task.item for task in host.run()]
     assert [(one.suite, one.name) for one in found] == [one[:2] for one in REAL[runner]]
     for one, (_, _, message) in zip(found, REAL[runner], strict=True):
@@ -123,6 +126,8 @@ TOGETHER = f"<testsuites>{ALONE}</testsuites>"
         (ALONE, [case("a()", FAILED), case("b()", FAILED), case("a()")], ["b()"]),
         (ALONE, [case("a()"), case("a()", FAILED), case("a()", FAILED)], ["a()"]),
         (ALONE, [case("a()", FAILED), case("a()", "<skipped/>")], ["a()"]),
+        (ALONE, [case("a", '<skipped message="Required Files Missing"/>')], ["a"]),
+        (ALONE, [case("a", '<skipped message="Fixture dependency failed"/>')], []),
         (ALONE, [case("a()", '<flakyFailure message="once"/>')], []),
         (TOGETHER, [case("TestA", FAILED), case("TestA")], []),
         (TOGETHER, [case("torn down", FAILED), case("torn down", "<error/>")], ["torn down"]),
