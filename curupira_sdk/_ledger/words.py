@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .._rules.row import Row
     from .store import Store
 
-_FIRST, _PAGE = 32, 500
+_PAGE = 500
 _HAS_FTS5 = (
     "SELECT 1 FROM sqlite_master "
     "WHERE name = 'curupira_words' AND sqlite_compileoption_used('ENABLE_FTS5')"
@@ -33,15 +33,19 @@ def words_in(text: str) -> list[str]:
 @dataclass(frozen=True)
 class Query:
     """`phrase`: the words in a row. `key`: so, in a compound key. `all`: in any order. `start`: so,
-    and the last may be only the start of a word."""
+    and the last may be only the start of a word. `name`: in any order, in a key or a link."""
 
     words: Sequence[str]
-    how: Literal["key", "phrase", "all", "start"]
+    how: Literal["key", "phrase", "all", "start", "name"]
+    first: int = 32  # how many are read at first, since most who ask want only a few
+
+    @property
+    def columns(self) -> list[str]:
+        return {"key": ["key"], "name": ["key", "url"]}.get(self.how, ["key", "title", "url"])
 
     def finds(self, row: Row) -> bool:
         """For what is in no index."""
-        texts = [row.key] if self.how == "key" else [row.key, row.title or "", row.url or ""]
-        text = "|".join(f" {_plain(one)} " for one in texts)
+        text = "|".join(f" {_plain(getattr(row, one) or '')} " for one in self.columns)
         if self.how in ("key", "phrase"):
             return not self.words or f" {_plain(' '.join(self.words))} " in text
         *whole, last = (f" {_plain(word)} " for word in self.words)
@@ -66,9 +70,8 @@ def search(store: Store, scopes: Sequence[str], query: Query) -> Iterator[Row]:
 
 
 def _indexed(store: Store, scopes: Sequence[str], query: Query, is_postgres: bool) -> Iterator[Row]:
-    """Most who ask want only the first few."""
     seen: set[tuple[str, str]] = set()
-    most = _FIRST
+    most = query.first
     while True:
         found = (_in_postgres if is_postgres else _in_sqlite)(store, scopes, query, most)
         new = [name for name in found if name not in seen]
@@ -87,8 +90,10 @@ def _in_sqlite(
     if query.how == "key" and not (scopes := [x for x in scopes if _has_compound_keys(store, x)]):
         return []
     words = (" + " if query.how in ("key", "phrase") else " ").join(f'"{x}"' for x in query.words)
-    columns = "key" if query.how == "key" else "{key title url}"
-    match = f"{columns}: ({words}{' *' * (query.how == 'start')})"
+    if query.how == "start":  # FTS5 then walks through the pages of the word before, however many
+        store.read("PRAGMA mmap_size = 2000000000")
+        words += " *"
+    match = f"{{{' '.join(query.columns)}}}: ({words})"
     if store.read("SELECT count(*) FROM curupira_scopes") != [(len(scopes),)]:
         within = " OR ".join(f'"{" ".join(words_in(scope))}"' for scope in scopes)
         match += f" AND scope: ({within})"
@@ -109,9 +114,11 @@ def _in_postgres(
         f"'{word}'" for word in query.words
     )
     text = f"{COMPOUND} AND {PARTS}" if query.how == "key" else WORDS
+    parts = [f"%{word}%" for word in query.words if query.how == "name"]  # no index has only those
+    where = f"{text} @@ to_tsquery('simple', ?)" + " AND concat(key, url) ILIKE ?" * len(parts)
     some = (
-        f"SELECT scope, key, since FROM curupira_tasks WHERE {text} @@ to_tsquery('simple', ?) "
+        f"SELECT scope, key, since FROM curupira_tasks WHERE {where} "
         f"AND scope || '' IN {marks(scopes)} LIMIT {max(most, _PAGE)}"
     )
     sql = f"SELECT scope, key FROM ({some}) found ORDER BY since DESC LIMIT {most}"
-    return store.read(sql, (words + ":*" * (query.how == "start"), *scopes))
+    return store.read(sql, (words + ":*" * (query.how == "start"), *parts, *scopes))

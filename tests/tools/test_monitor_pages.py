@@ -151,6 +151,20 @@ def test_a_search_gives_the_key_first_and_says_if_there_are_more(team):
     assert len(report(team.host, "tasks", "list", "things")) == tasks.MOST_FOUND + 5
 
 
+def test_an_old_ticket_is_found_by_its_number_however_many_mention_that(state, app):
+    team = Team(app)
+    team.run("OPS-7")
+    team.run("x", url="https://git.example/acme/web/issues/7")
+    team.run(*(f"k{n}x" for n in range(tasks.MOST_FOUND + 5)), title="Fix 7 things in ops")
+    viewer = Viewer(team)
+    for text, first in {"%237": {"OPS-7", "x"}, "ops7": {"OPS-7"}, "web+7": {"x"}}.items():
+        assert {*viewer.keys(f"/search?q={text}")[: len(first)]} == first
+    assert len(viewer.keys("/search?q=ops+7")) == 6
+    assert "There are more" in viewer.text("/search?q=ops+7")
+    assert "There are more" not in viewer.text("/search?q=web+7")
+    assert viewer.keys("/search?q=") == viewer.keys("/search?q=%23") == []
+
+
 @pytest.mark.parametrize(
     ("url", "link"),
     [

@@ -71,7 +71,6 @@ _TEMPLATES.filters.update(
 _TEMPLATES.globals.update(
     GUESSED=logs.GUESSED,
     MOST_ATTEMPTS=tasks.MOST_ATTEMPTS,
-    MOST_FOUND=tasks.MOST_FOUND,
     MOST_LISTED=tasks.MOST_LISTED,
     OUTCOMES=totals.OUTCOMES,
     PERIODS=totals.PERIODS,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -60,23 +60,9 @@ def in_full(
     return task, [*map(as_seen_here, claims)]
 
 
-def search(store: Store, scopes: Sequence[Named], text: str) -> list[Task]:
-    """The best first, and one more than is shown if there are more."""
-    for ways in (finding.to_search(text), finding.guesses(text)):
-        found = _once(row for way in ways for row in way(store, scopes))
-        if best := [*islice(found, MOST_FOUND + 1)]:
-            return _tasks(
-                store, scopes, sorted(best, key=lambda row: not finding.is_its(text, row))
-            )
-    return []
-
-
-def _once(found: Iterable[Row]) -> Iterator[Row]:
-    seen = set()
-    for row in found:
-        if (row.scope, row.key) not in seen:
-            seen.add((row.scope, row.key))
-            yield row
+def search(store: Store, scopes: Sequence[Named], text: str) -> tuple[list[Task], bool]:
+    found, has_more = finding.search_for(text, store, scopes, MOST_FOUND)
+    return _tasks(store, scopes, found), has_more
 
 
 def in_state(

@@ -137,8 +137,8 @@ class _Views:
     def search(self, request: Request) -> Response:
         text = request.query_params.get("q", "").strip()
         with self._watch.open() as store:
-            found = tasks.search(store, directory(store)[1], text) if text else []
-        return self._page("search", query=text, found=found)
+            found, has_more = tasks.search(store, directory(store)[1], text)
+        return self._page("search", query=text, found=found, has_more=has_more)
 
     def tasks(self, request: Request) -> Response:
         query = request.query_params

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 
 from ..._ledger import queue, rows
 from ..._ledger.store import Store
@@ -18,6 +19,7 @@ from .scopes import Named
 Way = Callable[[Store, Sequence[Named]], Iterator[Row]]
 _MOST_WORDS = 20
 _SHORTEST_START = 3
+_MENTIONS = 5
 
 
 def row_of(store: Store, scope: str, key: str) -> Row | None:
@@ -36,14 +38,47 @@ def to_show(text: str) -> list[Way]:
     return [*(partial(_by_key, key, slice(None)) for key in _keys(text)), *_of_words(text)]
 
 
-def to_search(text: str) -> list[Way]:
-    """For the page, which takes all. A member of a key is among its words."""
-    return [*(partial(_whole, key) for key in _keys(text)), *_of_words(text)]
+def search_for(
+    text: str, store: Store, scopes: Sequence[Named], most: int
+) -> tuple[list[Row], bool]:
+    """For the page: the best first, and whether there are more. The tickets of that name come
+    first, however old they are, and then only a few that mention them."""
+    whole = (row for key in _keys(text) for row in _whole(key, store, scopes))
+    found = _once(chain(whole, _of_its_number(text, store, scopes, most + 1)), most + 1)
+    found.sort(key=lambda row: {row.key, *_parts(row.key)[:1]}.isdisjoint(_keys(text)))
+    if found and (words := words_in(text)[:_MOST_WORDS]):
+        most = min(len(found) + _MENTIONS, most)
+        others = _by_words(Query(words, "all", most + 1), store, scopes)
+        found = _once(chain(found, others), most + 1)
+    for ways in (_of_words(text), guesses(text)):
+        found = found or _once((row for way in ways for row in way(store, scopes)), most + 1)
+    return found[:most], len(found) > most
 
 
-def is_its(text: str, row: Row) -> bool:
-    """Whether that is the task's key, or its first member."""
-    return not {row.key, *_parts(row.key)[:1]}.isdisjoint(_keys(text))
+def _of_its_number(text: str, store: Store, scopes: Sequence[Named], most: int) -> Iterator[Row]:
+    """Only the number is looked up, since the rest of "API-118" may be in every task."""
+    words, names = _apart(text), {scope.id: _names_of(scope) for scope in scopes}
+    numbers = [word for word in words if word.isdecimal()][-1:]
+    for row in islice(_by_words(Query(numbers, "name"), store, scopes), most) if numbers else ():
+        rest = [word for word in words if word.lower() not in names[row.scope]]
+        if Query([*rest, *numbers], "name").finds(row):
+            yield row
+
+
+def _once(found: Iterator[Row], most: int) -> list[Row]:
+    unique: dict[tuple[str, str], Row] = {}
+    while len(unique) < most and (row := next(found, None)):
+        unique.setdefault((row.scope, row.key), row)
+    return [*unique.values()]
+
+
+def _apart(text: str) -> list[str]:
+    """Its words, with "api118" as two."""
+    return [x for word in words_in(text) for x in re.findall(r"\d+|\D+", word)][:_MOST_WORDS]
+
+
+def _names_of(scope: Named) -> list[str]:
+    return words_in(f"{scope.name} {scope.repository}".lower())
 
 
 def _keys(text: str) -> list[str]:
@@ -62,7 +97,7 @@ def _of_words(text: str) -> list[Way]:
 def guesses(text: str) -> list[Way]:
     """For when those find nothing: "api118", and the start of a word."""
     words, found = words_in(text)[:_MOST_WORDS], []
-    if (apart := [x for word in words for x in re.findall(r"\d+|\D+", word)]) != words:
+    if (apart := _apart(text)) != words:
         found += _of_words(" ".join(apart))
     if words and len(words[-1]) >= _SHORTEST_START and words[-1].isalpha():
         found.append(partial(_by_words, Query(words, "start")))
@@ -86,7 +121,7 @@ def _by_words(query: Query, store: Store, scopes: Sequence[Named]) -> Iterator[R
 def _in_named_scope(words: list[str], store: Store, scopes: Sequence[Named]) -> Iterator[Row]:
     """As in "api 118", where `api` is the repository or the automation."""
     for scope in scopes:
-        names = words_in(f"{scope.name} {scope.repository}".lower())
+        names = _names_of(scope)
         if (rest := [word for word in words if word.lower() not in names]) and rest != words:
             yield from _by_words(Query(rest, "all"), store, [scope])
 
