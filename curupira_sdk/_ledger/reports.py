@@ -22,26 +22,30 @@ class Tally(NamedTuple):
 
 
 def tallies(store: Store, start: float, end: float) -> list[Tally]:
-    """Of the agents that started between two times, and have ended. Whole hours are stored."""
-    first, last = -int(-start // HOUR), int(end // HOUR)
+    """Of the agents that started between two times, and have ended. Whole hours are stored, so
+    only the attempts between each time and the nearest hour are read, and added or taken away."""
+    first, last = round(start / HOUR), round(end / HOUR)
     hours = "SELECT scope, outcome, attempts, cost, with_cost, partial FROM curupira_totals"
-    edge = f"{_EACH} WHERE started >= ? AND started < ?"
-    return _summed(
-        store,
-        f"{hours} WHERE hour >= ? AND hour < ? UNION ALL {edge} UNION ALL {edge}",
-        (first, last, start, min(first * HOUR, end), max(first, last) * HOUR, end),
-    )
+    parts = [f"{hours} WHERE hour >= ? AND hour < ?"]
+    values: list[float] = [first, last]
+    for since, until in ((start, first * HOUR), (last * HOUR, end)):
+        if since != until:
+            parts.append(f"{_each(1 if since < until else -1)} WHERE started >= ? AND started < ?")
+            values += sorted((since, until))
+    return _summed(store, " UNION ALL ".join(parts), values)
 
 
 def of_task(store: Store, scope: str, key: str) -> list[Tally]:
-    return _summed(store, f"{_EACH} WHERE scope = ? AND key = ?", (scope, key))
+    return _summed(store, f"{_each(1)} WHERE scope = ? AND key = ?", (scope, key))
 
 
-_EACH = (
-    "SELECT scope, outcome || '' AS outcome, 1 AS attempts, cost, "  # so no index of it is chosen
-    "CAST(cost IS NOT NULL AS INTEGER) AS with_cost, CAST(cost_is_partial AS INTEGER) AS partial "
-    "FROM curupira_attempts"
-)
+def _each(sign: int) -> str:
+    return (
+        "SELECT scope, outcome || '' AS outcome, "  # so that no index of it is chosen
+        f"{sign} AS attempts, {sign} * cost AS cost, "
+        f"{sign} * CAST(cost IS NOT NULL AS INTEGER) AS with_cost, "
+        f"{sign} * CAST(cost_is_partial AS INTEGER) AS partial FROM curupira_attempts"
+    )
 
 
 def _summed(store: Store, parts: str, values: Iterable[object]) -> list[Tally]:
@@ -50,7 +54,12 @@ def _summed(store: Store, parts: str, values: Iterable[object]) -> list[Tally]:
         f" FROM ({parts}) parts WHERE outcome <> 'vetoed' GROUP BY 1, 2",
         [*values],
     )
-    return [Tally(a, b, int(n), cost, int(x), int(y)) for a, b, n, cost, x, y in found if n]
+    # What is taken away may leave a speck, which would show as "under $0.01".
+    return [
+        Tally(a, b, int(n), abs(round(cost, 9)), int(x), int(y))
+        for a, b, n, cost, x, y in found
+        if n
+    ]
 
 
 def dearest(store: Store, start: float, end: float, most: int) -> list[tuple[str, str]]:
