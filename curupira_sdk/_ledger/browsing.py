@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .store import Store
 
 Order = Literal["started", "ended", "cost"]
+_Terms = dict[str, Sequence[object]]  # conditions, each with its values
 _PAGE = 500
 
 
@@ -110,7 +111,9 @@ class Attempts:
         """Each scope and outcome has its own run in an index, so no filter reads in vain."""
         places = []
         for scope in self.scopes:
-            runs = [self._run(scope, outcome, most, after) for outcome in self.outcomes]
+            terms = {"scope = ?": [scope], **self._terms(after)}
+            terms |= self._floor(store, terms, most)
+            runs = [self._run(terms, outcome, most) for outcome in self.outcomes]
             sql = f"{' UNION ALL '.join(sql for sql, _ in runs)} {self._ordered('1', '2', most)}"
             places += store.read(sql, [value for _, values in runs for value in values])
         serials = [serial for _, serial in sorted(places, reverse=not self.rising)[:most]]
@@ -123,20 +126,37 @@ class Attempts:
             yield page
             after = self.place(page[-1])
 
-    def _run(
-        self, scope: str, outcome: str | None, most: int, after: tuple[float, int] | None
-    ) -> tuple[str, list[object]]:
-        value: str = self.order
-        if self.order != "started" and (self.start or self.end):
-            value += " + 0"  # so that the index of starts is used, which has this member too
-        terms: dict[str, Sequence[object]] = {"scope = ?": [scope], f"{value} IS NOT NULL": []}
-        terms |= {"outcome = ?": [outcome]} if outcome else {"outcome IS NULL": []}
-        terms |= {"started >= ?": [self.start]} if self.start else {}
+    @property
+    def _value(self) -> str:
+        """A sum where the index of starts is to be used, which has the other members too."""
+        return self.order + " + 0" * bool(self.order != "started" and (self.start or self.end))
+
+    def _terms(self, after: tuple[float, int] | None) -> _Terms:
+        terms: _Terms = {"started >= ?": [self.start]} if self.start else {}
         terms |= {"started < ?": [self.end]} if self.end else {}
-        terms |= {f"({value}, serial) {'>' if self.rising else '<'} (?, ?)": after} if after else {}
-        sql = f"SELECT {value} AS place, serial FROM curupira_attempts WHERE {' AND '.join(terms)}"
+        beyond = f"({self._value}, serial) {'>' if self.rising else '<'} (?, ?)"
+        return terms | ({beyond: after} if after else {})
+
+    def _floor(self, store: Store, terms: _Terms, most: int) -> _Terms:
+        """A day's attempts have to be sorted. A sample fills the page with some, and so spares
+        sorting any that are below those."""
+        present: _Terms = {f"{self._value} IS NOT NULL": []}
+        if self._value == self.order or self.rising:
+            return present
+        sql, values = self._select(terms | present, self.outcomes[0])
+        sample = f"SELECT place FROM ({sql} ORDER BY started DESC LIMIT {10 * most}) sample"
+        floor = store.read(f"{sample} ORDER BY 1 DESC LIMIT 1 OFFSET {most - 1}", values)
+        return {f"{self._value} >= ?": floor[0]} if floor else present
+
+    def _run(self, terms: _Terms, outcome: str | None, most: int) -> tuple[str, list[object]]:
+        sql, values = self._select(terms, outcome)
+        return f"SELECT * FROM ({sql} {self._ordered(self._value, 'serial', most)}) run", values
+
+    def _select(self, terms: _Terms, outcome: str | None) -> tuple[str, list[object]]:
+        terms = terms | ({"outcome = ?": [outcome]} if outcome else {"outcome IS NULL": []})
+        source = f"FROM curupira_attempts WHERE {' AND '.join(terms)}"
         values = [one for some in terms.values() for one in some]
-        return f"SELECT * FROM ({sql} {self._ordered(value, 'serial', most)}) run", values
+        return f"SELECT {self._value} AS place, serial {source}", values
 
     def _ordered(self, first: str, second: str, most: int) -> str:
         way = "ASC" if self.rising else "DESC"

@@ -2,14 +2,17 @@
 
 import re
 from datetime import date
+from itertools import combinations
 
 import pytest
 
 from curupira_sdk import Attempt
 from curupira_sdk._base.clock import now
-from curupira_sdk._ledger import history
+from curupira_sdk._ledger import browsing, history, reports
 from curupira_sdk._tools.monitor import links, pages, tasks
+from curupira_sdk._tools.monitor.totals import Totals
 from curupira_sdk._tools.operating.selection import open_ledger
+from tests.support.filling import fill
 from tests.support.monitoring import Team, Viewer
 from tests.support.operating import DAY, HOUR, beside, ids, operate, report, states
 
@@ -140,6 +143,24 @@ def test_the_lists_have_pages_filters_and_orders(state, app, monkeypatch):
         "/tasks?state=finished": "dcba",
     }
     assert {path: walk(path) for path in expected} == expected
+
+
+@pytest.mark.slow
+def test_sums_and_a_busy_days_pages_are_those_of_the_attempts_themselves(state):
+    with beside(fill(state, 900)), open_ledger(read_only=True) as store:
+        claims = sorted(history.select(store, "TRUE"), key=lambda one: one.started)
+        for first, last in combinations(claims[400:406], 2):
+            for shift in (0, 1):
+                start, end = first.started + shift, last.started + shift
+                costs = [one.cost for one in claims if start <= one.started < end]
+                sums = Totals(reports.tallies(store, start, end))
+                assert (sums.outcomes.total(), sums.cost) == (len(costs), pytest.approx(sum(costs)))
+        for order in ("cost", "ended"):
+            wanted = browsing.Attempts([claims[0].scope], start=claims[800].started, order=order)
+            seen, after = [], None
+            while page := wanted.page(store, 7, after):
+                seen, after = [*seen, *map(wanted.place, page)], wanted.place(page[-1])
+            assert seen == sorted(map(wanted.place, claims[800:]), reverse=True)
 
 
 def test_a_search_gives_the_key_first_and_says_if_there_are_more(team):
