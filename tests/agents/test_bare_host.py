@@ -108,6 +108,17 @@ def test_a_watching_host_that_is_stopped_leaves_its_last_task_to_the_next(world,
     assert (outcomes(world), len(world.prompts())) == ({"good": "succeeded"}, 1)
 
 
+@pytest.mark.parametrize("options", [(), ("--watch",), ("--size", "1")])
+def test_ctrl_c_fails_an_agent_that_answers_it_by_exiting_with_0(world, start, options):
+    """As claude does. The host then prints `ok`."""
+    start("half", agent="echo half > made.txt; trap 'exit 0' INT; kill -INT 0; sleep 60")
+    assert world.run("run", *options).stdout.startswith("ok\t")
+    (told,) = heard(world)
+    assert (told["outcome"], told["changed"], "Ctrl-C" in told["reason"]) == ("failed", True, True)
+    assert states(world) == {"half": "failed"}
+    assert not [*world.home.glob(".local/state/curupira-sdk/pending/*")]
+
+
 @pytest.mark.parametrize("launched", [False, True])
 def test_tasks_that_share_a_checkout_have_outcomes(world, start, launched):
     start("good bad", 'checkout = "main"', max_active_tasks=2)

@@ -50,6 +50,10 @@ class Host:
         self.fault = ""
 
     @property
+    def pid(self) -> int:
+        return int(self.token.partition("-")[0])
+
+    @property
     def launched(self) -> bool:
         """By `curupira-sdk host`."""
         return bool(os.environ.get(RUN_VARIABLE))
@@ -71,7 +75,7 @@ class Host:
         from ..runs import names_in
 
         ours = {os.getpid(), *(pid for pid, _, _ in processes.ancestors())}
-        if not ours.issuperset(family().get(int(self.token.partition("-")[0]), ())):
+        if not ours.issuperset(family().get(self.pid, ())):
             return True
         return any(names_in(entry.worktrees()) for entry in self.automations)
 

@@ -17,11 +17,15 @@ In version 1 it is JSON, padded with spaces:
     end                 the members of the attempt, as they are if the agent has exited with 0
     rows                the task's rows then, or null if they could not be read
     rounds              the processes that have polled since the task's branch was seen to be gone
+
+The record cannot show Ctrl-C, which an agent may answer by exiting with 0, as claude does. So a
+shell waits in the host's process group, and that signal has it make the empty `<task_id>.ctrl-c`.
 """
 
 from __future__ import annotations
 
 import os
+import sys
 import time
 from contextlib import suppress
 
@@ -47,6 +51,13 @@ _KEPT = 30 * DAY
 # commands, and may first wait as long for another task's fetch.
 _LONGEST_CLEAN_UP = 30 * MINUTE
 
+_CTRL_C = ".ctrl-c"
+_WITNESS = f"""
+trap '[ -e "$2" ] && : > "$2{_CTRL_C}"; exit' INT
+while kill -0 "$1" && [ -e "$2" ] && sleep 1; do :; done
+"""
+
+_INTERRUPTED = "Ctrl-C stopped the agent, so its work may be half done"
 _FAILED = "the agent exited with an error, or ran out of time. The host printed why"
 _CUT_SHORT = "the host stopped before it had recorded whether the agent succeeded"
 _NEVER_BEGAN = "the agent could not be started, or stopped before it began. The host printed why"
@@ -70,7 +81,18 @@ def reserve(host: Host, task_id: str, pairs: dict[str, str], worktree: str | Non
             if is_unused or os.path.getmtime(_path(name)) < time.time() - _KEPT:
                 discard(name)
     begun = {"host": host.token, "started": now(), "worktree": worktree}
+    _remove(task_id + _CTRL_C)
     _write(task_id, begun, room=len(spaced(pairs)) + _ROOM)
+    with suppress(OSError):  # the host's record still shows every other failure
+        _watch_for_ctrl_c(host, task_id)
+
+
+def _watch_for_ctrl_c(host: Host, task_id: str) -> None:
+    """The shell ends with the host or with the task's file."""
+    if sys.platform != "win32" and os.getpgid(host.pid) == os.getpgrp():
+        argv = ["sh", "-c", _WITNESS, "curupira-sdk", str(host.pid), _path(task_id)]
+        quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_RDWR, 0) for stream in range(3)]
+        os.posix_spawn("/bin/sh", argv, {"PATH": os.getenv("PATH", os.defpath)}, file_actions=quiet)
 
 
 def worktree_of(task_id: str) -> str | None:
@@ -88,6 +110,8 @@ def leave(
     started = _read(task_id).get("started", 0)
     end = end | {"started": started, "ended": now()}
     end["seconds"] = max(end["ended"] - started, 0) if started else None
+    if os.path.exists(_path(task_id + _CTRL_C)):
+        return _failed(end, _INTERRUPTED)
     if rows == []:
         return _without_a_row(end, _NO_SESSION)
     entry = _automation(host, task_id, rows or [], end.get("worktree"))
@@ -149,8 +173,8 @@ def verdict(task_id: str, host: Host | None = None, polled: str = "") -> dict[st
 
 
 def discard(task_id: str) -> None:
-    with suppress(OSError):
-        os.remove(_path(task_id))
+    _remove(task_id)
+    _remove(task_id + _CTRL_C)
 
 
 def _without_a_row(end: dict[str, Any], why: str) -> dict[str, Any]:
@@ -237,5 +261,10 @@ def _write(task_id: str, members: dict[str, Any], room: int = 0) -> None:
         file.write(spaced({"version": _FORMAT, **members}).encode().ljust(room))
 
 
-def _path(task_id: str) -> str:
-    return os.path.join(folder(), task_id)
+def _remove(name: str) -> None:
+    with suppress(OSError):
+        os.remove(_path(name))
+
+
+def _path(name: str) -> str:
+    return os.path.join(folder(), name)
