@@ -28,14 +28,14 @@ class Model(ThreadingHTTPServer):
     """Has the agent make the file that `file()` names, and then ends the conversation.
 
     While `status` is set, each request is answered with that error. With `delegates`, a subagent
-    makes the file. With `cut_off`, the last words end at the limit on output tokens.
+    makes the file. With `cut_off`, its last `words` end at the limit on output tokens.
     """
 
     def __init__(self, file):
         super().__init__(("127.0.0.1", 0), _Request)
         self.file, self.status = file, None
         self.delegates = self.cut_off = False
-        self.answers = 0
+        self.answers, self.words = 0, LAST_WORDS
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -109,7 +109,8 @@ class _Request(BaseHTTPRequestHandler):
         return cut_off if self.server.cut_off else usual
 
     def anthropic(self, call):
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": self.server.words}
         if call:
             block = {"type": "tool_use", "id": CALL, "name": call[0], "input": {}}
             delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
@@ -132,7 +133,7 @@ class _Request(BaseHTTPRequestHandler):
         )
 
     def chat(self, call):
-        said = {"role": "assistant", "content": LAST_WORDS}
+        said = {"role": "assistant", "content": self.server.words}
         if call:
             function = {"name": call[0], "arguments": json.dumps(call[1])}
             calls = [{"index": 0, "id": CALL, "type": "function", "function": function}]
@@ -150,7 +151,7 @@ class _Request(BaseHTTPRequestHandler):
         )
 
     def openai(self, call):
-        content = [{"type": "output_text", "text": LAST_WORDS}]
+        content = [{"type": "output_text", "text": self.server.words}]
         item = {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
         if call:
             item = {"type": "function_call", "id": "fc_1", "call_id": CALL, "name": call[0]}
@@ -167,7 +168,7 @@ class _Request(BaseHTTPRequestHandler):
         )
 
     def google(self, call):
-        part = {"text": LAST_WORDS}
+        part = {"text": self.server.words}
         if call:
             part = {"functionCall": {"name": call[0], "args": call[1]}}
         usage = {"promptTokenCount": READ, "candidatesTokenCount": WRITTEN}

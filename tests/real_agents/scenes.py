@@ -1,7 +1,10 @@
 """What each real agent is put through, and what its hook must then hear."""
 
 import json
+import os
+import signal
 import sys
+import time
 from contextlib import contextmanager
 
 from curupira_sdk._agents.readers import REPORT_A_COST, WRITE_KEYS
@@ -100,6 +103,24 @@ def cut_off_at_the_limit_on_tokens(folder, program):
     assert "token" in cut_off["reason"], cut_off
 
 
+def work_without_a_last_word(folder, program):
+    with stage(folder, program) as (world, model):
+        model.words = ""
+        attempt_in(world, outcome="succeeded", made="hello\n")
+
+
+def ctrl_c_under_the_bare_host(folder, program):
+    def interrupt(called):
+        if called:
+            os.killpg(host.pid, signal.SIGINT)
+            time.sleep(10)
+
+    with stage(folder, program) as (world, model):
+        world.outcomes, model.error_for = False, interrupt
+        world.finish(host := world.start("run"), timeout=300)
+    assert [json.loads(line)["outcome"] for line in world.lines("heard")] == ["failed"]
+
+
 def a_subagent_is_counted(folder, program):
     with stage(folder, program) as (world, model):
         model.delegates = True
@@ -125,12 +146,16 @@ SCENES = [
     a_refusal_and_then_the_work,
     no_leave_to_write,
     cut_off_at_the_limit_on_tokens,
+    work_without_a_last_word,
+    ctrl_c_under_the_bare_host,
     a_subagent_is_counted,
     a_resumed_conversation_is_counted_once,
 ]
 ONLY_FOR = {
-    # The others print the same for a last message that is cut off as for one that is whole.
-    cut_off_at_the_limit_on_tokens: {"claude", "codex", "kilo", "opencode", "pi"},
+    # Those two keep no trace of a last message that was cut off.
+    cut_off_at_the_limit_on_tokens: SETUPS.keys() - {"gemini", "qwen"},
+    work_without_a_last_word: {"gemini", "qwen"},
+    ctrl_c_under_the_bare_host: {"claude"},  # it exits with 0
     a_subagent_is_counted: {"claude", "kilo", "opencode"},
     a_resumed_conversation_is_counted_once: SETUPS.keys() - {"copilot"},
 }

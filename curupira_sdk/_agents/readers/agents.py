@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from . import formats, records, skimming
 from .facts import Fact
@@ -19,9 +19,10 @@ class Format:
         stderr: Callable[[str], Iterable[Fact]] = lambda line: (),
         statuses: dict[int, int] | None = None,
         record: Record | None = None,
+        ending: Callable[[str, Mapping[str, str]], str | None] = lambda session, environ: None,
     ) -> None:
         self.stdout, self.skim, self.stderr, self.statuses = stdout, skim, stderr, statuses or {}
-        self.record = record
+        self.record, self.ending = record, ending
 
 
 # Gemini's events leave the status out, but it exits with it, of which one byte arrives.
@@ -31,8 +32,16 @@ FORMATS = {
     "agent": Format(formats.cursor, skimming.claude, formats.error_line),
     "claude": Format(formats.claude, skimming.claude),
     "codex": Format(formats.codex, skimming.codex, formats.codex_stderr, record=records.codex),
-    "copilot": Format(formats.copilot, skimming.copilot, formats.error_line),
-    "gemini": Format(formats.gemini, skimming.gemini, formats.gemini_stderr, _LOW_BYTES),
+    "copilot": Format(
+        formats.copilot, skimming.copilot, formats.error_line, ending=records.copilot_ending
+    ),
+    "gemini": Format(
+        formats.gemini,
+        skimming.gemini,
+        formats.gemini_stderr,
+        _LOW_BYTES,
+        ending=records.gemini_ending,
+    ),
     "kilo": Format(*_OPENCODE, record=records.kilo),
     "opencode": Format(*_OPENCODE, record=records.opencode),
     "pi": Format(formats.pi, skimming.pi),

@@ -29,11 +29,12 @@ from .facts import (
 )
 
 _OUT_OF_TOKENS = "The model was cut off at its limit on output tokens."
+_BLOCKED = "The model's service blocked its answer."
 _NO_ANSWER = "The agent ended without the model's answer, as it does when its context is full."
 # By the reason for which the model's last message ended, in each agent's words.
-_CUT_OFF = {
+CUT_OFF = {
     **dict.fromkeys(("length", "max_tokens"), _OUT_OF_TOKENS),
-    **dict.fromkeys(("content-filter", "refusal"), "The model's service blocked its answer."),
+    **dict.fromkeys(("content-filter", "content_filter", "refusal"), _BLOCKED),
     "model_context_window_exceeded": "The model was cut off, because its context is full.",
     "tool-calls": "The agent ended after calling a tool, as it does when a permission is refused.",
     "error": "The model's last step ended in an error.",
@@ -84,7 +85,7 @@ def _claude_result(event: object) -> Iterator[Fact]:
     else:
         yield Said(answer)
         yield Completed()
-        yield Paused(_CUT_OFF.get(text(event, "stop_reason"), ""))
+        yield Paused(CUT_OFF.get(text(event, "stop_reason"), ""))
 
 
 def _claude_usage(result: object) -> Used:
@@ -116,13 +117,20 @@ def _claude_tokens(model: object) -> float | None:
 
 
 def qwen(event: object) -> Iterator[Fact]:
-    """Claude's format, but for the tokens and for how it ends at its limit on them."""
-    yield from (fact for fact in claude(event) if not isinstance(fact, Used))
-    if at(event, "type") == "assistant":
+    """Claude's format, but for the tokens and for how it ends at its limit on them: it asks the
+    model nothing more, and reports a success. A model that merely says nothing is asked again."""
+    kind, subtype = at(event, "type"), at(event, "subtype")
+    for fact in claude(event):
+        if not isinstance(fact, Used | Paused):
+            yield fact
+        if isinstance(fact, Called):
+            yield Paused(_NO_ANSWER)
+    if kind == "assistant":
         yield Used(_qwen_tokens(at(event, "message", "usage")))
-    elif at(event, "type") == "result":
+    elif kind == "system" and subtype in ("init", "retry"):
+        yield Paused(_NO_ANSWER if subtype == "init" else "")
+    elif kind == "result":
         yield Used(_qwen_tokens(at(event, "usage")), so_far=True)
-        yield Paused(_NO_ANSWER if at(event, "result") == "" else "")
 
 
 def _qwen_tokens(usage: object) -> float | None:
@@ -188,7 +196,7 @@ def opencode(event: object) -> Iterator[Fact]:
         cached = sum_of(at(used, "cache"), "read", "write")
         parts = total(sum_of(used, "input", "output", "reasoning"), cached)
         yield Used(number(used, "total") or parts, number(part, "cost"))
-        yield Paused(_CUT_OFF.get(text(part, "reason"), ""))
+        yield Paused(CUT_OFF.get(text(part, "reason"), ""))
     elif kind == "error":
         error = at(event, "error")
         words = text(error) or text(error, "data", "message") or text(error, "message")
@@ -260,7 +268,7 @@ def pi(event: object) -> Iterator[Fact]:
             yield Erred(text(message, "errorMessage") or f"The request ended as {stop}.")
         else:
             yield Completed()
-            yield Paused(_CUT_OFF.get(stop, ""))
+            yield Paused(CUT_OFF.get(stop, ""))
 
 
 def _pi_usage(usage: object) -> Used:

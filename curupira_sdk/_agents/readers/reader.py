@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from . import WRITE_KEYS
 from .agents import FORMATS, Format
 from .facts import Called, Completed, Denied, Erred, Fact, Paused, Said, Thought, Used
+from .formats import CUT_OFF
 from .lines import Lines, event_in
 from .meter import Meter
 from .refusals import is_api_error, is_refusal
@@ -58,6 +61,7 @@ class Reader:
         """
         self._read_stdout([self._stdout.end()])
         self._read_stderr([self._stderr.end()])
+        self._read_the_ending()
         error = self._last_error(exit_code)
         refused = error is not None and is_refusal(error)
         used = self._meter.read(self.session)
@@ -115,6 +119,13 @@ class Reader:
                 self._learn(self._format.stdout(event))
             elif line.strip():
                 self._unread += 1
+
+    def _read_the_ending(self) -> None:
+        """Unless the model has answered in this run, the record's last message is an older one."""
+        if self._answered and self.session:
+            with suppress(OSError, ValueError):
+                if reason := self._format.ending(self.session, os.environ):
+                    self._cut_off = CUT_OFF.get(reason, "")
 
     def _read_stderr(self, lines: list[bytes]) -> None:
         for line in lines:

@@ -1,16 +1,16 @@
-"""What a conversation has used so far, by the record that its agent keeps on disk.
+"""What a conversation has used so far, or why its last message ended, by the agent's own files.
 
 These records are the agents' private affair and may change. So each function gives None where it
-does not find what it expects, and the figures in the agent's output then stand.
+does not find what it expects, and the agent's output then stands.
 """
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 
-from .facts import Used, at, number, sum_of
+from .facts import Used, at, number, sum_of, text
 from .lines import event_in
 
 _FAMILY = """
@@ -52,16 +52,46 @@ def kilo(session: str, environ: Mapping[str, str]) -> Used | None:
 
 def codex(session: str, environ: Mapping[str, str]) -> Used | None:
     """Its output has only the whole conversation's tokens, and those only if it succeeds."""
-    from glob import escape, glob
-
     home = environ.get("CODEX_HOME") or f"{environ.get('HOME')}/.codex"
-    paths = glob(f"{escape(home)}/sessions/*/*/*/rollout-*-{escape(session)}.jsonl")
-    if len(paths) != 1:
+    if not (path := _only(home, "sessions/*/*/*/rollout-*-{}.jsonl", session)):
         return None
     tokens = 0.0
-    with open(paths[0], "rb") as record:
-        for line in record:
-            if b'"total_token_usage"' in line:
-                usage = at(event_in(line), "payload", "info", "total_token_usage")
-                tokens = sum_of(usage, "input_tokens", "output_tokens") or tokens
+    for event in _events(path, b'"total_token_usage"'):
+        usage = at(event, "payload", "info", "total_token_usage")
+        tokens = sum_of(usage, "input_tokens", "output_tokens") or tokens
     return Used(tokens)
+
+
+def copilot_ending(session: str, environ: Mapping[str, str]) -> str | None:
+    """Its output is the same for a last message that was cut off as for one that is whole."""
+    home = environ.get("COPILOT_HOME") or f"{environ.get('HOME')}/.copilot"
+    reason = None
+    for event in _events(f"{home}/session-state/{session}/events.jsonl", b'"finishReason"'):
+        usage = at(event, "data", "usage")
+        if at(usage, "interactionType") in ("conversation-user", "conversation-agent"):
+            reason = text(usage, "finishReason")
+    return reason
+
+
+def gemini_ending(session: str, environ: Mapping[str, str]) -> str | None:
+    """Its output is the same when the model answers a tool with nothing as when it is never asked.
+    It records no reason, so that is the only ending which this can tell."""
+    home = environ.get("GEMINI_CLI_HOME") or environ.get("HOME", "")
+    if not (path := _only(home, ".gemini/tmp/*/chats/session-*-{}.jsonl", session[:8])):
+        return None
+    last = None
+    for event in _events(path, b'"type":"gemini"'):
+        last = event
+    return "stop" if at(last, "content") == [] and at(last, "tokens") else None
+
+
+def _only(folder: str, pattern: str, session: str) -> str | None:
+    from glob import escape, glob
+
+    paths = glob(os.path.join(escape(folder), pattern.format(escape(session))))
+    return paths[0] if len(paths) == 1 else None
+
+
+def _events(path: str, holding: bytes) -> Iterator[object]:
+    with open(path, "rb") as record:
+        yield from (event_in(line) for line in record if holding in line)
