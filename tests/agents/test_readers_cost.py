@@ -91,14 +91,14 @@ def test_subagents_are_counted_from_the_agents_database(home, agent, table):
     own, path = run.report()["session"], home / f".local/share/{run.agent}/{run.agent}.db"
     family = (own, None, 2), ("child", own, 2), ("grandchild", "child", 4)
     store(path, ("stranger", None, 9), *family, table=table)
-    assert figures(run) == (8 * STEP, 0.03, False)
+    assert figures(run) == (8 * STEP, 0.03, agent == "opencode")  # which records no title's cost
     store(path, family[2], table=table, price=0)
     assert figures(run) == (8 * STEP, 0.015, True)
 
 
 def test_the_subagents_of_an_earlier_run_are_not_counted_again(home, monkeypatch):
-    monkeypatch.setenv("OPENCODE_DB", str(path := home / "elsewhere.db"))
-    run = recording("opencode-subagent")._replace(arguments=("run", "--session", "own"))
+    monkeypatch.setenv("KILO_DB", str(path := home / "elsewhere.db"))
+    run = recording("kilo-subagent")._replace(arguments=("run", "--session", "own"))
     store(path, ("own", None, 5), ("old", "own", 7))
     got = figures(run, lambda: store(path, ("own", None, 7), ("new", "own", 2)))
     assert got == (4 * STEP, 0.015, False)
@@ -106,7 +106,7 @@ def test_the_subagents_of_an_earlier_run_are_not_counted_again(home, monkeypatch
 
 @pytest.mark.parametrize("trouble", ["damaged", "other session", "behind", "no subagent"])
 def test_a_database_that_tells_no_more_leaves_a_lower_bound(home, trouble):
-    run, path = recording("opencode-subagent"), home / ".local/share/opencode/opencode.db"
+    run, path = recording("kilo-subagent"), home / ".local/share/kilo/kilo.db"
     session = "other" if trouble == "other session" else run.report()["session"]
     store(path, (session, None, 1 if trouble == "behind" else 2))
     if trouble == "damaged":

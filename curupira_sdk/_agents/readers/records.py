@@ -42,7 +42,9 @@ def opencode(session: str, environ: Mapping[str, str], name: str = "opencode") -
             rows = database.execute(_FAMILY.format(table=table), [session])
             tokens, cost, unpriced = rows.fetchone()
             if tokens is not None:
-                return Used(number(tokens), number(cost), partial=bool(unpriced))
+                # OpenCode 1 also asks a model for a title, and keeps no record of that.
+                lacks_a_title = (name, table) == ("opencode", "session")
+                return Used(number(tokens), number(cost), partial=bool(unpriced) or lacks_a_title)
     return None
 
 
