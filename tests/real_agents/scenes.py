@@ -154,7 +154,7 @@ SCENES = [
 ONLY_FOR = {
     # Those two keep no trace of a last message that was cut off.
     cut_off_at_the_limit_on_tokens: SETUPS.keys() - {"gemini", "qwen"},
-    work_without_a_last_word: {"gemini", "qwen"},
+    work_without_a_last_word: {"gemini"},  # the qwen of Node.js 20 calls that an error
     ctrl_c_under_the_bare_host: {"claude"},  # it exits with 0
     a_subagent_is_counted: {"claude", "kilo", "opencode"},
     a_resumed_conversation_is_counted_once: SETUPS.keys() - {"copilot"},
