@@ -63,6 +63,15 @@ def test_each_task_gets_its_verdict_and_its_work_even_with_no_round_after_it(wor
     assert states(world) == {"good": "finished", "bad": "failed", "last": "finished"}
 
 
+def test_the_last_task_is_settled_on_postgresql_too(world, start, new_database):
+    start("good bad")
+    world.env["CURUPIRA_SDK_STATE"] = new_database()
+    world.run("run", "--size", "2")
+    listed = json.loads(cli("tasks", "list", "--format", "json", env=world.env).stdout)
+    assert {task["key"]: task["state"] for task in listed} == {"good": "finished", "bad": "failed"}
+    assert outcomes(world) == {"good": "succeeded", "bad": "failed"}
+
+
 def test_a_failure_is_retried_and_three_open_the_breaker(world, start):
     start("bad1 bad2 bad3 good", "task_retries = 1")
     world.run("run")
@@ -157,7 +166,6 @@ def test_a_profile_that_may_not_write_is_refused_and_a_dry_run_says_so(world, st
 
 
 def test_wrap_has_verdicts_and_refuses_an_unanswered_edit(world):
-
     argv = [sys.executable, *Wrapped(world.root, NOTING % "pass").argv]
     world.configure(argv, {"a": 'trigger_type = "ext/items"\ncount = 2\ntask_key = "id"'})
     world.agent(shell='[ "$1" = "Do t0" ] || exit 3')
