@@ -106,8 +106,7 @@ def test_a_change_takes_no_word_and_no_later_part_of_a_key(action, app, tmp_path
     host.run(agent=lambda task: 1 / 0)
     before = report(host, "tasks", "list")
     for text in ("4", "commas"):
-        done = operate(host, "tasks", action, text)
-        assert action == "resume" or "such as: [1,4]" in done.stderr
+        assert "such as: [1,4]" in operate(host, "tasks", action, text).stderr
     assert report(host, "tasks", "list") == before
     assert len(report(host, "tasks", action, "1")) == 1
     assert report(host, "tasks", "list", "2") == before[1:]

@@ -68,6 +68,14 @@ def test_a_pause_that_would_hold_nothing_is_refused(host):
 
 
 @pytest.mark.parametrize("state", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("words", ["status", "tasks resume", "tasks retry --all", "tasks cancel a"])
+def test_a_mistyped_scope_is_neither_healthy_nor_changed(words, host):
+    host.run()
+    done = operate(host, *words.split(), "--scope", "typo")
+    assert done.returncode == 2 and "knows: scope-a, scope-b" in done.stderr
+
+
+@pytest.mark.parametrize("state", ["sqlite"], indirect=True)
 @pytest.mark.parametrize(("has_settings", "afterwards"), [(True, 1), (False, 0)])
 def test_only_a_pause_hides_a_host_that_has_stopped(has_settings, afterwards, host, tmp_path):
     if has_settings:

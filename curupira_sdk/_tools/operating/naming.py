@@ -18,7 +18,8 @@ _MOST_NAMED = 20
 
 
 def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
-    scopes = wanted.scopes(store)
+    if not (scopes := wanted.scopes(store)) and wanted.scope:
+        raise wanted.no_such_scope(store)
     if not wanted.keys:
         if not everything:
             raise UsageError(

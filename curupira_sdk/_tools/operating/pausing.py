@@ -8,7 +8,7 @@ from functools import partial
 from ..._agents import watchers
 from ..._base.clock import now
 from ..._base.rules import STATE_VARIABLE, names_a_server, state_folder
-from ..._display.text import UsageError, count
+from ..._display.text import count
 from ..._ledger import rows
 from ..._ledger.facts import Unstarted
 from ..._ledger.store import Store
@@ -19,8 +19,9 @@ from ..._rules.breaker import Breaker
 from ..._rules.row import LIVE
 from . import output
 from .health import Health, pause_of_all, survey
+from .naming import named
 from .request import Request
-from .scopes import Named, directory
+from .scopes import Named
 
 
 def pause(request: Request) -> tuple[list[Named], str]:
@@ -31,11 +32,7 @@ def pause(request: Request) -> tuple[list[Named], str]:
         _pause_all(request, new)
         return scopes, f"Nothing starts {outlook}"
     if not scopes:
-        known = ", ".join(scope.handle for scope in directory(store)[1]) or "none yet"
-        raise UsageError(
-            "no automation that has a key and has been polled matches, so nothing was paused. "
-            f"The ledger {store.where} knows: {known}. With no filter, this pauses everything."
-        )
+        raise wanted.no_such_scope(store)
     for scope in scopes:
         store.save(new.but(scope=scope.id))
     return scopes, f"No task of {', '.join(scope.label for scope in scopes)} starts {outlook}"
@@ -61,10 +58,13 @@ def resume(request: Request) -> tuple[list[Named], str]:
     lifted: dict[Named, int] = {}
     paused: list[Named] = []
     is_of_tasks = bool(wanted.keys or wanted.state)
-    for health in list(survey(store, wanted)):
+    if not (surveyed := list(survey(store, wanted))) and wanted.scope:
+        raise wanted.no_such_scope(store)
+    found = named(store, "resume", wanted, everything=True) if is_of_tasks else []
+    for health in surveyed:
         scope = health.scope
         if is_of_tasks:
-            tasks = list(wanted.tasks(store, scope))
+            tasks = [row for _, row in found if row.scope == scope.id]
         else:
             tasks = rows.live(store, scope.id, [*LIVE, "undelivered"])
             tasks += rows.unjudged(store, scope.id)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from ..._display.text import UsageError
 from ..._ledger import browsing, history, queue, rows, stranded
 from ..._ledger.location import open_database
 from ..._ledger.store import Store
@@ -80,6 +81,14 @@ class Filter:
 
     def scopes(self, store: Store) -> list[Named]:
         return [scope for scope in directory(store)[1] if self.admits(scope)]
+
+    def no_such_scope(self, store: Store) -> UsageError:
+        """A mistyped name must not pass for a healthy automation, or for a change that is made."""
+        known = ", ".join(scope.handle for scope in directory(store)[1]) or "none yet"
+        return UsageError(
+            "no automation that has a key and has been polled matches. "
+            f"The ledger {store.where} knows: {known}."
+        )
 
     def tasks(self, store: Store, scope: Named) -> Iterator[Row]:
         """Each with its true lease."""

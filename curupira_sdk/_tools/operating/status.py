@@ -90,6 +90,8 @@ def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
     """Whether there is no problem."""
     with open_ledger(read_only=True) as store:
         found = [(one, _entry(store, wanted, one)) for one in survey(store, wanted, max_age)]
+        if wanted.scope and not found:
+            raise wanted.no_such_scope(store)
         pause = pause_of_all(store)
     if wanted.keys or wanted.state:
         found = [(health, entry) for health, entry in found if entry["counts"]]
