@@ -26,7 +26,7 @@ def test_a_button_that_is_out_of_date_changes_nothing(team):
     team.run("a", reason="no")
     viewer = Viewer(team)
     buttons = viewer.buttons()
-    assert viewer.post(buttons["Retry"]).text == "1 task will run again."
+    assert viewer.post(buttons["Retry"]).text == "a: 1 task will run again."
     assert viewer.watch.latest.failed_count == 0 and ids(team.run()) == ["a"]
     for label in ("Retry", "Skip"):
         reply = viewer.post(buttons[label])
@@ -34,6 +34,22 @@ def test_a_button_that_is_out_of_date_changes_nothing(team):
     for query in ("action=forget", "action=retry", "action=pause&for=x", "action=skip&key=a"):
         assert viewer.post(f"/do?{query}").status_code == 409
     assert states(team.host) == {"a": "finished"} and team.run() == []
+
+
+def test_delivering_one_task_again_leaves_the_breaker_open(app, team):
+    @app.on_finished("items")
+    def deliver(item, attempt: Attempt):
+        assert item["id"] != "a"
+
+    team.run("a")
+    for _ in range(6):
+        team.host.advance(2 * HOUR)
+        team.run()
+    team.run(*"bcdefg", reason="no")
+    viewer = Viewer(team)
+    assert 'data-question="Skip “a A title”? Its work' in viewer.get("/").text
+    assert viewer.post(viewer.buttons()["Deliver again"]).text == "a: Lifted 1 wait."
+    assert [one["kind"] for one in report(team.host, "status")[0]["problems"]] == ["breaker"]
 
 
 def test_a_stranded_task_has_its_remedy(app):

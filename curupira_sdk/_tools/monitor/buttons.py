@@ -28,7 +28,7 @@ class Button:
     label: str
     address: str
     command: str
-    question: str = ""  # for what ends an agent or costs money
+    question: str = ""  # for what ends an agent, costs money or gives up work
     action: str = ""
 
 
@@ -58,7 +58,8 @@ def of_task(task: Task) -> list[Button]:
         case "skipped" | "cancelled" if row.state != "finishing":
             return [retry]
         case "undelivered":
-            return [button("Deliver again", "resume"), skip]
+            lost = f"Skip “{name}”? Its work is then never delivered, and a retry starts afresh."
+            return [button("Deliver again", "resume"), button("Skip", "skip", lost)]
         case "finishing" if row.hook_error:
             return [button("Deliver now", "resume")]
         case "vetoed" | "retry" if task.reason and task.reason.obstacle == row.state:
@@ -131,4 +132,5 @@ def press(store: Store, query: Mapping[str, str]) -> list[str]:
             raise UsageError(f"{key} has changed since this page showed it, so nothing was done.")
     request = Request(store, wanted, warnings.append, everything=wanted.stranded)
     request.seconds = _LENGTHS[query.get("for", "")]
-    return [changes.apply(action, request)[1], *warnings]
+    # A refresh may have moved the rows just before the press, so the reply names its task.
+    return [*(f"{key}:" for key in wanted.keys), changes.apply(action, request)[1], *warnings]

@@ -16,7 +16,7 @@ from ..._rounds import waits
 from ..._rules import transitions
 from ..._rules.admission import Pause
 from ..._rules.breaker import Breaker
-from ..._rules.row import LIVE
+from ..._rules.row import LIVE, WAITING
 from . import output
 from .health import Health, pause_of_all, survey
 from .naming import named
@@ -72,7 +72,13 @@ def resume(request: Request) -> tuple[list[Named], str]:
             continue
         waiting = [*filter(rule, tasks)]
         request.for_each(waiting, lambda row: rows.change(store, row.scope, row.key, rule))
-        lifted[scope] = len(waiting) + _lift_waits(store, health)
+        lifted[scope] = len(waiting)
+        # Accepting or delivering one task's work lets no other task start.
+        states = {row.state for row in tasks} if is_of_tasks else set(LIVE)
+        if not states.isdisjoint([*LIVE, "undelivered"]):
+            lifted[scope] += _lift_waits(store, health)
+        if not states.isdisjoint(["offered", *WAITING]):
+            lifted[scope] += store.drop(Breaker, scope.id) and bool(health.facts.breaker)
         if not is_of_tasks:
             lifted[scope] += _clear_alarms(store, health)
         paused += [scope] if health.facts.pause else []
@@ -103,11 +109,10 @@ def _lift_waits(store: Store, health: Health) -> int:
     """An error that began no wait may have stopped its host, so that is not cleared."""
     for wait in health.waits:
         wait.lift()
-    store.drop(Breaker, health.scope.id)
     for known in health.known if health.waits else ():
         sql = "UPDATE curupira_sightings SET failing_since = 0 WHERE automation = ?"
         store.write(f"{sql} AND error_at <= ?", (known.id, max(x.since for x in health.waits)))
-    return len(health.waits) + bool(health.facts.breaker)
+    return len(health.waits)
 
 
 def _clear_alarms(store: Store, health: Health) -> int:
