@@ -178,7 +178,7 @@ def _explain(found: Obstacle, row: Row, facts: Facts, health: Health) -> Reason:
             return Reason(f"{text} It runs when that has ended, or else {when(end)}.", end)
         case "lock" if found.other:
             state = {"vetoed": "put off", "retry": "to be retried"}.get(found.other.state)
-            state = state or found.other.state
+            state = "cancelled" if endings.is_cancelled(found.other) else state or found.other.state
             return Reason(
                 f"{found.other.key}, which is {state}, holds its lock "
                 f"{row.lock}. It runs after that task's final attempt."
