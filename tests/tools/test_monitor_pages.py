@@ -14,7 +14,7 @@ from curupira_sdk._tools.monitor.totals import Totals
 from curupira_sdk._tools.operating.selection import open_ledger
 from tests.support.filling import fill
 from tests.support.monitoring import Team, Viewer
-from tests.support.operating import DAY, HOUR, beside, ids, operate, report, states
+from tests.support.operating import DAY, HOUR, beside, ids, offered, operate, report, states
 
 
 @pytest.fixture
@@ -98,6 +98,15 @@ def test_the_first_screen_is_green_only_while_tasks_can_start(app):
     assert re.match(r"mixed: No task can start .* daily cost of \$5.00", verdict())
     viewer.post(f"{viewer.buttons()['Pause']}&for=1h")
     assert verdict().startswith("mixed: Paused") and viewer.metric("paused") == [1]
+
+
+def test_one_machines_host_does_not_make_anothers_look_healthy(app, team):
+    team.run("a")
+    team.host.advance(9 * HOUR)
+    offered(team.host, {"repository": "web"}, home="/another")
+    viewer = Viewer(team)
+    assert viewer.text(part="verdict").startswith("1 of 2 automations not polled lately")
+    assert re.findall("quiet|healthy", viewer.text(part="automations")) == ["quiet", "healthy"]
 
 
 def test_a_long_task_is_the_first_that_has_ended(team):

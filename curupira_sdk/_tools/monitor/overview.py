@@ -73,6 +73,7 @@ class Summary:
     last_day: Totals
     held_back: why.Reason | None
     is_partial: bool  # what counts against its daily cost
+    is_quiet: bool  # its own hosts are, whatever others do
 
 
 @dataclass
@@ -118,7 +119,10 @@ def read(store: Store, max_age: float | None, failures_after: float | None = Non
     for id, health in sorted(healths.items(), key=lambda pair: not pair[1].in_use):
         counts, day = count_states(store, id), found.periods["day"]
         held_back, is_partial = why.held_back(health), health.has_a_partial_cost(day.tallies)
-        found.scopes.append(Summary(health, counts, day.of_scope(id), held_back, is_partial))
+        is_quiet = _is_quiet(store, health, moment)
+        found.scopes.append(
+            Summary(health, counts, day.of_scope(id), held_back, is_partial, is_quiet)
+        )
         failed += browsing.in_state(store, id, "failed", _MOST_FAILED)
         if failures_after is not None:
             recent = browsing.failed_since(store, id, failures_after)
@@ -134,6 +138,13 @@ def read(store: Store, max_age: float | None, failures_after: float | None = Non
         row = rows.get(store, claim.scope, claim.key)
         found.ended.append(Task(healths[claim.scope].scope, row, claim=claim))
     return found
+
+
+def _is_quiet(store: Store, health: Health, moment: float) -> bool:
+    """A host whose workers are all busy does not poll."""
+    machines, since = {one.machine for one in health.sightings}, moment - _QUIET
+    is_unpolled = health.in_use and bool(machines) and health.good < since
+    return is_unpolled and not history.last_work(store, machines, since, moment)
 
 
 def _trouble(store: Store, problem: Problem, healths: dict[str, Health]) -> Trouble:
