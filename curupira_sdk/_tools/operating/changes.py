@@ -41,7 +41,7 @@ def needs_a_ledger(action: str, wanted: Filter) -> bool:
     return action == "pause" and not wanted.names_scopes
 
 
-def apply(action: str, request: Request) -> tuple[Iterator[output.ScopeEntry], str]:
+def apply(action: str, request: Request) -> tuple[Iterator[output.Entry], str]:
     """What it has changed, and a sentence about that."""
     if action in _OF_SCOPES:
         scopes, said = _OF_SCOPES[action](request)

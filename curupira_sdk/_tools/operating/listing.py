@@ -17,7 +17,7 @@ from ..._ledger.store import Store
 from ..._rules.row import Row
 from . import output
 from .logs import as_seen_here
-from .output import MOST_ROWS, ScopeEntry
+from .output import MOST_ROWS, Entry
 from .scopes import Named
 from .selection import Filter, open_ledger, state_of
 
@@ -25,30 +25,6 @@ _SHORTEST_ID = 8
 _WIDEST = 32  # of a column. What is longer pushes only its own line aside
 _QUIET = ("skipped", "cancelled")
 _MORE = "There are more. Narrow the filters, or use --format json."
-
-
-class LogEntry(ScopeEntry):
-    key: str
-    attempt: int
-    outcome: str | None
-    exit_code: int | None
-    started: str
-    seconds: float | None
-    branch: str | None
-    id: str
-    cost: float | None
-    tokens: int | None
-    reason: str | None
-    summary: str | None
-    commit: str | None
-    changed: bool | None
-    checkout: str | None
-    log: str | None
-    title: str | None
-    url: str | None
-    link: str | None
-    base: str | None
-    cost_is_partial: bool
 
 
 def _print_table(
@@ -145,7 +121,7 @@ def _latest(store: Store, wanted: Filter, scope: Named) -> list[AttemptRecord]:
     return _of_scopes(wanted, [scope]).page(store, MOST_ROWS + 1)[::-1]
 
 
-def _entries(store: Store, wanted: Filter, scopes: list[Named]) -> Iterator[LogEntry]:
+def _entries(store: Store, wanted: Filter, scopes: list[Named]) -> Iterator[Entry]:
     by_id = {scope.id: scope for scope in scopes}
     pages: Iterable[list[AttemptRecord]]
     if wanted.keys or wanted.state:
@@ -220,7 +196,7 @@ def _cells(claim: AttemptRecord) -> list[object]:
     ]
 
 
-def _entry(scope: Named, claim: AttemptRecord, row: Row) -> LogEntry:
+def _entry(scope: Named, claim: AttemptRecord, row: Row) -> Entry:
     return {
         **output.scope_entry(scope),
         "key": claim.key,

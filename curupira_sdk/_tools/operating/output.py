@@ -8,7 +8,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypedDict
+from typing import Any
 
 from ..._base.clock import DAY, HOUR, MINUTE, now
 from ..._base.system.commands import quote_command
@@ -19,30 +19,10 @@ from .scopes import Named
 from .selection import released_state, state_of
 
 MOST_ROWS = 500  # of one scope, in a terminal
+Entry = dict[str, Any]  # of JSON output, whose members `tests/data/surface.txt` pins
 
 
-class ScopeEntry(TypedDict):
-    extension: str
-    trigger: str
-    repository: str
-    scope: str
-    settings: dict[str, Any]
-    automation: str | None
-
-
-class TaskEntry(ScopeEntry):
-    key: str
-    state: str
-    attempt: int
-    since: str
-    until: str | None
-    note: str | None
-    exact_state: str
-    title: str | None
-    url: str | None
-
-
-def scope_entry(scope: Named) -> ScopeEntry:
+def scope_entry(scope: Named) -> Entry:
     return {
         "extension": scope.extension,
         "trigger": scope.trigger,
@@ -53,7 +33,7 @@ def scope_entry(scope: Named) -> ScopeEntry:
     }
 
 
-def task_entry(scope: Named, row: Row) -> TaskEntry:
+def task_entry(scope: Named, row: Row) -> Entry:
     return {
         **scope_entry(scope),
         "key": row.key,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, TypedDict
 
 from rich.console import Console
 from rich.padding import Padding
@@ -22,68 +21,11 @@ from ..._rules.problems import Problem
 from ..._rules.row import QUEUED, STATES
 from . import output
 from .health import Health, pause_of_all, problems_in, survey
-from .output import ScopeEntry
+from .output import Entry
 from .scopes import Named
 from .selection import BROADER, Filter, count_states, open_ledger, state_of
 
 _MOST_OF_A_KIND = 5  # in one scope, in a terminal
-
-
-class ErrorEntry(TypedDict):
-    message: str
-    at: str
-
-
-class WaitEntry(TypedDict):
-    kind: str
-    reason: str
-    until: str | None
-
-
-class CursorEntry(TypedDict):
-    settings: dict[str, Any]
-    value: Any
-
-
-class LimitEntry(TypedDict):
-    limit: int
-    used: int
-
-
-class CostEntry(TypedDict):
-    limit: float
-    used: float
-    uncounted: int  # attempts that reported no cost
-
-
-class PauseEntry(TypedDict):
-    since: str
-    until: str | None
-
-
-class ProblemEntry(TypedDict):
-    kind: str
-    key: str | None
-    since: str
-    text: str
-    command: str | None
-
-
-class StatusEntry(ScopeEntry):
-    healthy: bool
-    problems: list[ProblemEntry]
-    in_use: bool
-    last_good_round: str | None
-    last_error: ErrorEntry | None
-    waits: list[WaitEntry]
-    counts: dict[str, int]
-    cursors: list[CursorEntry]
-    daily_limit: LimitEntry | None
-    daily_cost: CostEntry | None
-    daily_cost_is_partial: bool  # what is used of it is only a lower bound
-    exact_counts: dict[str, int]
-    agents_gone: int  # of the tasks that count as started
-    paused: PauseEntry | None
 
 
 def status(wanted: Filter, format: str, max_age: float | None = None) -> bool:
@@ -134,7 +76,7 @@ def _print_problems(out: Console, problems: list[Problem], scopes: dict[str, Nam
         out.print(f"\n{hidden:,} more are like those. Leave out the key to mend a whole scope.")
 
 
-def _entry(store: Store, wanted: Filter, health: Health) -> StatusEntry:
+def _entry(store: Store, wanted: Filter, health: Health) -> Entry:
     scope, limit = health.scope, health.facts.limit
     exact, pause = _counts(store, wanted, scope), health.facts.pause
     started = (presence.as_seen_here(store, x) for x in rows.live(store, scope.id, ["started"]))
@@ -179,14 +121,14 @@ def _counts(store: Store, wanted: Filter, scope: Named) -> dict[str, int]:
     return {state: n for state, n in counts if wanted.state in (None, state, BROADER.get(state))}
 
 
-def _pause_entry(pause: admission.Pause) -> PauseEntry:
+def _pause_entry(pause: admission.Pause) -> Entry:
     return {
         "since": output.utc(pause.since),
         "until": output.utc(pause.until) if pause.until else None,
     }
 
 
-def _problem_entry(problem: Problem) -> ProblemEntry:
+def _problem_entry(problem: Problem) -> Entry:
     return {
         "kind": problem.kind,
         "key": problem.key,
@@ -196,7 +138,7 @@ def _problem_entry(problem: Problem) -> ProblemEntry:
     }
 
 
-def _cost_entry(facts: admission.Facts) -> CostEntry | None:
+def _cost_entry(facts: admission.Facts) -> Entry | None:
     if facts.cost_limit is None:
         return None
     used = round(facts.spent, 6)
@@ -210,7 +152,7 @@ def _waits(health: Health) -> Iterator[tuple[str, str, float | None]]:
         yield "breaker", str(found), found.until if found.waits(now()) else None
 
 
-def _lines(health: Health, entry: StatusEntry) -> Iterator[tuple[str, str]]:
+def _lines(health: Health, entry: Entry) -> Iterator[tuple[str, str]]:
     found = admission.closed(now(), health.facts)
     if not health.in_use:
         yield "state", "no longer polled: its automation was edited or removed"

@@ -19,19 +19,8 @@ from ..._rules.problems import stranding, tasks_command
 from ..._rules.row import LIVE, Row
 from . import output
 from .health import Health, survey
-from .output import MOST_ROWS, ScopeEntry, when
+from .output import MOST_ROWS, Entry, when
 from .selection import Filter, open_ledger, released_state, state_of
-
-
-class Answer(ScopeEntry):
-    key: str
-    state: str | None
-    why: str
-    obstacle: str | None
-    runs_at: str | None
-    command: str | None
-    exact_state: str | None
-    title: str | None
 
 
 @dataclass
@@ -86,7 +75,7 @@ def held_back(health: Health) -> Reason | None:
     return replace(reason, obstacle=found.kind)
 
 
-def _answer(health: Health, key: str, row: Row | None, reason: Reason) -> Answer:
+def _answer(health: Health, key: str, row: Row | None, reason: Reason) -> Entry:
     named = key if row else None
     command = tasks_command(reason.action, health.scope.handle, named) if reason.action else ()
     if reason.obstacle == "paused" and (pause := health.facts.pause):
