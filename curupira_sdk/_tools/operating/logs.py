@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..._agents import diffs, notes
 from ..._base.attempt import AttemptRecord
@@ -80,23 +80,18 @@ def show_diff(wanted: Filter, *, stat: bool) -> None:
         )
         if diff.is_guessed:
             output.warn(GUESSED)
-        for line in _stat(diff) if stat else lines_of(claim, diff.base):
-            print(defused(line))
+        for line in _stat(diff) if stat else _lines(claim.checkout, diff.base, claim.commit):
+            print(defused(printable(line)))
     except BrokenPipeError:
         raise
     except OSError as error:
         raise UsageError(f"the work of {claim.key} cannot be read. {error}") from None
 
 
-def lines_of(claim: AttemptRecord, base: str) -> Iterator[str]:
-    """Of its whole diff, as text with no secret."""
-    return map(printable, _lines(diffs.pieces(claim.checkout or "", base, claim.commit or "")))
-
-
-def _lines(pieces: Iterable[str]) -> Iterator[str]:
+def _lines(checkout: str, base: str, commit: str) -> Iterator[str]:
     """Whole, since a secret may span two pieces."""
     held: list[str] = []
-    for piece in pieces:
+    for piece in diffs.pieces(checkout, base, commit):
         first, *others = piece.split("\n")
         held.append(first)
         for text in others:

@@ -25,9 +25,8 @@ def named(store: Store, action: str, wanted: Filter, everything: bool) -> Found:
             raise UsageError(
                 f"name a KEY, or add --all to {action} every task that the filters match."
             )
-        return [
-            pair for pair in _matches(store, scopes, wanted) if _is_meant(pair[1], wanted, action)
-        ]
+        matching = ((scope, row) for scope in scopes for row in wanted.tasks(store, scope))
+        return [(scope, row) for scope, row in matching if _is_meant(row, wanted, action)]
     found: dict[tuple[str, str], tuple[Named, Row]] = {}
     for key in wanted.keys:
         matches = _of_key(store, scopes, wanted, key) or _unseen(store, action, scopes, wanted, key)
@@ -47,10 +46,6 @@ def _is_meant(row: Row, wanted: Filter, action: str) -> bool:
         is_cleared = action == "forget" and row.state == "cancelled" and not wanted.is_narrowed
         return wanted.outcome == "cancelled" or is_cleared
     return row.next_state in (None, "retry", "failed")
-
-
-def _matches(store: Store, scopes: list[Named], wanted: Filter) -> Found:
-    return [(scope, row) for scope in scopes for row in wanted.tasks(store, scope)]
 
 
 def _of_key(store: Store, scopes: list[Named], wanted: Filter, key: str) -> Found:
