@@ -21,15 +21,10 @@ _PAGE = 500
 
 
 def in_state(
-    store: Store,
-    scope: str,
-    state: str,
-    most: int,
-    before: tuple[float, str] | None = None,
-    since: float = 0,
+    store: Store, scope: str, state: str, most: int, before: tuple[float, str] | None = None
 ) -> list[Row]:
     """The latest first. `before` is the `since` and the key of the page before's last row."""
-    return _latest(store, "scope = ? AND state = ?", (scope, state), most, before, since)
+    return _latest(store, "scope = ? AND state = ?", (scope, state), most, before, 0)
 
 
 def all_in_state(store: Store, scope: str, state: str, since: float = 0) -> Iterator[Row]:

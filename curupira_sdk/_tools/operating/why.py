@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import islice
 
 from ..._base.clock import now
 from ..._display.terminal import console
 from ..._display.text import printable
-from ..._ledger import browsing, facts, history, queue
+from ..._ledger import facts, history, queue
 from ..._ledger.store import Store
 from ..._rounds import presence
 from ..._rules import admission, endings, transitions
 from ..._rules.admission import Facts, Obstacle
 from ..._rules.automations import Sighting
 from ..._rules.problems import stranding, tasks_command
-from ..._rules.row import LIVE, Row
+from ..._rules.row import LIVE, QUEUED, Row
 from . import output
 from .health import Health, survey
 from .output import MOST_ROWS, Entry, when
@@ -34,13 +33,13 @@ class Reason:
 
 def why(wanted: Filter, format: str) -> None:
     """With no key, it explains every task that has not ended."""
+    unended = [replace(wanted, state=state) for state in (*LIVE, QUEUED)]
+    filters = [wanted] if wanted.keys or wanted.state else unended
     with open_ledger(read_only=True) as store:
         scopes = [health for health in survey(store, wanted) if health.scope.id]
         answers = []
         for health in scopes:
-            tasks = wanted.tasks(store, health.scope)
-            if not (wanted.keys or wanted.state):
-                tasks = _unended(store, health.scope.id)
+            tasks = (row for one in filters for row in one.tasks(store, health.scope))
             for row in islice(tasks, None if format == "json" else MOST_ROWS):
                 answers.append((health, _answer(health, row.key, row, of_row(store, health, row))))
         for key in (key for key in wanted.keys if not wanted.way_to(store, key)):
@@ -59,11 +58,6 @@ def why(wanted: Filter, format: str) -> None:
             out.print(printable(f"  {answer['command']}"), soft_wrap=True)
     if not answers:
         out.print(printable(f"No task matches in the ledger {store.where}."), soft_wrap=True)
-
-
-def _unended(store: Store, scope: str) -> Iterator[Row]:
-    stored = (row for state in LIVE for row in browsing.all_in_state(store, scope, state))
-    return chain((presence.as_seen_here(store, row) for row in stored), queue.waiting(store, scope))
 
 
 def held_back(health: Health) -> Reason | None:
