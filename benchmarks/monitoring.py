@@ -39,6 +39,7 @@ PAGES = {
     "The home page": "/",
     "A task's page": "/task?scope={scope}&key=[40,5000040]",
     "A search for a number": "/search?q=api+998",
+    "A search for a number that many titles have": "/search?q=api+118",
     "A search for a common word": "/search?q=export",
     "A search that finds nothing": "/search?q=none",
     "The failed tasks": "/tasks",
