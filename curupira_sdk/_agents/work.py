@@ -114,7 +114,10 @@ def _keep(place: Worktree, task_id: str, trigger: Trigger | None, work: Work) ->
         trust.at_end(git, place.common, start["trusted"])
     found = Gathering(place, task_id)
     tree, commit = found.everything(git, start)
-    work.changed = bool(found.flaws) or (tree != start["tree"] if "tree" in start else None)
+    # Deleting what `on_started` left changes the files, and gives nothing to deliver.
+    work.changed = bool(found.flaws) or (
+        tree != start["tree"] and commit != work.base if "tree" in start else None
+    )
     leaked = leaks.added(secrets.known(trigger), git, place.common, work.base, commit)
     ref = found.shelf.ref("flawed" if leaked or found.flaws else "work", commit)
     found.shelf.save(git)

@@ -49,6 +49,7 @@ def test_the_worktree_is_left_as_it_was(clone):
     ("hook", "agent", "changes"),
     [
         ("echo h > h; echo h > old.txt", ":", []),
+        ("echo h > h; echo h > old.txt", "git clean -fq; git checkout -q .", []),
         ("echo h > h; rm old.txt", "echo a > a; git gc -q --prune=now", ["A a"]),
         ("echo h > h; echo i > i", "echo a >> h", ["A h"]),
         ("echo h > h", "chmod +x h", ["A h"]),
