@@ -121,6 +121,39 @@ def test_commits_that_it_merged_discarded_or_only_read_fail_nothing(clone, agent
     assert attempt(clone.worktree(), agent=agent).flaw is None
 
 
+MINE = f"echo mine > old.txt; {COMMIT}"
+MERGE = f"{MINE}; ! {GIT} merge -q theirs"
+
+
+@pytest.fixture
+def theirs(clone):
+    """A branch of two commits, whose first conflicts with `MINE`."""
+    clone.sh(f"git switch -qc theirs; echo theirs > old.txt; git rm -q .gitignore; {COMMIT}")
+    return clone.sh(f"echo t > t; {COMMIT}; git switch -q -; git rev-parse theirs")
+
+
+@pytest.mark.parametrize(
+    ("agent", "said"),
+    [
+        (MERGE, "conflicts remain in old.txt"),
+        (f"echo a > old.txt; {GIT} stash; {MINE}; ! git stash pop", "conflicts remain in old.txt"),
+        (f"{MINE}; ! git format-patch --stdout ..theirs | {GIT} am", "`git am` unfinished"),
+        (f"{MINE}; ! {GIT} cherry-pick ..theirs; echo both > old.txt", "revert unfinished"),
+    ],
+)
+def test_a_conflict_that_is_left_or_a_command_that_has_stopped_fails(clone, theirs, agent, said):
+    assert attempt(clone.worktree(), agent=agent).flaw.endswith(said)
+
+
+@pytest.mark.parametrize(
+    ("hook", "agent"), [(":", f"{MERGE}; echo both > old.txt"), (MERGE, "echo both > old.txt")]
+)
+def test_a_merge_that_is_resolved_and_not_committed_is_concluded(clone, theirs, hook, agent):
+    kept = attempt(clone.worktree(), f"{hook}; echo h > brief", agent.replace("add -A", "add -u"))
+    assert (kept.flaw, clone.sh(f"git rev-parse {kept.commit}^2")) == (None, theirs)
+    assert clone.changes(kept.commit) == ["D .gitignore", "M old.txt", "A t"]
+
+
 def test_commits_that_the_hook_left_behind_are_not_the_agents(clone):
     kept = attempt(clone.worktree(), f"{FIX}; git switch -qc side HEAD^", "echo a > a")
     assert (clone.changes(kept.commit), kept.flaw) == (["A a"], None)

@@ -7,6 +7,7 @@ down to its file.
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -14,6 +15,7 @@ from contextlib import contextmanager, suppress
 
 from ..git import GitError, TooSlow
 from . import trust
+from .history import ids_in
 from .scanning import REFUSED_NAME, Scan, folders_of, lines
 
 TYPE_CHECKING = False
@@ -28,6 +30,8 @@ _PATIENCE = 30.0  # seconds for adding some files, and more for many or large on
 _GIVE_UP = 300.0  # seconds, after which no failure is narrowed down
 _BLOCKS = 8192  # bytes that even the smallest object may take
 _MESSAGE = "The agent's work"
+_NONE = "000000"  # the mode of a file that was deleted
+_MARK = re.compile(rb"^<{7,} ", re.MULTILINE)
 
 
 class Files:
@@ -36,6 +40,7 @@ class Files:
     Attributes:
         loose: For each path that differs from `head`, the mode and id that it has now.
         refused: What is not in `tree`, and why.
+        conflicts: The files in `tree` that still have git's marks of a conflict.
         stamps: The size and time of each of those and of `nested`, by which to see a change.
     """
 
@@ -45,6 +50,9 @@ class Files:
         scan = self._scan()
         self.refused, self.nested, self.submodules = scan.refused, scan.nested, scan.submodules
         self._stage(scan)
+        self._tracked = scan.entries
+        unmerged = (scan.unmerged & scan.sizes.keys()).difference(self.refused)
+        self.conflicts = sorted(filter(self._has_marks, unmerged))
         self.tree = self._write("write-tree", "--missing-ok")  # as in a partial clone
         self.stamps = {name: self._stamp(name) for name in (*self.refused, *self.nested)}
         self.loose: dict[str, str] = {}
@@ -56,12 +64,16 @@ class Files:
             self.loose[path], self._committed[path] = f"{mode} {id}", f"{old_mode} {old_id}"
 
     def commit(self, left: dict[str, str]) -> str:
-        """`left` is an earlier `loose`. Those of its files that are still the same stay out."""
+        """`left` is an earlier `loose`. Those of its files that are still the same stay out.
+        It concludes a merge that was begun, as `git commit` would."""
         own = self.loose.items() - left.items()
         if self.head and not own:
             return self.head
+        if merged := ids_in(self._git, "MERGE_HEAD"):  # whose changes must not be undone
+            left = {name: entry for name, entry in left.items() if name not in self._tracked}
+            left = {name: entry for name, entry in left.items() if not entry.startswith(_NONE)}
         # Putting back a deleted `a` would push out the agent's `a/b`, and the other way round.
-        taken = {name for name, entry in own if not entry.startswith("000000")}
+        taken = {name for name, entry in own if not entry.startswith(_NONE)}
         folders = {folder for name in taken for folder in folders_of(name)}
         undone = lines(
             f"{self._committed[name]}\t{name}"
@@ -72,7 +84,8 @@ class Files:
         if undone:
             self._write("update-index", "-z", "--index-info", feed=undone)
             tree = self._write("write-tree", "--missing-ok")
-        words = ["--no-gpg-sign", *(["-p", self.head] if self.head else []), "-m", _MESSAGE, tree]
+        parents = [word for id in (self.head, *sorted(merged)) if id for word in ("-p", id)]
+        words = ["--no-gpg-sign", *parents, "-m", _MESSAGE, tree]
         return self._git("commit-tree", *words, settings=trust.identity(self._git, self._trusted))
 
     def _scan(self) -> Scan:
@@ -151,6 +164,13 @@ class Files:
         one failing filter would stop it. The scan has already read those."""
         os.utime(self._index, (2**31 - 1,) * 2)
         return self._git(*words, **options)
+
+    def _has_marks(self, name: str) -> bool:
+        """An agent that may not run git resolves a conflict by editing alone."""
+        if not os.path.isfile(path := os.path.join(self._git.files, name)):
+            return False
+        with open(path, "rb") as file:
+            return bool(_MARK.search(file.read(LARGEST)))
 
     def _stamp(self, name: str) -> str:
         try:

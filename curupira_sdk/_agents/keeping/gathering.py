@@ -34,6 +34,8 @@ class Gathering:
         """The tree of all the files, and the commit of the agent's."""
         with staged(git, given.get("trusted", [])) as files:
             commit = files.commit(given.get("left", {}))
+        if files.conflicts and commit != files.head:
+            self.flaws.append(f"conflicts remain in {listed([*map(_shown, files.conflicts)])}")
         self._commits(git, given, files.head, commit)
         self._beyond_the_tree(git, given, files, "")
         for folder in _repositories_in(os.path.join(git.folder, "modules")):
@@ -53,8 +55,8 @@ class Gathering:
         lacking = [ref for tip, ref in refs.items() if not history.is_in(tip, commit)]
         if lacking:
             self.flaws.append(f"HEAD lacks commits of the agent's, which are in {listed(lacking)}")
-        if history.is_rebasing():
-            self.flaws.append("the agent left a rebase unfinished")
+        if command := history.unfinished():
+            self.flaws.append(f"the agent left {command} unfinished")
         self._note_stashes(history.stashes(given.get("stashes", ())), "")
         if base and base != head and git("rev-list", "-1", base, "--not", commit, "--"):
             self.shelf.ref("base", base)

@@ -27,6 +27,11 @@ _ONLY_MOVES = re.compile(
 )
 _ID = re.compile(r"[0-9a-f]{40,64}")
 _REBASES = ("rebase-merge", "rebase-apply")
+_STOPPED = {
+    "rebase-apply/applying": "`git am`",
+    **dict.fromkeys(_REBASES, "a rebase"),
+    "sequencer": "a cherry-pick or a revert",
+}
 
 
 class History:
@@ -50,8 +55,10 @@ class History:
                 self._amended.add(before)
             before = id
 
-    def is_rebasing(self) -> bool:
-        return bool(self._before_rebase())
+    def unfinished(self) -> str | None:
+        """The command that has stopped with commits still to apply."""
+        exists = (one for one in _STOPPED if os.path.exists(os.path.join(self._git.folder, one)))
+        return _STOPPED.get(next(exists, ""))
 
     def tips(self, *, of_every_branch: bool = False) -> set[str]:
         """All the places at which it may have left commits, HEAD aside."""
@@ -83,7 +90,7 @@ class History:
         """All of a clone's worktrees share one list, so each is known by its branch and commit."""
         heads = {id for id, _ in self._log}
         branches = {name.rpartition("/")[2] for name in self._visited} | {"(no branch)"}
-        found = self._ids_in("MERGE_AUTOSTASH", *(f"{one}/autostash" for one in _REBASES))
+        found = ids_in(self._git, "MERGE_AUTOSTASH", *(f"{one}/autostash" for one in _REBASES))
         for id, rest in _log_of(self._git, "refs/stash", "%P:%s"):
             parents, subject = rest.split(":")[:2]
             branch = subject.removeprefix("WIP on ").removeprefix("On ").rpartition("/")[2]
@@ -99,15 +106,17 @@ class History:
         return dict(line.split(" ") for line in listed.split("\n") if line)
 
     def _before_rebase(self) -> set[str]:
-        return self._ids_in(*(f"{one}/orig-head" for one in _REBASES))
+        return ids_in(self._git, *(f"{one}/orig-head" for one in _REBASES))
 
-    def _ids_in(self, *names: str) -> set[str]:
-        found = set()
-        for path in (os.path.join(self._git.folder, name) for name in names):
-            if os.path.isfile(path):
-                with open(path, encoding="latin-1") as file:
-                    found |= set(_ID.findall(file.read(100)))
-        return found
+
+def ids_in(git: Git, *names: str) -> set[str]:
+    """Of the commits that these files in git's folder name."""
+    found = set()
+    for path in (os.path.join(git.folder, name) for name in names):
+        if os.path.isfile(path):
+            with open(path, encoding="latin-1") as file:
+                found |= set(_ID.findall(file.read(10_000)))
+    return found
 
 
 def all_stashes(git: Git) -> list[str]:

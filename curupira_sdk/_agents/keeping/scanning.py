@@ -21,6 +21,7 @@ class Scan:
     Attributes:
         entries: The mode and id of each path in the index.
         gone: Those that are no longer there, or are now folders.
+        unmerged: Those in which git has met a conflict, and has not been told that it is resolved.
         sizes: Of each file that is new or has changed.
         refused: What git cannot take, and why.
         nested: The `.git` of each repository that is no submodule. Its files count as any others.
@@ -36,10 +37,10 @@ class Scan:
         self.nested: list[str] = []
         self.submodules: list[str] = []
         self._declared: set[str] | None = None
-        links, unmerged = self._read_index()
+        links, self.unmerged = self._read_index()
         changed = ("--modified", "--others", "--directory", "--exclude-standard")
         listed = {name.rstrip("/") for name in git.names("ls-files", "-z", *changed)}
-        new_folders = [name for name in listed | unmerged if self._sort(name, name in links)]
+        new_folders = [name for name in listed | self.unmerged if self._sort(name, name in links)]
         self._walk(new_folders + self._open(links), self._hidden_in_tracked_folders())
 
     def _read_index(self) -> tuple[set[str], set[str]]:
