@@ -56,6 +56,12 @@ def test_the_worktree_is_left_as_it_was(clone):
         ("rm old.txt", "mkdir old.txt; echo a > old.txt/a", ["D old.txt", "A old.txt/a"]),
         ("echo h > \"$(printf 'h\\377\\n*')\"", "echo a > ':a b'", ["A :a b"]),
         (NESTED, "echo a > a", ["A a"]),
+        ("echo s > .env", "rm .gitignore", ["D .gitignore"]),
+        (
+            "mkdir .env; echo s > .env/a",
+            "rm .gitignore; touch -t 200001010000 .env/b",
+            ["A .env/b", "D .gitignore"],
+        ),
     ],
 )
 def test_what_the_hook_left_stays_out_unless_the_agent_touched_it(clone, hook, agent, changes):

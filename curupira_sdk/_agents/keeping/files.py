@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..git import Git
+    from .given import Given
 
 LARGEST = 250_000_000  # bytes, unless a filter such as LFS takes the file
 _PATIENCE = 30.0  # seconds for adding some files, and more for many or large ones
@@ -63,9 +64,10 @@ class Files:
             old_mode, mode, old_id, id, _ = change[1:].split()
             self.loose[path], self._committed[path] = f"{mode} {id}", f"{old_mode} {old_id}"
 
-    def commit(self, left: dict[str, str]) -> str:
-        """`left` is an earlier `loose`. Those of its files that are still the same stay out.
-        It concludes a merge that was begun, as `git commit` would."""
+    def commit(self, given: Given) -> str:
+        """Without the files that the agent was given and has not touched. It concludes a merge
+        that was begun, as `git commit` would."""
+        left = given.get("left", {}) | self._once_ignored(given)
         own = self.loose.items() - left.items()
         if self.head and not own:
             return self.head
@@ -87,6 +89,18 @@ class Files:
         parents = [word for id in (self.head, *sorted(merged)) if id for word in ("-p", id)]
         words = ["--no-gpg-sign", *parents, "-m", _MESSAGE, tree]
         return self._git("commit-tree", *words, settings=trust.identity(self._git, self._trusted))
+
+    def _once_ignored(self, given: Given) -> dict[str, str]:
+        """Such as the `.env` that `on_started` wrote, when the agent has replaced `.gitignore`."""
+        ignored = {name.rstrip("/") for name in given.get("ignored", ())}
+        return {
+            name: entry
+            for name, entry in self.loose.items()
+            if name not in self._tracked
+            and not entry.startswith(_NONE)
+            and not ignored.isdisjoint([name, *folders_of(name)])
+            and _touched(os.path.join(self._git.files, name)) < given["began"]
+        }
 
     def _scan(self) -> Scan:
         """A crash may have left the folder's own index missing or cut short."""
@@ -178,6 +192,11 @@ class Files:
         except OSError:
             return ""
         return f"{found.st_size} {found.st_mtime_ns}"
+
+
+def _touched(path: str) -> int:
+    found = os.lstat(path)
+    return max(found.st_mtime_ns, found.st_ctime_ns)  # a copy may have its source's mtime
 
 
 @contextmanager

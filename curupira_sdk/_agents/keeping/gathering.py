@@ -33,7 +33,7 @@ class Gathering:
     def everything(self, git: Git, given: Given) -> tuple[str, str]:
         """The tree of all the files, and the commit of the agent's."""
         with staged(git, given.get("trusted", [])) as files:
-            commit = files.commit(given.get("left", {}))
+            commit = files.commit(given)
         if files.conflicts and commit != files.head:
             self.flaws.append(f"conflicts remain in {listed([*map(_shown, files.conflicts)])}")
         self._commits(git, given, files.head, commit)
@@ -88,7 +88,7 @@ class Gathering:
     def _submodule(self, git: Git, given: Given, name: str) -> None:
         self._seen.add(os.path.realpath(git.folder))
         with staged(git, []) as files:
-            commit = files.commit(given.get("left", {}))
+            commit = files.commit(given)
         self._submodule_commits(git, given, name, commit if commit != files.head else "")
         self._beyond_the_tree(git, given, files, f"{name}/")
 

@@ -7,6 +7,8 @@ version 1 it has the following, of which SDK 0.4.0 wrote the first two:
     left        those that `on_started` left uncommitted: path, mode and id
     base        HEAD
     stamps      what git did not take even then: path, size and time
+    ignored     the files and folders that git ignored, which the agent may cease to ignore
+    began       the time, in nanoseconds, after which a file in those is the agent's
     tips        where HEAD had been before
     stashes     those that the clone had
     trusted     see `trust`
@@ -16,6 +18,7 @@ version 1 it has the following, of which SDK 0.4.0 wrote the first two:
 from __future__ import annotations
 
 import os
+import time
 
 from .. import stored
 from ..git import Git
@@ -64,7 +67,9 @@ def note_first(place: Worktree) -> None:
     stored.write(path)  # first, so that no later start can pass for this one
     git = Git(private, place.path)
     others = (given["trusted"] for given in map(read, place.all_private()) if "trusted" in given)
+    began, query = time.time_ns(), ("--others", "--ignored", "--directory", "--exclude-standard")
     given = look(git, trust.at_start(git, place.common, others))
+    given["began"], given["ignored"] = began, git.names("ls-files", "-z", *query)
     stored.write(path, **given, tips=sorted(history.History(git, place.branch).tips()))
 
 
