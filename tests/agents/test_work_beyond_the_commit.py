@@ -121,13 +121,14 @@ def test_commits_that_it_merged_discarded_or_only_read_fail_nothing(clone, agent
     assert attempt(clone.worktree(), agent=agent).flaw is None
 
 
-MINE = f"echo mine > old.txt; {COMMIT}"
+MINE = f"echo mine > old.txt; {GIT} commit -qm mine old.txt"
 MERGE = f"{MINE}; ! {GIT} merge -q theirs"
 
 
 @pytest.fixture
 def theirs(clone):
     """A branch of two commits, whose first conflicts with `MINE`."""
+    clone.sh(f"echo c > config; {COMMIT}")
     clone.sh(f"git switch -qc theirs; echo theirs > old.txt; git rm -q .gitignore; {COMMIT}")
     return clone.sh(f"echo t > t; {COMMIT}; git switch -q -; git rev-parse theirs")
 
@@ -149,7 +150,7 @@ def test_a_conflict_that_is_left_or_a_command_that_has_stopped_fails(clone, thei
     ("hook", "agent"), [(":", f"{MERGE}; echo both > old.txt"), (MERGE, "echo both > old.txt")]
 )
 def test_a_merge_that_is_resolved_and_not_committed_is_concluded(clone, theirs, hook, agent):
-    kept = attempt(clone.worktree(), f"{hook}; echo h > brief", agent.replace("add -A", "add -u"))
+    kept = attempt(clone.worktree(), f"{hook}; echo h | tee brief config", agent)
     assert (kept.flaw, clone.sh(f"git rev-parse {kept.commit}^2")) == (None, theirs)
     assert clone.changes(kept.commit) == ["D .gitignore", "M old.txt", "A t"]
 

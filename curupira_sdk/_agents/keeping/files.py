@@ -72,8 +72,7 @@ class Files:
         if self.head and not own:
             return self.head
         if merged := ids_in(self._git, "MERGE_HEAD"):  # whose changes must not be undone
-            left = {name: entry for name, entry in left.items() if name not in self._tracked}
-            left = {name: entry for name, entry in left.items() if not entry.startswith(_NONE)}
+            left = {name: entry for name, entry in left.items() if not self._is_staged(name, entry)}
         # Putting back a deleted `a` would push out the agent's `a/b`, and the other way round.
         taken = {name for name, entry in own if not entry.startswith(_NONE)}
         folders = {folder for name in taken for folder in folders_of(name)}
@@ -89,6 +88,9 @@ class Files:
         parents = [word for id in (self.head, *sorted(merged)) if id for word in ("-p", id)]
         words = ["--no-gpg-sign", *parents, "-m", _MESSAGE, tree]
         return self._git("commit-tree", *words, settings=trust.identity(self._git, self._trusted))
+
+    def _is_staged(self, name: str, entry: str) -> bool:
+        return self._tracked[name] == entry if name in self._tracked else entry.startswith(_NONE)
 
     def _once_ignored(self, given: Given) -> dict[str, str]:
         """Such as the `.env` that `on_started` wrote, when the agent has replaced `.gitignore`."""
