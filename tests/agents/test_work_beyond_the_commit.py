@@ -63,6 +63,12 @@ def test_a_huge_file_and_a_fifo_cost_only_themselves(clone):
     assert [path.stat().st_size for path in clone.path.rglob("huge")] == [500_000_000]
 
 
+def test_a_worktree_inside_the_worktree_is_set_aside_and_not_committed(clone):
+    kept = attempt(clone.worktree(), agent="git worktree add -q .ai/x; echo b > .ai/x/b; echo > a")
+    assert (clone.changes(kept.commit), clone.aside()[".ai/x/b"]) == (["A a"], "b\n")
+    assert ".ai/x (it is another worktree)" in kept.flaw
+
+
 def test_a_full_disk_costs_the_largest_files(clone, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=1, free=500_000))
     kept = attempt(clone.worktree(), agent="echo a > a; head -c 400000 /dev/zero > big")

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import stat
 
+from ..worktree import git_folder
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -84,6 +86,8 @@ class Scan:
         elif self._has_git(name) and self._is_declared(name):
             self.sizes[name] = 0
             self.submodules += [] if is_link else [name]
+        elif self._is_a_worktree(name):  # its files would be a second copy of the repository
+            self.refused[name] = "it is another worktree"
         elif not is_link:
             self.gone |= {name} if is_tracked else set()
             return True
@@ -151,6 +155,12 @@ class Scan:
             found = self._git.names("config", "-z", *query, may_miss=True)
             self._declared = {one.partition("\n")[2].rstrip("/") for one in found}
         return name in self._declared
+
+    def _is_a_worktree(self, folder: str) -> bool:
+        try:
+            return os.path.exists(os.path.join(git_folder(self._path(folder)), "commondir"))
+        except (OSError, ValueError):
+            return False
 
     def _has_git(self, folder: str) -> bool:
         return os.path.lexists(self._path(f"{folder}/.git"))
