@@ -26,6 +26,7 @@ _SETTINGS = {
     "core.quotePath": "false",
     "core.safecrlf": "false",
     "core.splitIndex": "false",
+    "i18n.logOutputEncoding": "UTF-8",
     "log.showSignature": "false",
     # Each of these would let git overlook an edit.
     "core.checkStat": "default",

@@ -96,6 +96,9 @@ def test_a_refused_file_is_a_change_and_its_name_stays_on_one_line(clone):
         f"git switch -qc side; {FIX}; git switch -q -",
         f"git switch -qc side; {FIX}; git branch -m other; git switch -q curupira/a/task",
         f"git switch -q --detach; {FIX}; git switch -q curupira/a/task",
+        f"git config i18n.logOutputEncoding UTF-16; git switch -q --detach; {FIX}; git switch -q -",
+        f"git switch -qc side; echo > b; {COMMIT}; git switch -q --detach HEAD^; {FIX}; "
+        f"{GIT} rebase -q side curupira/a/task",
         f"git switch -q --detach; {FIX}; git switch -q --orphan new; echo > b; {COMMIT}",
         f"git switch -qc side; echo other > fix; {COMMIT}; git switch -q -; {FIX}; "
         f"! {GIT} rebase side",
@@ -105,7 +108,7 @@ def test_commits_that_head_lacks_are_kept_and_fail_the_attempt(clone, agent):
     kept = attempt(worktree := clone.worktree(), agent=agent)
     clone.clean_up(worktree)
     assert "+fix" in named(clone, kept.flaw)
-    assert kept.changed and ("rebase unfinished" in kept.flaw) == ("rebase" in agent)
+    assert kept.changed and ("rebase unfinished" in kept.flaw) == ("! " in agent)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ _ONLY_MOVES = re.compile(
     r"$|(checkout|reset|clone|[Bb]ranch):|[^:]*\((start|abort|finish|reset)\):"
     r"|(merge|pull|cherry-pick|rebase)\b.*: [Ff]ast-forward"
 )
+_FINISH = re.compile(r"rebase[^:]*\(finish\): returning to (\S+)")
 _ID = re.compile(r"[0-9a-f]{40,64}")
 _REBASES = ("rebase-merge", "rebase-apply")
 _STOPPED = {
@@ -44,7 +45,7 @@ class History:
         self._visited = {branch.removeprefix("refs/heads/")}
         self._detached: set[str] = set()  # where it left a detached HEAD
         self._amended: set[str] = set()
-        before = ""
+        before = rebased = ""
         for id, step in self._log:
             switch = _SWITCH.match(step)
             self._visited.update(switch.groups() if switch else ())
@@ -53,6 +54,13 @@ class History:
                 self._detached |= {before} - {""}
             elif step.startswith("commit (amend)"):
                 self._amended.add(before)
+            elif step.startswith("rebase") and "(start):" in step:
+                rebased = before
+            elif rebased and (finish := _FINISH.fullmatch(step)):
+                # `git rebase ONTO BRANCH` first switches to that branch, which the log omits too.
+                was = dict(_log_of(git, finish[1], ""))
+                if was and rebased not in was:
+                    self._detached.add(rebased)
             before = id
 
     def unfinished(self) -> str | None:
