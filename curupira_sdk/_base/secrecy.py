@@ -19,7 +19,7 @@ from .rules import STATE_VARIABLE, names_a_server
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Mapping
+    from collections.abc import Collection, Iterable, Iterator, Mapping
 
 SHARE_VARIABLE, NOTIFY_VARIABLE = "CURUPIRA_SDK_SHARE", "CURUPIRA_SDK_NOTIFY"
 _SHORTEST, _SHORTEST_GUESS, _SHORTEST_WORD = 6, 12, 4
@@ -34,6 +34,7 @@ _ABOUT_A_SECRET = re.compile(
 _NUMBER_OR_WORD = re.compile(r"[-+]?\d{1,20}(?:\.\d+)?|[A-Z]?[a-z]{1,14}|[A-Z]{1,14}")
 _PATH = re.compile(r"(?:~|\.\.?|[A-Za-z]:)[/\\]|/[a-z_-]+/|/.*\.\w+$")
 _PART, _PART_OF_A_URL = re.compile(r"[\w.+=/-]{16,}"), re.compile(r"[\w.+-]{16,}")
+_GIT_SETTING = re.compile(r"GIT_CONFIG_(?:KEY|VALUE)_(\d+)")
 _HOST_OR_WORDS = re.compile(r"[a-z\d-]+(?:\.[a-z\d-]+)+|[a-z_-]+|[\d_.-]+")
 
 # An agent keeps its model's key, even if an extension reads it too. The others take any model's.
@@ -108,24 +109,27 @@ class Secrets:
         spared.update(_MODEL_KEYS.get(agent or "", _ANY_MODELS_KEY), () if own else self._own)
         named = {*self._declared, *self._own}
         values = self._certain | {environment.get(name, "") for name in self._own}
+        if STATE_VARIABLE in named - spared:
+            values.update(_passwords(environment[STATE_VARIABLE]))
         values -= {environment.get(name, "").strip() for name in spared & named}
-        long = [value for value in values if len(value) >= _SHORTEST_GUESS and not is_plain(value)]
+        values = {value for value in values if not is_plain(value)}
+        long = {
+            one for value in values if len(value) >= _SHORTEST_GUESS for one in spellings(value)
+        }
 
-        def holds_one(name: str, value: str) -> bool:
-            if name.startswith("GIT_CONFIG_"):  # git would not run with one of these missing
-                return False
-            return value.strip() in values & self._certain or any(one in value for one in long)
+        def holds_one(value: str) -> bool:
+            raw = as_bytes(value)
+            return value.strip() in values or any(one in raw for one in long)
 
         return [
             name
             for name, value in sorted(environment.items())
-            if value and name not in spared and (name in named or holds_one(name, value))
+            if value and name not in spared and (name in named or holds_one(value))
         ]
 
     def environment(self) -> dict[str, str]:
         """For a program that an agent may have chosen, such as a filter of git's."""
-        gone = {*self.withheld(), *self.variables()}
-        return {name: value for name, value in self._environment.items() if name not in gone}
+        return without(self._environment, {*self.withheld(), *self.variables()})
 
     @cached_property
     def _search(self) -> Search:
@@ -161,6 +165,15 @@ class Secrets:
             data = data[-search.reach :] + chunk
             found.update(search.present(data))
         return {value for value, ways in spelt.items() if not found.isdisjoint(ways)}
+
+
+def without(environment: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Git does not run if one of its numbered settings is missing, so that one is replaced."""
+    left = {name: value for name, value in environment.items() if name not in names}
+    for found in filter(None, map(_GIT_SETTING.fullmatch, names)):
+        left[f"GIT_CONFIG_KEY_{found[1]}"] = "curupira-sdk.withheld"
+        left[f"GIT_CONFIG_VALUE_{found[1]}"] = "true"
+    return left
 
 
 def is_plain(value: str) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+from base64 import b64encode
 from types import SimpleNamespace
 
 import pytest
@@ -9,10 +11,11 @@ import pytest
 from curupira_sdk import Secret
 from curupira_sdk._agents import secrets
 from curupira_sdk._base import redaction
-from curupira_sdk._base.secrecy import Secrets
+from curupira_sdk._base.secrecy import Secrets, without
 from curupira_sdk._display.text import json_text, printable
 from curupira_sdk._tools.launcher.pieces import mask_joined
 from curupira_sdk._tools.operating.transcript import readable
+from tests.agents.clone import needs_sh
 from tests.support.tools import request
 
 TOKEN, OTHER = "made-up-token-2718", "made-up-other-1618"
@@ -81,7 +84,12 @@ def test_the_token_in_a_header_or_an_alerts_url_is_masked_alone_too():
         ({"CURUPIRA_SDK_STATE": LEDGER, "DB": LEDGER}, "pi", "CURUPIRA_SDK_STATE DB"),
         ({"CURUPIRA_SDK_NOTIFY": "json://host"}, "pi", "CURUPIRA_SDK_NOTIFY"),
         ({"LOGIN": TOKEN, "COPY": TOKEN, "HEADER": f"token {TOKEN}"}, "pi", "COPY HEADER LOGIN"),
-        ({"LOGIN": TOKEN, "GIT_CONFIG_VALUE_0": TOKEN}, "pi", "LOGIN"),
+        ({"LOGIN": TOKEN, "BASIC": b64encode(f"x:{TOKEN}".encode()).decode()}, "pi", "BASIC LOGIN"),
+        (
+            {"CURUPIRA_SDK_STATE": LEDGER, "PW": "made-up-ledger-1414"},
+            "pi",
+            "CURUPIRA_SDK_STATE PW",
+        ),
         ({"LOGIN": TOKEN, "COPY": TOKEN, "CURUPIRA_SDK_SHARE": "A, LOGIN"}, "pi", ""),
         ({"LOGIN": TOKEN, "COPY": TOKEN, "CURUPIRA_SDK_SHARE": "COPY"}, "pi", "LOGIN"),
         ({"OPENAI_API_KEY": TOKEN}, "codex", ""),
@@ -91,6 +99,22 @@ def test_the_token_in_a_header_or_an_alerts_url_is_masked_alone_too():
 )
 def test_what_is_withheld(environment, agent, withheld):
     assert Secrets(environment, ["LOGIN", "OPENAI_API_KEY"]).withheld(agent) == withheld.split()
+
+
+@needs_sh
+def test_gits_settings_in_the_environment_lose_only_those_that_hold_a_secret(tmp_path):
+    settings = {
+        f"url.https://x:{TOKEN}@forge/.insteadOf": "https://forge/",
+        "http.extraHeader": f"Authorization: token {TOKEN}",
+        "user.name": "Bot",
+    }
+    given = {"LOGIN": TOKEN, "GIT_CONFIG_COUNT": "3", "PATH": os.environ["PATH"]}
+    given["GIT_CONFIG_PARAMETERS"] = f"'http.cookie={TOKEN}'"
+    for number, (key, value) in enumerate(settings.items()):
+        given |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    env = without(given, Secrets(given, ["LOGIN"]).withheld("pi"))
+    listed = subprocess.check_output(["git", "config", "--list"], env=env, cwd=tmp_path, text=True)
+    assert "user.name=Bot" in listed and TOKEN not in str(env)
 
 
 def test_a_message_loses_even_a_plain_secret_but_no_word_or_cost_that_holds_it():

@@ -60,8 +60,7 @@ def launch(args: list[str]) -> NoReturn:
     # Each extension names its own secrets, as it declares them.
     if own := Secrets({**os.environ, **settings.variables()}).withheld():
         print(printable(notice(own)), file=sys.stderr, flush=True)
-    become_with = variables | {name.encode(): os.fsencode(text) for name, text in added.items()}
-    programs.become(host, args, become_with)
+    programs.become(host, args, variables | added)
 
 
 def _check_version(host: str) -> bool:

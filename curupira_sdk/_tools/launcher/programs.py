@@ -16,18 +16,18 @@ def find(name: str, folders: list[str]) -> str | None:
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def inherited_environment() -> dict[bytes, bytes]:
+def inherited_environment() -> dict[str, str]:
     """Without the LC_CTYPE that Python gives itself where no locale is set."""
-    variables = dict(os.environb)
+    variables = dict(os.environ)
     with suppress(OSError), open("/proc/self/environ", "rb") as file:
         given = dict(entry.partition(b"=")[::2] for entry in file.read().split(b"\0"))
-        variables.pop(b"LC_CTYPE", None)
+        variables.pop("LC_CTYPE", None)
         if b"LC_CTYPE" in given:
-            variables[b"LC_CTYPE"] = given[b"LC_CTYPE"]
+            variables["LC_CTYPE"] = os.fsdecode(given[b"LC_CTYPE"])
     return variables
 
 
-def become(program: str, args: list[str], variables: dict[bytes, bytes]) -> NoReturn:
+def become(program: str, args: list[str], variables: dict[str, str]) -> NoReturn:
     """Replace this process, without the two signals that Python ignores for itself."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)

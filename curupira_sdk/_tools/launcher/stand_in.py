@@ -17,6 +17,7 @@ import sys
 from contextlib import suppress
 
 from ..._agents import runs, secrets
+from ..._base.secrecy import without
 from ..._runtime import descendants
 from . import keeper, programs
 from .noting import NoNote, Noting, in_a_worktree
@@ -110,13 +111,12 @@ class StandIn:
         return 1
 
     def _exec_agent(self) -> NoReturn:
-        variables = programs.inherited_environment()
-        for name in (*self._hidden, *self._secrets.withheld(self._name)):
-            variables.pop(os.fsencode(name), None)
+        gone = {*self._hidden, *self._secrets.withheld(self._name)}
+        variables = without(programs.inherited_environment(), gone)
         search = self._search
         if self._links in (path := os.environ.get("PATH", "").split(":")):
             path = [folder for folder in path if folder != self._links]
-            variables[b"PATH"] = os.fsencode(":".join(path))
+            variables["PATH"] = ":".join(path)
             if self._parent != self._host:  # an extension, say, whose PATH is its own
                 search = path
         reason = "it is no longer on PATH"
