@@ -16,6 +16,7 @@ _ALPHANUMERIC = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789
 # Base64 is looked for in pieces that overlap, since programs wrap it into lines.
 _PIECE, _STEP, _SHORTEST_PIECE = 20, 16, 9
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
+_AS_GO_DOES = {ord(sign): f"\\u{ord(sign):04x}" for sign in "&<>"}  # in JSON
 _WORD = 8  # bytes
 
 # Neither takes a quote or a backslash, so JSON stays JSON.
@@ -28,6 +29,7 @@ _LONGEST_LOGIN = 800
 def spellings(value: str) -> set[bytes]:
     """As it is, and in JSON, Python, a URL and base64. None has a newline or a NUL."""
     as_json = {quote(value)[1:-1], spaced(value)[1:-1]}
+    as_json |= {text.translate(_AS_GO_DOES) for text in as_json}
     texts = {value, repr(value)[1:-1], *as_json}
     texts |= {quote(text)[1:-1] for text in as_json}  # a tool's JSON, inside the agent's
     texts |= {text.replace("/", "\\/") for text in as_json}

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from curupira_sdk._base.secrecy import Secrets
 
 KEY = "sk-made-up-" + base64.urlsafe_b64encode(random.Random(9).randbytes(72)).decode()
-ODD = 'p@ss w/rd"\\é-42'
+ODD = 'p@ss w/rd"\\é&42'
 LINES = [base64.b64encode(random.Random(n).randbytes(48)).decode() for n in range(3)]
 PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *LINES, "-----END PRIVATE KEY-----\n"])
 VALUES = {"KEY": KEY, "ODD": ODD, "PEM": PEM, "ONE": "ab12ab12ab", "TWO": "12ab-cd34"}
@@ -73,6 +73,7 @@ def test_a_line_is_passed_on_as_soon_as_it_ends():
         lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
         lambda text: json.dumps(json.dumps(text)[1:-1])[1:-1],
         lambda text: json.dumps(text)[1:-1].replace("/", "\\/"),
+        lambda text: json.dumps(text, ensure_ascii=False)[1:-1].replace("&", "\\u0026"),
         lambda text: repr(text.encode())[2:-1],
         quote,
         quote_plus,

@@ -48,6 +48,7 @@ def test_a_declared_value_is_masked_and_may_not_be_in_the_work(value):
     ("name", "value", "is_secret"),
     [
         *[(name, TOKEN, True) for name in ("GH_TOKEN", "OPENAI_API_KEY_2", "DB_PASS", "my_secret")],
+        *[(name, TOKEN, True) for name in ("APP_PRIVATE_KEY_PEM", "AUTHORIZATION", "S3_ACCESSKEY")],
         ("SLACK_WEBHOOK_URL", "https://hooks.example/made-up", True),
         ("GH_TOKEN", TOKEN[:11], False),
         ("GH_TOKEN", "tests/conftest.py", False),
