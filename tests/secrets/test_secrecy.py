@@ -13,7 +13,7 @@ from curupira_sdk._agents import secrets
 from curupira_sdk._base import redaction
 from curupira_sdk._base.secrecy import Secrets, without
 from curupira_sdk._display.text import json_text, printable
-from curupira_sdk._tools.launcher.pieces import mask_joined
+from curupira_sdk._tools.launcher.pieces import PieceMasker
 from curupira_sdk._tools.operating.transcript import readable
 from tests.agents.clone import needs_sh
 from tests.support.tools import request
@@ -185,20 +185,26 @@ def test_under_the_bare_host_a_trigger_speaks_for_itself(tmp_path, monkeypatch, 
     assert "cannot be masked" in capsys.readouterr().err
 
 
-def test_a_secret_that_is_split_between_events_leaves_the_log(tmp_path):
-    def piece(text):
-        return json.dumps({"type": "message", "role": "assistant", "content": text, "delta": True})
+def piece(text):
+    event = {"type": "message", "role": "assistant", "content": text, "delta": True}
+    return json.dumps(event).encode() + b"\n"
 
-    untouched = [
-        piece("First"),
-        piece(" words."),
-        json.dumps({"type": "tool_use", "tool_name": "ls"}),
-    ]
-    split = [piece(f"It is {TOKEN[:4]}"), piece(TOKEN[4:9]), "a warning", piece(f"{TOKEN[9:]}.")]
-    (log := tmp_path / "x.v1.gemini.log").write_text("\n".join([*untouched, *split, ""]))
-    mask_joined(str(log), "gemini", Secrets({"GEMINI_API_KEY": TOKEN}).mask)
-    assert list(readable(log)) == ["First words.", "[tool] ls", "It is **********.", "a warning"]
-    assert log.read_text().splitlines()[:3] == untouched
+
+@pytest.mark.parametrize("size", [1, 50, 5000])
+def test_a_secret_that_is_split_between_events_is_at_no_time_passed_on(tmp_path, size):
+    untouched = piece("First") + piece(" words.") + b'{"type": "tool_use", "tool_name": "ls"}\n'
+    split = [piece(f"It is {TOKEN[:4]}"), piece(TOKEN[4:9]), b"{}\n", piece(f"{TOKEN[9:]}.")]
+    stream = untouched + b"".join(split)
+    masker = PieceMasker("gemini", Secrets({"GEMINI_API_KEY": TOKEN}))
+    passed = b"".join(masker.feed(stream[at : at + size]) for at in range(0, len(stream), size))
+    assert passed == untouched + b"{}\n"
+    (log := tmp_path / "x.v1.gemini.log").write_bytes(passed + masker.feed(b"", last=True))
+    assert list(readable(log)) == ["First words.", "[tool] ls", "{}", "It is **********."]
+
+
+def test_a_piece_that_ends_a_line_is_passed_on_at_once():
+    line = piece("One ") + piece("line.\n")
+    assert PieceMasker("gemini", Secrets({})).feed(line) == line
 
 
 @pytest.mark.slow

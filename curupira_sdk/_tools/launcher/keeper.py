@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 from ..._runtime import descendants
+from .pieces import SPEAKS_IN_PIECES, PieceMasker
 from .streams import Stream
 
 TYPE_CHECKING = False
@@ -31,9 +32,10 @@ class Keeper:
     """`stand_in` is a pipe that has a byte for each signal that the stand-in gets, and that ends
     when the stand-in is killed, which is all that the host does at its time limit."""
 
-    def __init__(self, stand_in: int, noting: Noting, secrets: Secrets) -> None:
+    def __init__(self, stand_in: int, noting: Noting, agent: str, secrets: Secrets) -> None:
         self._stand_in, self._noting = stand_in, noting
-        self._streams = [Stream(number, secrets.masker(), noting.watch) for number in (1, 2)]
+        stdout = PieceMasker(agent, secrets) if agent in SPEAKS_IN_PIECES else secrets.masker()
+        self._streams = [Stream(1, stdout, noting.watch), Stream(2, secrets.masker(), noting.watch)]
         self._own, self._wakeup = os.pipe()
         cancel = [] if noting.cancel is None else [noting.cancel]
         self._controls = [self._own, stand_in, *cancel]

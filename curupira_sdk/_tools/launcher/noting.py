@@ -10,7 +10,6 @@ from ..._agents import logs, notes, runs
 from ..._agents.readers.reader import Reader
 from ..._base.codec import spaced
 from ..._base.secrecy import SHARE_VARIABLE
-from .pieces import mask_joined
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,9 +92,6 @@ class Noting:
     def end(self, code: int | None, stops: list[str], left: set[int]) -> None:
         """`stops` are the keeper's, and `left` the processes that it could not end."""
         self._log.close()
-        if self._log.path:
-            with suppress(OSError):
-                mask_joined(self._log.path, self._agent, self._secrets.mask)
         report = self._reader.report(None if stops else code)
         if stops and not (stops[-1] == "killed" and report["refused"]):  # it was still retrying
             reason = _REASONS.get(stops[-1], f"the agent was stopped with {stops[-1]}")

@@ -1,12 +1,10 @@
 """Masking a secret that an agent has split between the events of one message.
 
-No event holds all of it, so it has passed the masker and lies in the log. Whoever joins the
-events later may not know the secret, so the keeper joins them as the agent ends.
+No event holds all of it, so it passes the masker, and whoever joins the events later may not know
+the secret. So the events are held back until the message ends, or one of them ends a line of it.
 """
 
 from __future__ import annotations
-
-import re
 
 from ..._agents.readers.agents import FORMATS
 from ..._agents.readers.facts import Said
@@ -16,43 +14,49 @@ from ..._base.schemas import map_strings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from ..._base.secrecy import Secrets
 
-_MARK = re.compile(rb'"delta": ?true')  # so that most logs, and most lines, need not be parsed
-
-
-def mask_joined(log: str, agent: str, mask: Callable[[str], str]) -> None:
-    """A message that holds a secret moves, masked, into its first event. Raises OSError."""
-    with open(log, "r+b") as file:
-        if agent not in FORMATS or not _MARK.search(before := file.read()):
-            return
-        lines = before.split(b"\n")
-        for message in _messages(lines, agent):
-            joined = "".join(message.values())
-            if (masked := mask(joined)) != joined:
-                first, *others = message
-                lines[first] = _saying(lines[first], message[first], masked)
-                for number in others:
-                    lines[number] = _saying(lines[number], message[number], "")
-        if (after := b"\n".join(lines)) != before:
-            file.seek(0)
-            file.write(after)
-            file.truncate()
+SPEAKS_IN_PIECES = ("gemini",)
+_MOST_HELD = 2**20  # bytes of a message, and of a line that has not ended
 
 
-def _messages(lines: list[bytes], agent: str) -> Iterator[dict[int, str]]:
-    """The text of each piece, by its line's number. Standard error may come between them."""
-    message: dict[int, str] = {}
-    for number, line in enumerate(lines):
-        if _MARK.search(line):
-            for fact in FORMATS[agent].stdout(event_in(line)):
-                if isinstance(fact, Said) and fact.piece and fact.text:
-                    message[number] = fact.text
-        elif message and line.startswith(b"{"):
-            yield message
-            message = {}
-    yield message
+class PieceMasker:
+    """In place of a `Masker`, for such an agent's standard output."""
 
+    def __init__(self, agent: str, secrets: Secrets) -> None:
+        self._facts, self._mask, self._masker = (
+            FORMATS[agent].stdout,
+            secrets.mask,
+            secrets.masker(),
+        )
+        self._open = b""
+        self._held: list[tuple[bytes, str]] = []  # each event's line, and its piece
+        self._size = 0
 
-def _saying(line: bytes, old: str, new: str) -> bytes:
-    return spaced(map_strings(event_in(line), lambda text: new if text == old else text)).encode()
+    def feed(self, chunk: bytes, *, last: bool = False) -> bytes:
+        *lines, self._open = (self._open + self._masker.feed(chunk, last=last)).split(b"\n")
+        parts = [self._take(line + b"\n") for line in lines]
+        if last or len(self._open) > _MOST_HELD:
+            parts += (self._take(self._open), self._release())
+            self._open = b""
+        return b"".join(parts)
+
+    def _take(self, line: bytes) -> bytes:
+        may_matter = self._held or b'"delta"' in line  # so that most lines need not be parsed
+        if not (facts := list(self._facts(event_in(line))) if may_matter else []):
+            return line
+        if not (isinstance(said := facts[0], Said) and said.piece):
+            return self._release() + line
+        self._held.append((line, said.text))
+        self._size += len(line)
+        return self._release() if said.text.endswith("\n") or self._size > _MOST_HELD else b""
+
+    def _release(self) -> bytes:
+        """A message that holds a secret becomes one event."""
+        held, self._held, self._size = self._held, [], 0
+        joined = "".join(piece for _, piece in held)
+        if (masked := self._mask(joined)) == joined:
+            return b"".join(line for line, _ in held)
+        line, piece = next(one for one in held if one[1])
+        event = map_strings(event_in(line), lambda text: masked if text == piece else text)
+        return spaced(event).encode() + b"\n"

@@ -103,7 +103,7 @@ class StandIn:
         if self._unmaskable:
             noting.refuse(f"no agent was started, since {self._unmaskable}")
             return self._refuse(self._unmaskable)
-        return keeper.Keeper(hear, noting, self._secrets).run(be_the_agent, relayed)
+        return keeper.Keeper(hear, noting, self._name, self._secrets).run(be_the_agent, relayed)
 
     def _refuse(self, why: str) -> int:
         with suppress(OSError):

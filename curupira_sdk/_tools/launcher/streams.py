@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ..._base.masking import Masker
+    from .pieces import PieceMasker
 
 _CHUNK = 2**16
 _LARGEST_PIPE = 2**20
@@ -20,7 +21,9 @@ class Stream:
     it would with no stand-in, and not the keeper. Once the host has gone, output is only watched.
     """
 
-    def __init__(self, number: int, masker: Masker, watch: Callable[..., None]) -> None:
+    def __init__(
+        self, number: int, masker: Masker | PieceMasker, watch: Callable[..., None]
+    ) -> None:
         self.number = number  # 1 or 2: where the agent writes, and where the host reads us
         self.source, self.inlet = os.pipe()
         self.open = True
