@@ -13,7 +13,7 @@ from typing import Any
 
 from .._base.identity import as_values
 from .._base.masking import as_bytes, passwords_in
-from .._base.redaction import redact, remember, remember_variables
+from .._base.redaction import MASK, redact, remember, remember_variables
 from .._base.rules import CORE_KEYS, DEFAULTS_KEY
 from .._base.schemas import map_strings, replace_secrets
 from .._base.secrecy import pattern
@@ -21,6 +21,7 @@ from .._host.references import linked
 from ._recording import Entry
 
 MARKER = re.compile(r"<masked:([^<>]+)>")
+_HIDDEN = re.compile(rf"<masked:[^<>]+>|{re.escape(MASK)}")
 _TABLES = ("configuration", "automation")
 _SECRET = {"writeOnly": True}  # the schema to assume where there is none to read
 
@@ -31,7 +32,7 @@ class Masker:
 
     def __init__(self, earlier: Iterable[Entry] = ()) -> None:
         self._schemas: dict[str, Any] = {}
-        self._echoes: dict[tuple[str, str], Any] = {}  # a key that has held a secret, masked
+        self._echoes: dict[tuple[str, str], list[Any]] = {}  # each key's values, as saved
         self.secrets: dict[str, str] = {}  # each value's marker
         self.greeted(b"")
         for entry in earlier:
@@ -51,8 +52,7 @@ class Masker:
             self._schemas[trigger] = linked(result["schema"], unknown=_SECRET)
         table = result.get("configuration")
         for key, value in (table if isinstance(table, dict) else _pairs(result)).items():
-            if _is_masked(value):
-                self._echoes[trigger, key] = value
+            self._echoes.setdefault((trigger, key), []).append(value)
 
     def mask(self, trigger: str, message: Any) -> Any:
         if not isinstance(message, dict):
@@ -65,7 +65,7 @@ class Masker:
                     if isinstance(body.get(name), dict):
                         body[name] = self._mask_table(trigger, body[name], name == "automation")
                 if member == "params" and (pairs := _pairs(body)):
-                    masked = ((k, self._echoes.get((trigger, k), v)) for k, v in pairs.items())
+                    masked = ((k, self._echo(trigger, k, v)) for k, v in pairs.items())
                     body["values"] = as_values(masked)
         return map_strings(message, self._mask_text)
 
@@ -76,10 +76,20 @@ class Masker:
             schema = {"properties": open_keys, "additionalProperties": _SECRET}
         masked = self._mask_logins((), replace_secrets(schema, table, self._marker))
         for key, value in masked.items():
-            echo = self._echoes.get((trigger, key)) if is_returned else None
-            if echo is not None and not _is_masked(value):
-                masked[key] = echo
+            if is_returned and not _is_masked(value):
+                masked[key] = self._echo(trigger, key, value)
         return masked
+
+    def _echo(self, trigger: str, key: str, value: Any) -> Any:
+        """The host sends back what it was given, which an earlier process has masked."""
+        echoes = self._echoes.get((trigger, key), [])
+        if value in echoes:
+            return value
+        echoes = list(filter(_is_masked, echoes))
+        if not isinstance(value, str):
+            return echoes[-1] if echoes else value
+        fitting = (one for one in echoes if isinstance(one, str) and _fits(one, value))
+        return max(fitting, key=lambda one: len(_HIDDEN.sub("", one)), default=value)
 
     def _mask_logins(self, path: tuple[str | int, ...], value: Any) -> Any:
         """A setting that is no secret may be a URL with a password."""
@@ -119,10 +129,21 @@ class Masker:
 
 
 def _is_masked(value: Any) -> bool:
-    """Whether it has a marker, at any depth."""
+    """At any depth."""
     if isinstance(value, (dict, list)):
         return any(map(_is_masked, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and MARKER.search(value) is not None
+    return isinstance(value, str) and _HIDDEN.search(value) is not None
+
+
+def _fits(masked: str, text: str) -> bool:
+    """Whether masking `text` may have given that."""
+    first, *middle, last = _HIDDEN.split(masked)
+    at = len(first)
+    for part in middle:
+        if (found := text.find(part, at)) < 0:
+            return False
+        at = found + len(part)
+    return text.startswith(first) and text.endswith(last, at)
 
 
 def _pairs(body: dict[str, Any]) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class _Relay:
 class _Scribe:
     def __init__(self, path: Path) -> None:
         self._file = _recording.open_to_append(path)
-        self._masker = Masker(_recording.read_entries(path, ('"schema"', "<masked:")))
+        self._masker = Masker(_recording.read_entries(path, ('"result"',)))
         self._process = os.urandom(4).hex()
         self._trigger: str | None = None
         self._method: object = None  # of the last request

@@ -64,6 +64,31 @@ def test_a_session_replays_clean_until_the_extension_changes(recorded):
     assert 'result.values.title: was "old", is now "new"' in done.stdout
 
 
+@pytest.mark.slow
+def test_each_hook_is_recorded_with_its_own_item_and_no_spelling_of_a_secret(world):
+    source = """
+    import base64
+
+    @app.trigger(key="title")
+    def tickets(token: Secret):
+        token = token.get_secret_value()
+        auth = base64.b64encode(token.encode()).decode()
+        yield {"title": "a", "url": f"/1?t={token}", "auth": auth}
+        yield {"title": "b", "url": f"/2?t={token}", "auth": ""}
+        yield {"title": "c", "url": "/3", "auth": ""}
+    """
+    table = 'trigger_type = "ext/tickets"\ntoken = "made-up-token-2718"'
+    world.configure([*RECORD, "session.jsonl", write_extension(world.root, source)], {"a": table})
+    assert world.run("run").returncode == 0
+    messages = [json.loads(line)["message"] for line in world.lines("session.jsonl")[1:]]
+    sent = [one["params"]["values"] for one in messages if one.get("method") == "trigger/onStarted"]
+    assert [[pair["value"] for pair in pairs[:3]] for pairs in sent] == [
+        ["a", "/1?t=<masked:token>", "**********"],
+        ["b", "/2?t=<masked:token>", ""],
+        ["c", "/3", ""],
+    ]
+
+
 @pytest.mark.parametrize("name", ["dry-run", "run"])
 @pytest.mark.slow
 def test_the_kept_recordings_of_format_1_replay_clean(name):
