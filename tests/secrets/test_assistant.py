@@ -52,9 +52,12 @@ def test_by_default_only_the_users_own_settings_meet_a_secret(world):
                 result = await client.call_tool("preview_items", arguments)
                 assert result.is_error and "--any-settings" in result.content[0].text
             assert (await client.call_tool("validate_settings", elsewhere)).structured_content["ok"]
+            guess = "{% if link[0] == 'm' %}{{ link.no.such }}{% endif %}."
+            asked = await client.call_tool("preview_items", {"trigger": "items", "prompt": guess})
+            assert asked.structured_content["ok"]
             own = {"trigger": "items", "settings": {}, "prompt": "{{ link | reverse }}"}
             return (await client.call_tool("preview_items", own)).structured_content
 
     (item,) = asyncio.run(talk())["automations"][0]["items"]
     assert item == {"values": {"link": "**********"}, "prompt": "**********"}
-    assert world.lines("sent") == ["elsewhere made-up-secret-0", "ours made-up-tracker-3"]
+    assert world.lines("sent") == ["elsewhere made-up-secret-0", *["ours made-up-tracker-3"] * 2]

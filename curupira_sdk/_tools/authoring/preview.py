@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypedDict
 
 from ..._base.redaction import redact
@@ -73,6 +74,7 @@ def _preview_plugin(
     plugin: Plugin, choose: Callable[[list[str]], list[Automation]], timeout: float, poll: bool
 ) -> list[Preview]:
     entries: dict[str, Preview] = {}
+    templates: dict[str, str] = {}
     counted: Counter[str] = Counter()
 
     def note_hidden(session: Session, automation: Automation) -> None:
@@ -86,8 +88,13 @@ def _preview_plugin(
                 entries[automation.name] = entry = _entry(automation.name, automation.refusal)
                 if fault := host.checkout_fault(automation):
                     entry["warnings"].append(fault.detail)
+                # A template could tell an item's secret in a way that no mask knows, as by
+                # spelling it backwards or by failing. So it meets only masked values.
+                templates[automation.name] = automation.prompt
+                automation.sent = automation.sent | {"prompt": ""}
             for offer in host.poll_round(preview=True, polled=note_hidden) if poll else ():
-                _add(entries[offer.automation.name], offer)
+                name = offer.automation.name
+                _add(entries[name], _rendered(offer, templates[name]), templates[name])
         except HostError as error:
             failure = _entry(plugin.label, registry.explain_failure(error))
             return [*(one for one in entries.values() if one["items"] or one["error"]), failure]
@@ -133,20 +140,21 @@ def _entry(name: str, error: str | None) -> Preview:
     }
 
 
-def _masked_prompt(offer: Offer) -> str:
-    """A template could spell an item's secret in a way that no mask knows, such as backwards."""
+def _rendered(offer: Offer, template: str) -> Offer:
     masked = {name: redact(text, even_plain=False) for name, text in offer.values.items()}
-    if masked == offer.values:
-        return offer.prompt
     own = {"automation": offer.automation.name, "repository": offer.automation.remote}
-    return render(offer.automation.prompt, masked | own)
+    try:
+        return replace(offer, prompt=render(template, masked | own))
+    except HostError as error:
+        error.where = f"an item of {offer.automation.name}"
+        raise
 
 
-def _add(entry: Preview, offer: Offer) -> None:
+def _add(entry: Preview, offer: Offer, template: str) -> None:
     automation, warnings = offer.automation, []
     values = {k: printable(v, _LONGEST) for k, v in offer.values.items() if k != TASK_PAIR}
     has_prompt = "prompt" in automation.table or "prompt" in automation.typed
-    prompt = printable(_masked_prompt(offer), _LONGEST) if has_prompt else None
+    prompt = printable(offer.prompt, _LONGEST) if has_prompt else None
     entry["items"].append({"values": values, "prompt": prompt})
     if fault := agent_fault(offer):
         warnings.append(f"{fault.detail} Its agent could not start.")
@@ -157,7 +165,7 @@ def _add(entry: Preview, offer: Offer) -> None:
             f"It lacks the declared {', '.join(missing)}; in Jinja that stops the host."
         )
     known = {*offer.values, *HOST_FIELDS, *missing}
-    if unknown := [name for name in placeholders(automation.prompt) if name not in known]:
+    if unknown := [name for name in placeholders(template) if name not in known]:
         warnings.append(
             f"It has no field {', '.join(unknown)}, so the prompt keeps that as written."
         )
