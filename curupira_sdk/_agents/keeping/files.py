@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..git import Git
-    from .given import Given
 
 LARGEST = 250_000_000  # bytes, unless a filter such as LFS takes the file
 _PATIENCE = 30.0  # seconds for adding some files, and more for many or large ones
@@ -64,7 +63,7 @@ class Files:
             old_mode, mode, old_id, id, _ = change[1:].split()
             self.loose[path], self._committed[path] = f"{mode} {id}", f"{old_mode} {old_id}"
 
-    def commit(self, given: Given) -> str:
+    def commit(self, given: dict[str, Any]) -> str:
         """Without the files that the agent was given and has not touched. It concludes a merge
         that was begun, as `git commit` would."""
         left = given.get("left", {}) | self._once_ignored(given)
@@ -92,7 +91,7 @@ class Files:
     def _is_staged(self, name: str, entry: str) -> bool:
         return self._tracked[name] == entry if name in self._tracked else entry.startswith(_NONE)
 
-    def _once_ignored(self, given: Given) -> dict[str, str]:
+    def _once_ignored(self, given: dict[str, Any]) -> dict[str, str]:
         """Such as the `.env` that `on_started` wrote, when the agent has replaced `.gitignore`."""
         ignored = {name.rstrip("/") for name in given.get("ignored", ())}
         return {
