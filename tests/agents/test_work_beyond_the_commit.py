@@ -239,6 +239,12 @@ def test_files_in_a_submodule_that_is_not_checked_out_are_set_aside(clone):
     assert "not checked out" in kept.flaw
 
 
+@pytest.mark.skipif(not hasattr(os, "getuid") or not os.getuid(), reason="nothing stops root")
+def test_a_folder_that_cannot_be_entered_costs_only_itself(clone):
+    kept = attempt(clone.worktree(), agent="echo a > a; mkdir d; echo b > d/b; chmod 644 d")
+    assert (clone.changes(kept.commit), clone.aside()) == (["A a"], {"d/b": "b\n"})
+
+
 @pytest.mark.parametrize("setup", [":", f"mkdir closed; echo old > closed/a; {COMMIT}"])
 def test_a_folder_that_cannot_be_read_is_not_passed_over(clone, monkeypatch, setup):
     def listdir(path, real=os.listdir):

@@ -124,6 +124,7 @@ class Scan:
         while folders or found:
             for folder in folders:
                 try:
+                    os.stat(self._path(f"{folder}/."))  # `chmod -R 644` leaves only the names
                     found += [f"{folder}/{name}" for name in os.listdir(self._path(folder))]
                 except OSError as error:
                     self.refused[folder] = f"it cannot be read: {error.strerror}"
