@@ -62,9 +62,13 @@ def of_row(store: Store, row: Row) -> AttemptRecord | None:
     return found[0] if found else None
 
 
-def of_agent(store: Store, row: Row, id: str, machine: str, started: float) -> AttemptRecord | None:
-    """An agent belongs to the last claim of its pairs that its machine made before it started."""
+def of_agent(
+    store: Store, row: Row, id: str, machine: str, started: float, host: str = ""
+) -> AttemptRecord | None:
+    """An agent belongs to the last claim of its pairs that its host made, if that is known, and
+    that its machine made before it started."""
     found = [one for one in agents_of(store, row) if one.id == id]
+    found = [one for one in found if host and one.host == host] or found
     here = [one for one in found if one.machine == machine and one.started <= started + MINUTE]
     return (here or found)[-1] if found else None
 

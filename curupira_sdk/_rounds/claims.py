@@ -98,7 +98,8 @@ class Steps:
         store, task, row = self._store, self._task, self.row()
         if not row.revision:  # it was forgotten meanwhile, and a retry must wait for its lock
             row = row.but(lock=task.terms.get("lock", ""))
-        claim = history.of_agent(store, row, self._id, self._machine, end.started or now())
+        started = end.started or now()
+        claim = history.of_agent(store, row, self._id, self._machine, started, end.host)
         claim = claim or self._begin(row)  # a power cut has undone that write
         seconds = end.seconds if died or end.seconds is not None else max(now() - claim.started, 0)
         record = endings.ended(claim, end.but(seconds=seconds, ended=end.ended or now()), row)

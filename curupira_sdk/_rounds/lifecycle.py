@@ -150,7 +150,7 @@ class Lifecycle:
         noted = pending.host_of(self.id) == host.token and pending.worktree_of(self.id)
         if worktree := noted or host.worktree(self.id):
             note = note.but(worktree=worktree, branch=notes.branch_of(worktree))
-        at_best = vars(self._judged(note.but(outcome="succeeded")))
+        at_best = vars(self._judged(note.but(outcome="succeeded", host=host.token)))
         name = self._trigger.name
         label = f"{self._process.extension}/{name}"
         if end := pending.leave(host, self.id, label, self.pairs, at_best):

@@ -10,11 +10,14 @@ from curupira_sdk._agents import host as hosts
 from curupira_sdk._agents import notes, work
 from curupira_sdk._agents.host import pending
 from curupira_sdk._agents.host.facts import Host
+from curupira_sdk._base.attempt import AttemptRecord
 from curupira_sdk._base.identity import task_id
+from curupira_sdk._base.rules import CLOCK_VARIABLE
 from curupira_sdk._rounds import presence
 from curupira_sdk._rounds.process import Process
 from curupira_sdk._rules import transitions
 from curupira_sdk._rules.row import Row
+from curupira_sdk._tools.operating.selection import open_ledger
 from curupira_sdk.testing import FakeHost
 from tests.agents.bare_host import TABLE, BareHost
 from tests.rounds.test_races import host_of, send
@@ -104,6 +107,21 @@ def test_a_bare_host_keeps_its_own_agents_work_and_not_that_of_a_twin(app, tmp_p
         pending.reserve(Host("1-another"), task_id(item), item, str(tmp_path / "the twin's"))
         served.hook("Finished", item)
     assert kept == [own]
+
+
+def test_a_late_end_closes_its_own_hosts_attempt_and_not_a_twins(app, tmp_path, monkeypatch):
+    first = BareHost(tmp_path, monkeypatch, "run --watch")
+    app.trigger(alias="items", key="title")(lambda: [{"title": "one"}])
+    with Served(app) as served:
+        (item,) = served.round(TABLE)
+        assert served.hook("Started", item) is None
+        monkeypatch.setenv(CLOCK_VARIABLE, str(3 * HOUR))
+        monkeypatch.setattr(presence, "this_host", lambda: "1-another")
+        assert served.hook("Started", item) is None
+        served.hook("Finished", item)
+    with open_ledger(read_only=True) as store:
+        still_open = {one.host: one.ended is None for one in store.select(AttemptRecord)}
+    assert still_open == {first.token: False, "1-another": True}
 
 
 def test_why_goes_by_the_turn_of_the_machine_that_polled_last(app):
