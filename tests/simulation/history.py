@@ -93,6 +93,7 @@ class Task:
     offer: object
     record: object
     polled: float
+    admitted: int = field(default_factory=tick)
 
 
 @dataclass(eq=False)

@@ -114,6 +114,9 @@ def settle(world, host, due):
     if any(job.unreported and job.hook_errors for job in due):
         _mend(world, host, [one for one in listed(world, host) if one["kind"] == "undelivered"])
     strands = [job for job in due if (job.project, job.label) in world.source.strands]
+    for job in strands:  # a ledger that was lost since its offer knows nothing of its automation
+        if job.runs and job.runs[-1].task.admitted < world.safety.ledger_lost:
+            del due[job]
     dead = [job for job in due if job.may_have_died_thrice() and not job.wanted]
     if strands or dead:
         keys = {key for (_, key), (job, _) in world.rows.items() if job in due}
@@ -148,20 +151,29 @@ def check_that_all_can_be_mended(world, host):
     _check_stranded(world, host, {one["scope"] for one in found if one["kind"] == "stranded"})
     if not found:
         return
+    had_verdicts_to_take = bool(world.awaiting)
     _mend(world, host, found)
     host.cycle(1)
     for problem in listed(world, host):
-        if problem["kind"] != "limit_cannot_hold":  # which takes an edit, or the launcher
+        # The verdicts that this round has taken may have opened the breaker only now.
+        is_new = had_verdicts_to_take and problem["kind"] == "breaker" and not _has(found, problem)
+        if problem["kind"] != "limit_cannot_hold" and not is_new:  # which takes an edit
             raise Violation("lasting alarm", f"{problem['kind']}: {problem['text']}")
 
 
+def _has(found, problem):
+    return any((one["kind"], one["scope"]) == (problem["kind"], problem["scope"]) for one in found)
+
+
 def _check_stranded(world, host, scopes):
-    """What `tasks why` calls stranded is a problem, unless it has run in another scope."""
+    """What `tasks why` calls stranded is a problem, unless it has run in another scope, or is
+    an offer that no host has claimed."""
     asked = world.source.strands and terminal.run(world, host, "tasks", "why", "--format", "json")
     for answer in asked or ():
         job, record = world.rows.get((answer["scope"], answer["key"]), (None, None))
         unsaid = job and answer["obstacle"] == "stranded" and answer["scope"] not in scopes
-        if unsaid and all(run.record is record for run in job.runs):
+        is_owed = answer["exact_state"] != "offered" or "cursor" in world.plan  # which queues it
+        if unsaid and is_owed and all(run.record is record for run in job.runs):
             raise Violation("no alarm", f"{job} is stranded, and status does not say so")
 
 

@@ -57,6 +57,9 @@ class Repeats:
             # A twin may end after a later run has begun.
             latest = one is last or one.told > began or one.began >= began
             reasons += self._after(one) if latest else []
+        # The note of the run before may have ended the task, after its twin had begun.
+        if ours[1:] and LEASE in ours[-1].reasons and not ours[-2].recorded:
+            reasons += [one for one in self._after(ours[-2]) if one[0] == REPEAT]
         return reasons
 
     def _after(self, run):
