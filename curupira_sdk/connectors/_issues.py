@@ -95,7 +95,9 @@ class _Reading:
     ) -> Iterator[tuple[Word, Request]]:
         events = self.forge.events(issue)
         events = [one for one in events if one.kind != "label" or is_among(one.text, self._labels)]
-        if not any(one.kind == "label" and self._trusts(one.user) for one in events):
+        # A label that was taken off and put back is the word of whoever put it back.
+        labellers = {one.text.casefold(): one.user for one in events if one.kind == "label"}
+        if not any(self._trusts(labellers.get(label.casefold(), "")) for label in issue.labels):
             return
         words = [*events, *self.forge.comments(issue.number)]
         conversation = Conversation(self.forge, pulls, self._trusted, words)

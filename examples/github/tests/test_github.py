@@ -76,6 +76,18 @@ def test_only_a_trusted_label_on_an_open_issue_starts_an_agent(hub):
     assert (task.item.number, task.item.body, task.item.comments) == (wanted, "", "")
 
 
+@pytest.mark.parametrize("label", ["agent", "bot"])
+def test_only_a_trusted_user_can_put_back_a_label_that_was_taken_off(hub, label):
+    host, number = host_for(hub, label=["agent", "bot"]), hub.open("Fix it")
+    hub.edit(number, labels=[])
+    hub.label(number, "mate", label)
+    hub.comment(number, "I took that off on purpose")
+    assert host.run() == []
+    hub.edit(number, labels=[])
+    hub.label(number, "lead", label)
+    assert numbers(host.run()) == [number]
+
+
 def test_any_of_several_labels_asks_and_a_missing_one_is_reported(hub, capfd):
     opened = [hub.open("a", labels=labels) for labels in (["bot"], ["agent", "bot"], ["other"])]
     assert numbers(host_for(hub, label=["agent", "bot", "typo"]).run()) == opened[:2]
