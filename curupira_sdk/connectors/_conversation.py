@@ -106,7 +106,7 @@ class Conversation:
         return any(_request_of(word) == ask.url for word in self.told)
 
     def request(self, ask: Word, title: str, body: str, number: int = 0) -> Request:
-        said = [_quote(word) for word in self.words if word.kind in ("comment", "review", "line")]
+        said = [self._quote(one) for one in self.words if one.kind in ("comment", "review", "line")]
         pull = newest(self._pulls, ask.pull)
         comments = cut(paragraphs(*said, self._failures(pull) if pull else ""), MOST_CHARACTERS)
         request = Request(number, ask.event, ask.url, title, body, comments)
@@ -137,11 +137,17 @@ class Conversation:
             if not word.text.startswith(ON_A_CHECK)
         )
 
+    def _quote(self, word: Word) -> str:
+        text = shown(word.text, self._forge.markup)
+        text = with_attachments(text, word.attachments, MOST_CHARACTERS)
+        place = f"({word.place}) " if word.place else ""
+        return text and shown(f"{word.user}: {place}{text}")
+
     def _failures(self, pull: Pull) -> str:
         checks, lines = self._forge.failed_checks(pull), []
         for check in checks[-10:]:
             room = MOST_CHARACTERS // 2 // min(len(checks), 10)
-            why = paragraphs(shown(check.text, "markdown"), shown(self._forge.explain(check)))
+            why = paragraphs(shown(check.text, self._forge.markup), self._forge.explain(check))
             lines.append(f"The check {check.name} failed: {cut(why, room)} {check.url}".rstrip())
         if others := [check.name for check in checks[:-10]]:
             lines.append(cut(f"These failed too: {', '.join(others)}", 1000))
@@ -157,9 +163,3 @@ def newest(pulls: list[Pull], number: int = 0) -> Pull | None:
 def _request_of(told: Word) -> str:
     found = _OURS.match(told.text)
     return found[1] if found else ""
-
-
-def _quote(word: Word) -> str:
-    text = with_attachments(shown(word.text, "markdown"), word.attachments, MOST_CHARACTERS)
-    place = f"({word.place}) " if word.place else ""
-    return text and shown(f"{word.user}: {place}{text}")

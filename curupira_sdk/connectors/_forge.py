@@ -72,6 +72,7 @@ class Forge(ABC):
     """One repository. An instance serves one round or one hook."""
 
     token: Secret
+    markup: ClassVar[Literal["markdown", "github"]] = "markdown"
 
     @property
     @abstractmethod

@@ -48,6 +48,7 @@ _MOST_ANNOTATIONS = 20
 
 
 class GitHub(IssueForge):
+    markup = "github"
     overlap = timedelta(minutes=2)  # its lists may lag behind a change
 
     def __init__(self, site: str, repo: str, token: Secret, *, preview: bool = False) -> None:

@@ -108,7 +108,8 @@ class _Reading:
             # Whoever asks on the pull request has not had the issue before their eyes.
             read = [word for word in conversation.asks if not word.pull][-1]
             files = self.forge.attachments(issue, None if self._trusts(issue.author) else read.at)
-            body = shown(with_attachments(shown(issue.body, "markdown"), files, MOST_CHARACTERS))
+            text = shown(issue.body, self.forge.markup)
+            body = shown(with_attachments(text, files, MOST_CHARACTERS))
             request = conversation.request(ask, shown(issue.title), body, issue.number)
             if not ask.pull:
                 request.base = self.forge.base(issue, ask)

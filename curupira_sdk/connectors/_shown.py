@@ -6,12 +6,12 @@ import re
 from html.parser import HTMLParser
 from typing import TYPE_CHECKING, Literal
 
-from ._text import fenced
+from ._text import fenced, paragraphs
 
 if TYPE_CHECKING:
     from markdown_it.rules_block import StateBlock
 
-Markup = Literal["text", "markdown", "html"]
+Markup = Literal["text", "markdown", "github", "html"]
 
 # Control characters, and Unicode's default ignorable code points.
 _IGNORABLE = re.compile(
@@ -23,6 +23,11 @@ _JOINERS = ("\u200c", "\u200d", "\ufe0f", "\ufe0f\u200d")  # of emoji, and of so
 _FOOTNOTE = re.compile(r"(\[\^[^\]]+\]):")
 _UNSHOWN = {"script", "style", "template", "title", "noscript", "noembed", "noframes", "iframe"}
 _UNSHOWN |= {"object", "svg", "math", "video", "audio", "rp"}
+# GitHub's Markdown shows these tags as text, by the "tagfilter" of its specification.
+_SHOWN_BY_GITHUB = re.compile(
+    r"<(?=/?(title|textarea|style|xmp|iframe|noembed|noframes|script|plaintext)([ \t\n]|/?>))",
+    re.IGNORECASE | re.ASCII,
+)
 _HIDING_STYLE = re.compile(
     r"(?<![\w-])(display\s*:\s*none|visibility\s*:\s*hidden|(font-size|opacity)\s*:\s*0(?![.\d]))",
     re.IGNORECASE,
@@ -39,9 +44,8 @@ def shown(text: str, markup: Markup = "text") -> str:
     written = _visible(text)
     if markup == "text" or not text:
         return written
-    page = _from_markdown(text) if markup == "markdown" else _from_html(text, styled=True)
-    page = _visible(page)
-    return written if markup == "markdown" and _words(page) == _words(written) else page
+    page = _visible(_from_html(text, markup) if markup == "html" else _from_markdown(text, markup))
+    return written if markup != "html" and _words(page) == _words(written) else page
 
 
 def _words(text: str) -> list[str]:
@@ -56,7 +60,7 @@ def _visible(text: str) -> str:
     return _IGNORABLE.sub(keep, text)
 
 
-def _from_markdown(text: str) -> str:
+def _from_markdown(text: str, markup: Markup) -> str:
     from markdown_it import MarkdownIt
 
     # Emphasis hides nothing, and is often no emphasis at all: `__init__`, `*args`.
@@ -64,10 +68,10 @@ def _from_markdown(text: str) -> str:
     ends = ["paragraph", "reference"]
     parser.block.ruler.before("reference", "footnote", _set_footnote_aside, {"alt": ends})
     footnotes: dict[str, str] = {}
-    page = _from_html(parser.render(text, {"footnotes": footnotes}))
+    page = _from_html(parser.render(text, {"footnotes": footnotes}), markup)
     for label, note in footnotes.items():
         if label in re.sub(r"(?s)(`+).*?\1", "", page):
-            page += f"\n\n{label}: {_from_html(parser.render(note, {'footnotes': {}}))}"
+            page += f"\n\n{label}: {_from_html(parser.render(note, {'footnotes': {}}), markup)}"
     return page
 
 
@@ -88,24 +92,26 @@ def _set_footnote_aside(state: StateBlock, first: int, end: int, silent: bool) -
     return bool(found)
 
 
-def _from_html(html: str, *, styled: bool = False) -> str:
-    """A forge drops the styles of the HTML in Markdown, so there they hide nothing."""
+def _from_html(html: str, markup: Markup) -> str:
+    if markup == "github":
+        html = _SHOWN_BY_GITHUB.sub("&lt;", html)
     for pattern, instead in _UNLIKE_A_BROWSER.items():
         html = re.sub(pattern, instead, html)
-    page = _Page(styled)
+    page = _Page(styled=markup == "html")  # a forge drops the styles of the HTML in Markdown
     page.feed(html + "<p>")  # and no `close`, which would show a comment or a tag that has no end
-    return "".join(page.parts).strip()
+    mark = f"[The rest is left out, since <{page.unshown[0]}> has no end.]" if page.unshown else ""
+    return paragraphs("".join(page.parts).strip(), mark)
 
 
 class _Page(HTMLParser):
     """Writes HTML as light Markdown. Of all attributes, only addresses and a fence's language
     are kept."""
 
-    def __init__(self, styled: bool) -> None:
+    def __init__(self, *, styled: bool) -> None:
         super().__init__()
         self._styled = styled
         self.parts: list[str] = []
-        self._unshown: list[str] = []
+        self.unshown: list[str] = []
         self._lists: list[int | None] = []  # each one's next number, if it has numbers
         self._link: tuple[str, int] | None = None  # its address, and where its text begins
         self._code: tuple[str, int] | None = None  # a block's language, and where it begins
@@ -114,9 +120,9 @@ class _Page(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
         hides = self._styled and ("hidden" in given or _HIDING_STYLE.search(given.get("style", "")))
-        if (hides or tag in _UNSHOWN or [tag] == self._unshown[-1:]) and tag not in _VOID:
-            self._unshown.append(tag)
-        if hides or self._unshown:
+        if (hides or tag in _UNSHOWN or [tag] == self.unshown[-1:]) and tag not in _VOID:
+            self.unshown.append(tag)
+        if hides or self.unshown:
             return
         self._break(tag)
         if tag == "pre":
@@ -147,9 +153,9 @@ class _Page(HTMLParser):
         self.handle_starttag(tag, attrs)  # to a browser, `<script/>` has not ended
 
     def handle_endtag(self, tag: str) -> None:
-        if self._unshown:
-            if tag == self._unshown[-1]:
-                self._unshown.pop()
+        if self.unshown:
+            if tag == self.unshown[-1]:
+                self.unshown.pop()
             return
         if tag == "pre" and self._code:
             (language, start), self._code = self._code, None
@@ -166,7 +172,7 @@ class _Page(HTMLParser):
         self._break(tag)
 
     def handle_data(self, data: str) -> None:
-        if self._unshown:
+        if self.unshown:
             return
         if self._code or data.strip() or not (self._gap or "\n" in data):
             self._write(data if self._code or not self._gap else data.lstrip("\n"))

@@ -93,6 +93,13 @@ def test_a_text_that_hides_nothing_stays_as_it_was_written(text):
     assert shown(text, "markdown") == text
 
 
+@pytest.mark.parametrize("tag", ["title", "script", "style", "iframe"])
+def test_a_tag_that_github_shows_as_text_stays_and_elsewhere_its_cut_is_marked(tag):
+    text = f"The <{tag}> is wrong.\n\nMend it."
+    assert shown(text, "github") == shown(f"{text}<!-- POISON -->", "github") == text
+    assert shown(text, "markdown") == f"The\n\n[The rest is left out, since <{tag}> has no end.]"
+
+
 def test_the_rest_keeps_its_shape():
     shape = "## Steps\n\n1. Run `a`\n  - twice\n2. Stop\n\n> Quoted\n\n```py\nif a:\n    b()\n```"
     written = shape.replace("\n  - ", "\n   - ") + "\n\n[Log][1][^n]\n\n[1]: /a.log\n[^n]: A note"

@@ -167,6 +167,13 @@ def test_hidden_text_is_left_out_and_a_cut_is_marked(hub):
     assert "characters are left out here" in task.item.body and "POISON" not in task.prompt
 
 
+def test_a_tag_that_github_shows_as_text_hides_nothing(hub):
+    hub.comment(hub.open("Fix it", body="The <title> is empty."), "So is the <script> below it.")
+    (task,) = host_for(hub).dry_run()
+    assert task.item.body == "The <title> is empty."
+    assert task.item.comments == "lead: So is the <script> below it."
+
+
 def test_a_blocked_issue_waits_however_long(hub):
     host, number = host_for(hub), hub.open("Fix it")
     hub.block(number, 1)
