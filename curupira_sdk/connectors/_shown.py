@@ -68,7 +68,10 @@ def _from_markdown(text: str, markup: Markup) -> str:
     ends = ["paragraph", "reference"]
     parser.block.ruler.before("reference", "footnote", _set_footnote_aside, {"alt": ends})
     footnotes: dict[str, str] = {}
-    page = _from_html(parser.render(text, {"footnotes": footnotes}), markup)
+    tokens = parser.parse(text, {"footnotes": footnotes})
+    page = _from_html(parser.renderer.render(tokens, parser.options, {}), markup)
+    if any(token.nesting and token.level + 1 >= parser.options.maxNesting for token in tokens):
+        page += "\n\n[Some text is left out, since its lists or quotations are nested too deeply.]"
     for label, note in footnotes.items():
         if label in re.sub(r"(?s)(`+).*?\1", "", page):
             page += f"\n\n{label}: {_from_html(parser.render(note, {'footnotes': {}}), markup)}"

@@ -100,6 +100,11 @@ def test_a_tag_that_github_shows_as_text_stays_and_elsewhere_its_cut_is_marked(t
     assert shown(text, "markdown") == f"The\n\n[The rest is left out, since <{tag}> has no end.]"
 
 
+def test_a_list_that_is_too_deep_to_read_is_marked():
+    assert shown("- " * 9 + "item", "markdown") == "- " * 9 + "item"
+    assert shown("- " * 10 + "item", "markdown").endswith("nested too deeply.]")
+
+
 def test_the_rest_keeps_its_shape():
     shape = "## Steps\n\n1. Run `a`\n  - twice\n2. Stop\n\n> Quoted\n\n```py\nif a:\n    b()\n```"
     written = shape.replace("\n  - ", "\n   - ") + "\n\n[Log][1][^n]\n\n[1]: /a.log\n[^n]: A note"
