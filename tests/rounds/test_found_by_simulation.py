@@ -111,6 +111,7 @@ def test_a_bare_host_keeps_its_own_agents_work_and_not_that_of_a_twin(app, tmp_p
 
 def test_a_late_end_closes_its_own_hosts_attempt_and_not_a_twins(app, tmp_path, monkeypatch):
     first = BareHost(tmp_path, monkeypatch, "run --watch")
+    first.begin("another task")  # so its record can be read, and shows at once that ours failed
     app.trigger(alias="items", key="title")(lambda: [{"title": "one"}])
     with Served(app) as served:
         (item,) = served.round(TABLE)
