@@ -63,9 +63,9 @@ def test_each_task_gets_its_verdict_and_its_work_even_with_no_round_after_it(wor
     assert states(world) == {"good": "finished", "bad": "failed", "last": "finished"}
 
 
-def test_the_last_task_is_settled_on_postgresql_too(world, start, new_database):
+def test_the_last_task_is_settled_on_postgresql_too(world, start, postgres, new_database):
     start("good bad")
-    world.env["CURUPIRA_SDK_STATE"] = new_database()
+    world.env["CURUPIRA_SDK_STATE"] = f"{postgres}/{new_database()}"
     world.run("run", "--size", "2")
     listed = json.loads(cli("tasks", "list", "--format", "json", env=world.env).stdout)
     assert {task["key"]: task["state"] for task in listed} == {"good": "finished", "bad": "failed"}
