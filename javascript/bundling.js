@@ -5,6 +5,8 @@ import { fileURLToPath } from "node:url";
 import { buildSync } from "esbuild";
 
 export const BUNDLE = new URL("bundle.js", import.meta.url);
+// These are imported when they are used, and so must import nothing that is in the bundle.
+const LAZY = ["attempt", "host", "manifest", "secrets", "settings", "spelling"];
 
 export function bundled() {
   const { outputFiles } = buildSync({
@@ -12,8 +14,7 @@ export function bundled() {
     entryPoints: ["src/index.js"],
     banner: { js: "// Generated from src/ by `npm run bundle`. Do not edit." },
     bundle: true,
-    // These are imported when they are used, and so must import nothing that is in the bundle.
-    external: ["attempt", "manifest", "secrets", "settings", "spelling"].map((x) => `./src/${x}.js`),
+    external: LAZY.map((name) => `./src/${name}.js`),
     outfile: "bundle.js",
     format: "esm",
     platform: "node",

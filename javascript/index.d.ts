@@ -174,7 +174,7 @@ export function defineTriggers(
 export function runExtension(triggers: Triggers, about: About): Promise<void>;
 
 /**
- * Not now. From `poll` it ends the round, where any other error stops the host. Behind `wrap`, from
+ * Not now. From `poll` it ends the round, where another error may stop the host. Behind `wrap`, from
  * a hook, it puts off that task, or the next try of `onFinished`.
  */
 export class RetryLater extends Error {

@@ -182,7 +182,11 @@ export class Methods {
       return values;
     } catch (error) {
       await this.#endRound(asked);
-      if (!(error instanceof RetryLater) || params.preview || this.#wrapped) throw error;
+      if (params.preview || this.#wrapped) throw error;
+      if (!(error instanceof RetryLater)) {
+        if (!(await import("./host.js")).mustGoOn()) throw error;
+        console.error(error);
+      }
       this.#log(params, `${summarize(error)}. This round ends here.`);
       return null;
     }

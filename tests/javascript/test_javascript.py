@@ -12,7 +12,7 @@ from curupira_sdk._triggers.items import to_pairs
 from curupira_sdk._triggers.policy import DESCRIPTIONS
 from curupira_sdk.errors import SerializationError
 from curupira_sdk.testing import FakeHost
-from tests.support.tools import ROOT, check, cli
+from tests.support.tools import ROOT, check, cli, wait_until
 
 SDK = ROOT / "javascript"
 PAIRS = json.loads((ROOT / "protocol/vectors/pairs.json").read_bytes())["vectors"]
@@ -148,3 +148,43 @@ def test_retry_later_behind_wrap_does_not_end_the_backlog(tmp_path):
     (tmp_path / "busy").unlink()
     host.advance(120)
     assert host.run() == []
+
+
+# With a `count`, its first round gives two tasks. The others fail.
+FAILS_LATER = """
+import { defineTriggers, runExtension } from "curupira-sdk";
+import fs from "node:fs";
+async function* items({ count }) {
+  if (count && !fs.existsSync("given")) {
+    fs.writeFileSync("given", "");
+    return yield* [{ title: "quick" }, { title: "slow" }];
+  }
+  fs.appendFileSync("errors", "one\\n");
+  throw new Error("the service is away");
+}
+await runExtension(defineTriggers({ items }), { name: "acme-todo", version: "1.0.0" });
+"""
+
+
+@pytest.mark.slow
+def test_an_error_in_a_poll_stops_only_a_finite_run_with_no_task_at_work(world, tmp_path):
+    argv = ["node", write_program(tmp_path, FAILS_LATER)]
+    world.configure(argv, {"a": 'trigger_type = "ext/items"\ncount = 0'})
+    done = world.run("run")
+    assert done.returncode != 0 and "the service is away" in done.stderr
+    host = world.start("run", "--watch")
+    try:
+        wait_until(lambda: len(world.lines("errors")) >= 3, 60)
+    finally:
+        world.kill(host)
+
+
+@pytest.mark.slow
+def test_an_error_in_a_poll_kills_no_agent(world, tmp_path):
+    argv = ["node", write_program(tmp_path, FAILS_LATER)]
+    world.configure(argv, {"a": 'trigger_type = "ext/items"\ncount = 2'}, max_active_tasks=2)
+    quick = "until [ -e begun ]; do sleep 0.1; done"
+    slow = "touch begun; until [ -e errors ]; do sleep 0.1; done; sleep 1; echo done >ended"
+    world.agent(shell=f'cd $0; case "$1" in *quick*) {quick};; *) {slow};; esac')
+    world.run("run")
+    assert world.lines("ended") == ["done"]
