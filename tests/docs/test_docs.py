@@ -27,25 +27,35 @@ def expanded(text):
     return SNIPPET.sub(lambda found: (ROOT / found[1]).read_text(), text)
 
 
+def follow(steps, tmp_path):
+    """Save each titled block and run each command, in a new home. Returns the printed lines."""
+    script = ["set -e"]
+    for language, title, text in steps:
+        if title:
+            script.append(f"printf %s {shlex.quote(expanded(text))} > {title}")
+        elif language == "sh":
+            script.append(text)
+    env = newcomer(tmp_path / "you", publish(tmp_path / "sdk"))
+    return check("sh", "-c", "\n".join(script), cwd=tmp_path / "you", env=env).splitlines()
+
+
 @pytest.mark.slow
 def test_the_tutorial_word_for_word(tmp_path):
     steps = blocks("docs/tutorial.md")
     assert steps == blocks("docs/pt-BR/tutorial.md")
-    script, shown = ["set -e"], []
-    for language, title, text in steps:
-        text = expanded(text)
-        if title:
-            script.append(f"printf %s {shlex.quote(text)} > {title}")
-        elif language == "sh":
-            script.append(text)
-        else:
-            shown += text.splitlines()
-    env = newcomer(home := tmp_path / "you", publish(tmp_path / "sdk"))
-    printed = check("sh", "-c", "\n".join(script), cwd=home, env=env).splitlines()
+    shown = "".join(text for language, _, text in steps if language == "text").splitlines()
+    printed = follow(steps, tmp_path)
     assert [line for line in printed if line in shown] == shown
-    prompts = home / "curupira-tutorial/acme-tasks/sandbox/prompts.txt"
+    prompts = tmp_path / "you/curupira-tutorial/acme-tasks/sandbox/prompts.txt"
     assert prompts.read_text().splitlines() == shown[-2:]
     assert sum("finished" in line for line in printed) == 2
+
+
+@pytest.mark.slow
+def test_write_a_connector_word_for_word(tmp_path):
+    installing = blocks("docs/index.md")[0]
+    printed = follow([installing, *blocks("docs/connectors/write.md")], tmp_path)
+    assert " 1 passed in " in printed[-1]
 
 
 def test_the_readme_shows_the_real_extension_and_the_real_output():

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support.tools import ROOT, check
 from tests.support.world import BIN, download_settings
 
-_PUBLISHED = "curupira_sdk examples/hello javascript pyproject.toml README.md LICENSE"
+_PUBLISHED = "curupira_sdk docs/samples examples/hello javascript pyproject.toml README.md LICENSE"
 
 
 def commit(folder):

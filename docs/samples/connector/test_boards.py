@@ -1,4 +1,4 @@
-from boards import app
+from acme_boards.app import app
 from mock_boards import MockBoards
 
 from curupira_sdk.testing import FakeForge, FakeHost
