@@ -131,7 +131,7 @@ def test_the_page_word_for_word(services, alerts, tmp_path):
 
     before = {
         "curupira-sdk status": lambda: wait_for_tasks(1),
-        "systemctl --user stop curupira": release_a_new_version,
+        "systemctl --user stop curupira curupira-monitor": release_a_new_version,
         "systemctl --user disable --now curupira": lambda: wait_for_tasks(2),
         "systemctl --user daemon-reload": wait_for_an_alert,
     }
