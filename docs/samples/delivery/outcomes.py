@@ -25,7 +25,7 @@ def deliver(note: dict, attempt: Attempt, folder: Path) -> None:
         return subprocess.check_output(["git", *words], cwd=attempt.checkout)
 
     if attempt.outcome == "succeeded" and attempt.commit:
-        if git("diff", f"origin/main...{attempt.commit}", "--", "uv.lock"):
+        if git("diff", f"{attempt.base}..{attempt.commit}", "--", "uv.lock"):
             raise Failed("the change touches the lock file")
         git("push", "origin", f"{attempt.commit}:refs/heads/{attempt.branch}")
         (folder / f"{note['name']}.done").write_text(attempt.summary or "")
