@@ -44,6 +44,7 @@ class Methods:
         self._registry, self._runner = registry, dispatcher.runner
         self._process = process = Process(dispatcher.name, dispatcher.runner)
         self._rounds: list[tuple[Any, Round]] = []  # each with the params that ask for it
+        self.gave_a_schema = False  # only the first of the host's two validations asks for one
         self._runner.closers += [
             self._close_rounds,
             lambda: process.save_automations(whole_round=dispatcher.stopped),
@@ -93,7 +94,7 @@ class Methods:
         return triggers[name]
 
     def _schema(self, params: Any) -> dict[str, Any]:
-        trigger = self._find(params)
+        trigger, self.gave_a_schema = self._find(params), True
         return {"schema": trigger.schema, "prompt_fields": list(trigger.prompt_fields)}
 
     def _validate(self, params: Any) -> dict[str, Any]:
@@ -120,6 +121,8 @@ class Methods:
         from .._base.faults import LedgerBusy, LedgerError, OtherFormat
 
         process, found = self._process, self._process.host(table)
+        if found and found.dry_run and self.gave_a_schema:
+            found = None  # the second validation announces, so that it is said once
         try:
             store = process.store(read_only=True)
             return _check(found, process, trigger, table, store) if found else None

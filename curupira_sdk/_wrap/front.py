@@ -56,7 +56,7 @@ class Front:
             {
                 "initialize": self._initialize,
                 "describe": partial(inner.call, "describe"),
-                "trigger/schema": partial(inner.call, "trigger/schema"),
+                "trigger/schema": self._give_schema,
                 "trigger/validate": self._validate,
                 "trigger/poll": self._poll,
                 "trigger/onStarted": partial(self._hook, "trigger/onStarted"),
@@ -79,6 +79,10 @@ class Front:
             self._inner.start()
         self.dispatcher.name, self.dispatcher.version = self._inner.name, self._inner.version
         return self._greet(params)
+
+    def _give_schema(self, params: Any) -> Any:
+        self._delivery.gave_a_schema = True
+        return self._inner.call("trigger/schema", params)
 
     def _schema(self, name: str) -> tuple[Any, list[str]]:
         if name not in self._schemas:

@@ -162,7 +162,7 @@ def test_a_profile_that_may_not_write_is_refused_and_a_dry_run_says_so(world, st
     world.settings.write_text(world.settings.read_text().replace('"opencode"', '"codex"'))
     refused, dry = world.run("run"), world.run("run", "--dry-run")
     assert (refused.returncode, dry.returncode) == (2, 0)
-    assert all('`sandbox = "workspace-write"`' in done.stderr for done in (refused, dry))
+    assert [done.stderr.count('`sandbox = "workspace-write"`') for done in (refused, dry)] == [1, 1]
 
 
 def test_wrap_has_verdicts_and_refuses_an_unanswered_edit(world):
