@@ -34,6 +34,16 @@ class Scope(Record):
         )
 
 
+def without_passwords(settings: Any) -> Any:
+    """Like any secret, one in a URL says nothing of which source that is."""
+    if "://" not in (text := repr(settings)) or not ("@" in text or "password=" in text):
+        return settings
+    from .._base.schemas import map_strings
+    from .._base.secrecy import Secrets
+
+    return map_strings(settings, Secrets({}).mask)
+
+
 def find_scopes(store: Store) -> list[Scope]:
     return store.select(Scope, "TRUE ORDER BY 2, 3, 4, 5")
 

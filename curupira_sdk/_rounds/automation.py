@@ -7,7 +7,7 @@ from functools import cached_property
 from .._base.codec import spaced_sorted
 from .._base.digest import digest
 from .._base.rules import KEY_KEY, SCOPE_KEY
-from .._ledger.scopes import Scope
+from .._ledger.scopes import Scope, without_passwords
 from .._triggers.items import poll_result
 from .._triggers.policy import Policy
 from .._triggers.task_pair import Stamped
@@ -20,16 +20,6 @@ if TYPE_CHECKING:
     from .._rules.row import Row
     from .._triggers.task_pair import Terms
     from .._triggers.trigger import Trigger
-
-
-def without_passwords(settings: Any) -> Any:
-    """For the ledger. Like any secret, one in a URL says nothing of which source that is."""
-    if "://" not in (text := repr(settings)) or not ("@" in text or "password=" in text):
-        return settings
-    from .._base.schemas import map_strings
-    from .._base.secrecy import Secrets
-
-    return map_strings(settings, Secrets({}).mask)
 
 
 class Automation:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from curupira_sdk.testing import HostError
-from tests.support.releases import COMMITS, Installation, postgres_in_the_matrix, upgrade
+from tests.support.releases import COMMITS, Installation, ledger, postgres_in_the_matrix, upgrade
 from tests.support.tools import ROOT, check, cli_in_process, wait_until, write_extension
 
 pytestmark = pytest.mark.slow
@@ -168,6 +168,19 @@ def test_its_scope_and_its_pairs_are_continued(name, released):
     clock = {"_CURUPIRA_SDK_CLOCK": str(site.host._clock)}
     status = cli_in_process("status", "--max-age", "10m", env=clock)
     assert status.returncode == 0, status.stdout
+
+
+def test_a_password_that_it_stored_goes_and_its_scope_stays(released):
+    table = {"project": "https://me:first-password@tracker.invalid", "page": 20}
+    site = installation("tickets", released, table=table)
+    offer("1")
+    assert site.run() == ["1"]
+    site.upgrade()
+    with ledger() as store:
+        stored = store.read("SELECT * FROM curupira_scopes JOIN curupira_automations")
+    assert "tracker.invalid" in str(stored) and "first-password" not in str(stored)
+    table["project"] = table["project"].replace("first", "second")
+    assert installation("tickets", ROOT, table=table).run() == []
 
 
 @postgres_in_the_matrix

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..._base.attempt import OF_ITS_END, AttemptRecord
 from ..._base.clock import SKEW, now
-from ..._base.codec import decode, encode
+from ..._base.codec import decode, encode, spaced_sorted
 from ..._base.digest import digest
 from ..._base.identity import task_id
 from ..._base.record import Record
@@ -28,7 +28,7 @@ from .. import history, rows, schema
 from ..database import Database
 from ..facts import Turn, Unstarted
 from ..queue import Feed
-from ..scopes import Scope
+from ..scopes import Scope, without_passwords
 from ..store import Store
 
 Members = dict[str, Any]
@@ -278,6 +278,9 @@ def _automations(store: Store, records: Records) -> Iterator[Record]:
     every = {id: Known(**_fitting(Known, old)) for (_, id), old in records["table"].items()}
     for (_, id), old in records["table"].items():
         known, one = every[id], Sighting(automation=id, **_fitting(Sighting, old))
+        known.written = without_passwords(known.written)
+        given = {name: x for name, x in known.arguments.items() if name in known.written}
+        known.arguments = known.arguments | without_passwords(given)
         known.skipping &= (known.scope, known.feed) in records["feed"]
         one.seen = max(known.created, one.polled, one.good, one.error_at)
         one.removed = old.get("removed", 0) > one.seen
@@ -287,12 +290,13 @@ def _automations(store: Store, records: Records) -> Iterator[Record]:
         yield from (known, one)
     for scope in store.select(Scope):  # SDK 0.2.0 kept only the settings that began each
         written, family = decode(scope.settings), (scope.extension, scope.trigger, scope.repository)
+        yield scope.but(settings=spaced_sorted(without_passwords(written)))
         name, key = written.pop(SCOPE_KEY, None), written.pop(KEY_KEY, None)
         others = [x for x in every.values() if x.scope == scope.id]
         if any(name or x.task_scope is None for x in others):
             continue
         id = digest(scope.id) if (id := digest(family, written, name, key)) in every else id
-        known = Known(id=id, feed=id, family=digest(family), scope=scope.id, written=written)
+        known = Known(id=id, feed=id, family=digest(family), scope=scope.id)
         ((used,),) = store.read("SELECT max(since) FROM curupira_tasks WHERE scope = ?", [scope.id])
-        yield known.but(task_scope=name, task_key=key)
+        yield known.but(written=without_passwords(written), task_scope=name, task_key=key)
         yield Sighting(automation=id, seen=used or now(), removed=bool(others))
