@@ -280,7 +280,7 @@ def test_small_records_become_rows(state):
     turn = {"scope": SCOPE, "key": "x-started", "unheard": 2, "since": 5}
     unstarted = {"automation": AUTOMATION, "machine": "m", "since": 6, "last": 7}
     edited = {"id": "old", "scope": SCOPE, "feed": "old", "polled": 8, "moved": 9, "removed": 10}
-    edited |= {"failing": True, "error": "down", "error_at": 4, "retired": True, "skipping": True}
+    edited |= {"failing": True, "error": "down", "error_at": 4, "skipping": True}
     for kind, name, data in [
         ("turn", "", turn),
         ("unstarted", "a", unstarted),
@@ -311,6 +311,19 @@ def test_the_scope_of_an_automation_that_left_before_the_upgrade_raises_no_alarm
     host.run()
     status = cli_in_process("status", "--max-age", "10m")
     assert status.returncode == 0, status.stdout
+
+
+@pytest.mark.parametrize("retired", [True, False])
+def test_no_poll_is_expected_of_an_automation_that_was_retired(retired):
+    restore(SAMPLE)
+    with ledger() as store:
+        ((data,),) = store.read("SELECT data FROM curupira_records WHERE kind = 'table'")
+    data = json.dumps(json.loads(data) | {"retired": retired})
+    change("UPDATE curupira_records SET data = ? WHERE kind = 'table'", data)
+    upgrade()
+    status = cli_in_process("status", "--max-age", "10m", "--format", "json")
+    kinds = [one["kind"] for one in json.loads(status.stdout)[0]["problems"]]
+    assert ("no_round" in kinds) is not retired
 
 
 def test_an_older_ledger_is_refused_and_left_as_it_is(app, state):

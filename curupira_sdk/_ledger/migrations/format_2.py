@@ -283,7 +283,7 @@ def _automations(store: Store, records: Records) -> Iterator[Record]:
         known.arguments = known.arguments | without_passwords(given)
         known.skipping &= (known.scope, known.feed) in records["feed"]
         one.seen = max(known.created, one.polled, one.good, one.error_at)
-        one.removed = old.get("removed", 0) > one.seen
+        one.removed = old.get("retired", False) or old.get("removed", 0) > one.seen
         one.failing_since = (one.failing_since or one.error_at) if old.get("failing") else 0
         if one.polled < old.get("moved", 0):  # that round was another host's
             one.polled = 0
