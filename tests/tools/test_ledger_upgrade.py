@@ -192,6 +192,16 @@ class TestPostgreSQL:
         monkeypatch.setattr("curupira_sdk._ledger.postgres._SILENCE_SECONDS", 1)
         assert "now has format 2" in upgrade()
 
+    def test_it_lists_each_machine_that_shares_an_automation(self, state):
+        restore(SAMPLE)
+        change(ATTEMPTS)
+        change("UPDATE curupira_attempts SET started = ? WHERE key = 'finished'", time.time())
+        change("UPDATE curupira_attempts SET machine = 'long ago' WHERE key = 'failed'")
+        change("UPDATE curupira_tasks SET holder = 'other:/srv' WHERE key = 'retry'")
+        said = upgrade()
+        assert "  case, on another machine (m), " in said and "  case, on other:/srv, " in said
+        assert "(long a" not in said
+
     def test_the_tables_keep_their_owner_and_others_are_left_alone(self, state):
         restore("ledger-1.sql")
         owner = f"owner_of_{state[-8:]}"

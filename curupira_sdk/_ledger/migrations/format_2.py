@@ -13,7 +13,7 @@ from operator import itemgetter
 from typing import Any
 
 from ..._base.attempt import OF_ITS_END, AttemptRecord
-from ..._base.clock import SKEW, now
+from ..._base.clock import DAY, SKEW, now
 from ..._base.codec import decode, encode, spaced_sorted
 from ..._base.digest import digest
 from ..._base.identity import task_id
@@ -33,6 +33,7 @@ from ..store import Store
 
 Members = dict[str, Any]
 Records = dict[str, dict[tuple[str, str], Members]]  # by kind, and then by owner and name
+Use = tuple[str, str, str, float]  # a scope, a machine, its name if that is known, and a time
 
 _ADDED = {  # after 0.2.0, with the columns that are read here
     "details": "scope TEXT, key TEXT, revision BIGINT, ended_as TEXT, item TEXT, budget TEXT, "
@@ -113,8 +114,8 @@ def leases(database: Database) -> dict[str, float]:
     return dict(database.execute(sql, (now() + SKEW, now()))[0])
 
 
-def migrate(database: Database, store: Store, progress: Callable[[str], None]) -> dict[str, str]:
-    """Call it inside a transaction. Returns those machines' names that format 1 still has."""
+def migrate(database: Database, store: Store, progress: Callable[[str], None]) -> list[Use]:
+    """Call it inside a transaction."""
     for table, columns in _ADDED.items():
         store.write(f"CREATE TABLE IF NOT EXISTS curupira_{table} ({columns})")
     for name in database.names():
@@ -126,8 +127,7 @@ def migrate(database: Database, store: Store, progress: Callable[[str], None]) -
     for owner, kind, name, data in store.read("SELECT * FROM curupira_old_records"):
         old = decode(data)
         records[kind][owner, name] = _whole(old) if kind == "table" else old
-    hosts = [name for _, name in records["host"]]
-    hosts += (name for (name,) in store.read("SELECT DISTINCT holder FROM curupira_old_tasks"))
+    uses = _uses(store, records)
 
     indexes = schema.derived(sqlite=database.is_sqlite)
     indexes.remove(by_key := next(sql for sql in indexes if " curupira_of_key " in sql))
@@ -146,7 +146,18 @@ def migrate(database: Database, store: Store, progress: Callable[[str], None]) -
     store.write_many(sql, [(old["suffix"], *key) for key, old in records["key"].items()])
     for record in (*_small(records), *_automations(store, records)):
         store.save(record)
-    return {digest(name): name for name in hosts if name}
+    return uses
+
+
+def _uses(store: Store, records: Records) -> list[Use]:
+    """An automation's record names only the last machine that polled it. These tell of others."""
+    held = "SELECT scope, holder, max(since) FROM curupira_old_tasks WHERE holder <> ''"
+    named = [(scope, name, old["since"]) for (scope, name), old in records["host"].items()]
+    named += store.read(f"{held} GROUP BY 1, 2")
+    claimed = """SELECT scope, machine, '', max(started) FROM curupira_old_attempts
+        WHERE machine <> '' AND started > ? GROUP BY 1, 2"""
+    uses = [(scope, digest(name), name, at) for scope, name, at in named]
+    return uses + store.read(claimed, [now() - 30 * DAY])
 
 
 def _insert(store: Store, kind: type[Record], columns: dict[str, str], source: str) -> None:

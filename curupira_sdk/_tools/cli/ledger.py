@@ -15,6 +15,7 @@ from ..._display.text import defused, printable
 
 if TYPE_CHECKING:
     from ..._ledger.database import Database
+    from ..._ledger.migrations.format_2 import Use
     from ..._ledger.store import Store
 
 _QUIET_SECONDS = 2  # between two lines of progress
@@ -40,17 +41,17 @@ def run(args: Namespace) -> int:
             _say(f"There is no ledger {database.where}, so there is nothing to upgrade.")
             return 0
         store = Store(database)
-        names = store.atomically(lambda: _upgrade(database, store, force=args.force))
-        if names is None:
+        uses = store.atomically(lambda: _upgrade(database, store, force=args.force))
+        if uses is None:
             _say(f"The ledger {database.where} has format {FORMAT} already. Nothing was changed.")
         else:
             _say(f"The ledger {database.where} now has format {FORMAT}.")
-            _list_users(store, names)
+            _list_users(store, uses, is_shared=not database.is_sqlite)
     return 0
 
 
-def _upgrade(database: Database, store: Store, *, force: bool) -> dict[str, str] | None:
-    """The names of its machines, or None if there was nothing to do."""
+def _upgrade(database: Database, store: Store, *, force: bool) -> list[Use] | None:
+    """None if there was nothing to do."""
     from ..._ledger.migrations import format_2
 
     if database.format() != 1:
@@ -62,9 +63,9 @@ def _upgrade(database: Database, store: Store, *, force: bool) -> dict[str, str]
     with _progress() as step:
         if copy := database.back_up():
             _say(f"The ledger as it was is kept in {copy}.")
-        names = format_2.migrate(database, store, step)
+        uses = format_2.migrate(database, store, step)
     database.set_format()
-    return names
+    return uses
 
 
 def _refuse_if_in_use(leases: dict[str, float]) -> None:
@@ -105,7 +106,7 @@ def _progress() -> Iterator[Callable[[str], None]]:
         thread.join()
 
 
-def _list_users(store: Store, names: dict[str, str]) -> None:
+def _list_users(store: Store, uses: list[Use], *, is_shared: bool) -> None:
     from ... import __version__
     from ..._ledger.scopes import automations, find_scopes
     from ..._rounds.process import this_machine
@@ -113,17 +114,23 @@ def _list_users(store: Store, names: dict[str, str]) -> None:
 
     every, last = automations(store), dict[tuple[str, str, str], float]()
     for scope in find_scopes(store):
-        for one in (x for known in every.of_scope(scope.id) for x in every.sightings_of(known)):
-            user = scope.extension, one.machine, one.settings_file
-            last[user] = max(last.get(user, 0), one.seen)
+        polls = [x for known in every.of_scope(scope.id) for x in every.sightings_of(known)]
+        seen = [(x.machine, x.settings_file, x.seen) for x in polls]
+        if is_shared:  # a file has one machine, although a container's name changes
+            listed = {x.machine for x in polls}
+            seen += [(x, "", at) for id, x, _, at in uses if id == scope.id and x not in listed]
+        for machine, file, at in seen:
+            user = scope.extension, machine, file
+            last[user] = max(last.get(user, 0), at)
     _say(
         f"Before you start a host, install curupira-sdk {__version__} or later for its launcher "
         f"and in each extension.{' These have used the ledger:' if last else ''}"
     )
-    names = names | {this_machine(): "this machine", "": "a machine that was not recorded"}
-    for (extension, machine, file), seen in sorted(last.items()):
+    names = {machine: name for _, machine, name, _ in uses if name}
+    names |= {this_machine(): "this machine", "": "a machine that was not recorded"}
+    for (extension, machine, file), at in sorted(last.items()):
         place = names.get(machine, f"another machine ({machine[:6]})").strip("'")
-        _say(f"  {extension}, on {place}{file and f', with {file}'}, last at {when(seen)}")
+        _say(f"  {extension}, on {place}{file and f', with {file}'}, last at {when(at)}")
 
 
 def _say(line: str) -> None:
