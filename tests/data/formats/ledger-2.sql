@@ -4,7 +4,7 @@ PRAGMA user_version = 2;
 BEGIN TRANSACTION;
 CREATE TABLE curupira_scopes (id TEXT NOT NULL PRIMARY KEY, extension TEXT NOT NULL, "trigger" TEXT NOT NULL,
         repository TEXT NOT NULL, settings TEXT NOT NULL);
-CREATE TABLE curupira_tasks (scope TEXT NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL CHECK (state IN ('offered', 'started', 'vetoed', 'retry', 'finishing', 'finished', 'failed', 'undelivered', 'skipped', 'cancelled')),
+CREATE TABLE curupira_tasks (scope TEXT NOT NULL, key TEXT NOT NULL, state TEXT NOT NULL CHECK (state = 'offered' OR state = 'started' OR state = 'vetoed' OR state = 'retry' OR state = 'finishing' OR state = 'finished' OR state = 'failed' OR state = 'undelivered' OR state = 'skipped' OR state = 'cancelled'),
         since DOUBLE PRECISION NOT NULL, remark TEXT NOT NULL, attempt BIGINT NOT NULL, offer BIGINT NOT NULL, revision BIGINT NOT NULL,
         pairs TEXT, title TEXT, url TEXT, suffix TEXT NOT NULL, feed TEXT NOT NULL, prompt TEXT NOT NULL,
         budget TEXT NOT NULL, lock TEXT NOT NULL, locked BOOLEAN NOT NULL, offered_until DOUBLE PRECISION NOT NULL, holder TEXT NOT NULL,
@@ -17,7 +17,7 @@ CREATE TABLE curupira_tasks (scope TEXT NOT NULL, key TEXT NOT NULL, state TEXT 
         CHECK (next_state IS NULL OR (claim IS NOT NULL AND pairs IS NOT NULL)));
 CREATE TABLE curupira_attempts (serial INTEGER PRIMARY KEY, scope TEXT NOT NULL, key TEXT NOT NULL,
         number BIGINT NOT NULL, id TEXT NOT NULL, machine TEXT NOT NULL, host TEXT NOT NULL, budget TEXT NOT NULL, lock TEXT NOT NULL,
-        started DOUBLE PRECISION NOT NULL, lease_until DOUBLE PRECISION NOT NULL, outcome TEXT CHECK (outcome IN ('succeeded', 'failed', 'refused', 'cancelled', 'interrupted', 'unknown', 'vetoed')),
+        started DOUBLE PRECISION NOT NULL, lease_until DOUBLE PRECISION NOT NULL, outcome TEXT CHECK (outcome = 'succeeded' OR outcome = 'failed' OR outcome = 'refused' OR outcome = 'cancelled' OR outcome = 'interrupted' OR outcome = 'unknown' OR outcome = 'vetoed'),
         ended DOUBLE PRECISION, seconds DOUBLE PRECISION, exit_code BIGINT, reason TEXT, summary TEXT, cost DOUBLE PRECISION,
         cost_is_partial BOOLEAN NOT NULL, tokens BIGINT, log TEXT, branch TEXT, worktree TEXT,
         checkout TEXT, base TEXT, "commit" TEXT, changed BOOLEAN, link TEXT);
