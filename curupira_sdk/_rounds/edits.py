@@ -32,9 +32,11 @@ def question(process: Process, automation: Automation, store: Store, host: Host)
     ours = [
         (known, one)
         for known in every.all.values()
-        for one in every.sightings_of(known)
-        if known.scope in scopes and _is_from(one, process, host)
-        if scopes[known.scope].extension == process.extension or one.name == entry.name
+        if known.scope in scopes
+        for one in _of_this_host(every.sightings_of(known), process, host)
+        # An extension may have been renamed. Older releases stored no automation's name.
+        if scopes[known.scope].extension == process.extension
+        or (one.name == entry.name if one.name else known.written == automation.written)
     ]
     # A `task_scope` that was added after a scope's last round has answered for it.
     answered = max((known.created for known, _ in ours if known.task_scope), default=0)
@@ -65,14 +67,14 @@ def question(process: Process, automation: Automation, store: Store, host: Host)
         )
 
 
-def _is_from(sighting: Sighting, process: Process, host: Host) -> bool:
+def _of_this_host(sightings: list[Sighting], process: Process, host: Host) -> list[Sighting]:
     """A file's ledger has one machine, although a container's name changes. Older releases did
-    not always store the settings file, or the machine."""
-    is_here = sighting.machine in ("", process.machine)
-    if not sighting.settings_file:
-        return is_here
+    not always store the machine, or the settings file, which the next round then tells."""
     is_shared = names_a_server(os.environ.get(STATE_VARIABLE, ""))
-    return sighting.settings_file == host.settings_file and (is_here or not is_shared)
+    here = [one for one in sightings if not is_shared or one.machine in ("", process.machine)]
+    if any(one.settings_file for one in here):
+        return [one for one in here if one.settings_file == host.settings_file]
+    return here
 
 
 def _beside(process: Process, automation: Automation, host: Host) -> Iterator[Automation]:

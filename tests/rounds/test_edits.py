@@ -9,6 +9,7 @@ from curupira_sdk import Curupira
 from curupira_sdk._base.faults import LedgerBusy
 from curupira_sdk._ledger.sqlite import SQLite
 from tests.agents.bare_host import TABLE, BareHost
+from tests.support.releases import ledger
 from tests.support.tools import Served
 
 
@@ -106,6 +107,32 @@ def test_a_renamed_extension_is_asked_about(operator):
     operator.extension = "renamed"
     same, _ = operator.lines(triage={"label": "narrow"})
     assert operator.run(triage={"label": "narrow", "task_scope": same}) == 0
+
+
+def as_an_upgrade_leaves_it():
+    """Of a plain host in a container that has since been replaced."""
+    with ledger() as store:
+        store.write("UPDATE curupira_sightings SET name = '', settings_file = '', machine = 'old'")
+
+
+def test_an_edit_that_comes_with_an_upgrade_is_asked_about(operator):
+    as_an_upgrade_leaves_it()
+    assert len(operator.lines(triage={"label": "wide"})) == 2
+
+
+def test_after_an_upgrade_a_renamed_extension_is_known_by_its_settings(operator):
+    as_an_upgrade_leaves_it()
+    operator.extension = "another"
+    assert operator.refusals({"triage": {"label": "wide"}}) == []
+    assert len(operator.lines(triage={"label": "narrow"})) == 2
+
+
+def test_after_an_upgrade_an_automation_of_other_settings_is_no_edit(operator):
+    as_an_upgrade_leaves_it()
+    operator.run(triage={"label": "narrow"})
+    with ledger() as store:
+        store.write("UPDATE curupira_sightings SET settings_file = 'other.toml' WHERE name <> ''")
+    assert operator.run(more={"label": "wide"}) == 1
 
 
 def test_a_dry_run_only_announces_it(operator, capsys):
