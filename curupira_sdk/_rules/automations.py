@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     from .row import Row
 
+_ANYONE = ("anyone",)  # the group of all hosts
+
 
 class Known(Record):
     TABLE, KEY = "curupira_automations", "id"
@@ -109,7 +111,7 @@ class Automations:
         for sighting in sightings:
             if owner := self.all.get(sighting.automation):
                 self.sightings_of(owner).append(sighting)
-                anywhere = (sighting.machine, sighting.site, "any"), ("family", owner.family, "")
+                anywhere = (sighting.machine, sighting.site, "any"), _ANYONE
                 for group in (_hosts(sighting)[0], *_kin(owner, sighting), *anywhere):
                     latest = max(self._polled.get(group, 0), self._true(sighting.polled))
                     self._polled[group] = latest
@@ -130,8 +132,7 @@ class Automations:
 
     def was_removed(self, sighting: Sighting) -> bool:
         """Whether its host has had a whole round without it, as it does after an edit too."""
-        anyone = [("family", self.all[sighting.automation].family, "")]
-        hosts = _hosts(sighting) if sighting.machine else anyone  # a migrated one may have none
+        hosts = _hosts(sighting) if sighting.machine else [_ANYONE]  # a migrated one may have none
         return sighting.removed or self._last_round(hosts) > self._true(sighting.seen)
 
     def current(self, known: Known) -> list[Sighting]:

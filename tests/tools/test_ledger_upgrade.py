@@ -307,17 +307,18 @@ def test_small_records_become_rows(state):
     assert (old.seen, old.polled, old.removed, old.failing_since) == (8, 0, True, 4)
 
 
-def test_the_scope_of_an_automation_that_left_before_the_upgrade_raises_no_alarm(app):
+@pytest.mark.parametrize("name", ["items", "others"])
+def test_the_scope_of_an_automation_that_left_before_the_upgrade_raises_no_alarm(name, app):
     restore("ledger-1.sql")
     change("UPDATE curupira_tasks SET state = 'finished', pairs = NULL")
     upgrade()
 
-    @app.trigger(key="id")
+    @app.trigger(alias=name, key="id")
     def items(count: int):
         return []
 
     host = FakeHost(app, state=os.environ["CURUPIRA_SDK_STATE"])
-    host.automation("a", "items", count=4)
+    host.automation("a", name, count=4)
     host.run()
     status = cli_in_process("status", "--max-age", "10m")
     assert status.returncode == 0, status.stdout
