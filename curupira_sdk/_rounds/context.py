@@ -43,8 +43,6 @@ class Context:
         seen_before = len(self.automations.sightings_of(known))
         self.sighting = self._sighting(alias)
         launch = digest(alias, sys.argv[1:], depends_on_folder and process.folder)
-        if known.written != automation.written:  # an older release stored a URL's password
-            known.written, known.arguments = automation.written, arguments
         self._say_doubts(arguments, launch)
         self._learn_prompt()
         known.arguments, known.launch, known.condemned = arguments, launch, 0
