@@ -69,6 +69,13 @@ class Automation:
         """With the defaults of the fields that its class has gained since."""
         return self.trigger.renewed(Stamped.from_stored(kept)).stored()
 
+    def without_defaults(self, fields: list[str]) -> list[str]:
+        """Those of them that `renewed` cannot give a kept item."""
+        from .._values.restoring import defaulted
+
+        given = defaulted((self.trigger.returns, self.trigger.names)) if fields else ()
+        return [name for name in fields if name not in given]
+
     def unkeyed_task(self, item: Any, fields: Mapping[Any, Any]) -> dict[str, str]:
         return self._stamp(self.dump(item, fields), "", scope=self.own_scope.id)
 

@@ -107,7 +107,7 @@ class Context:
             if "{{" in text or "{%" in text:
                 from .._rules.prompts import fields_read
 
-                known.reads = fields_read(text)
+                known.reads = self.automation.without_defaults(fields_read(text))
 
     def _say_doubts(self, arguments: dict[str, Any], launch: str) -> None:
         known, automation, named = self.known, self.automation, self.automation.policy.scope

@@ -84,6 +84,18 @@ def renew(
     return texts, hints | {"json": [name for name in texts if type(new.get(name)) is not str]}
 
 
+def defaulted(declared: Declared) -> set[str]:
+    """The fields that have a default in each class of which an item may be."""
+    each = [
+        {field.name for field, _ in form.fields if not field.required}
+        if isinstance(form, Record) and not issubclass(form.cls, dict)
+        else set()
+        for form in _item(*declared).forms
+        if form.cls is not type(None)
+    ]
+    return set.intersection(*each) if each else set()
+
+
 def _decoded(texts: Mapping[str, str], hints: Mapping[str, Any]) -> dict[str, Any]:
     decoded = hints.get("json", ())
     return {name: decode(text) if name in decoded else text for name, text in texts.items()}

@@ -183,6 +183,18 @@ def test_a_password_that_it_stored_goes_and_its_scope_stays(released):
     assert installation("tickets", ROOT, table=table).run() == []
 
 
+def test_the_prompt_may_read_a_field_that_a_kept_item_has_gained(releases):
+    site = installation("tickets", releases["0.4.0"])
+    offer("1")
+    site.run(kill_at=1)
+    site.upgrade()
+    offer()
+    site = installation("tickets", ROOT, TICKETS.replace("due: date", "due: date; rank: int = 3"))
+    site.host.automation("a", "tickets", prompt="{{ id }} {{ rank }}", project="api")
+    site.host.advance(3 * HOUR)
+    assert site.run() == ["1 3"]
+
+
 @postgres_in_the_matrix
 def test_a_ledger_that_all_three_have_shared_is_continued(releases, state):
     """The oldest changes a row last, so the details of the others no longer count."""
