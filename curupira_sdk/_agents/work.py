@@ -52,6 +52,13 @@ def resumed(worktree: str) -> Given | None:
     return None
 
 
+def take_over(worktree: str) -> None:
+    """Unless it is known what an earlier agent was given there, all of it counts as work."""
+    with _or_log(f"An earlier agent's files in {worktree} may not be kept"):
+        if not given.exists(private := Worktree(worktree).private()):
+            given.note_unknown(private)
+
+
 def begin(worktree: str, earlier: Given | None = None) -> None:
     """After each `on_started` that lets the agent start. `earlier` is what `resumed` gave."""
     with _or_log(f"What the agent changes in {worktree} may not be known"):

@@ -58,6 +58,12 @@ class Steps:
         queue.remove(store, task.scope, [task.key])
         return None
 
+    def resumes_an_unknown_hosts(self) -> bool:
+        """Whether an agent had these pairs under a host that was not recorded, as before an
+        upgrade. Nothing may then have noted what that agent was given."""
+        earlier = history.agents_of(self._store, self.row())[:-1]
+        return any(one.id == self._id and not one.host for one in earlier)
+
     def _obstacle(self, row: Row) -> Obstacle | None:
         """An offer may have ended, and lost its lock or its share, while the host was cloning.
         The host has paid for this task, so it does not give way to offers or to the breaker."""

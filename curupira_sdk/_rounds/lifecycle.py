@@ -94,6 +94,8 @@ class Lifecycle:
             from .._agents import work
             from .._agents.worktree import checkout_of
 
+            if self._if_possible(lambda steps: steps.resumes_an_unknown_hosts()):
+                work.take_over(worktree)
             earlier, record.checkout = work.resumed(worktree), checkout_of(worktree)
         try:
             if bare:

@@ -155,6 +155,27 @@ def test_what_it_left_under_the_real_host_is_finished(version, state, releases, 
     assert sdk("status", "--max-age", "10m").returncode == 0
 
 
+def test_an_agent_that_was_stopped_for_the_upgrade_keeps_its_files(releases, world, monkeypatch):
+    monkeypatch.chdir(world.root)
+    Path("open").mkdir()
+    offer("1")
+    table = 'trigger_type = "ext/tickets"\nproject = "api"'
+    world.configure([sys.executable, write_extension(world.root, TICKETS)], {"a": table})
+    world.agent(shell='[ -e half ] || { echo work > half; touch "$0/begun"; sleep 60; }')
+    world.env["CURUPIRA_SDK_STATE"] = str(world.root / "state")
+    world.env["PYTHONPATH"], world.outcomes = str(releases["0.4.0"]), False
+    host = world.start("run")
+    try:
+        wait_until(Path("begun").exists)
+    finally:
+        world.kill(host)
+    world.env["PYTHONPATH"] = str(ROOT)
+    assert cli_in_process("ledger", "upgrade", "--force", env=world.env).returncode == 0
+    world.advance(3 * HOUR)
+    assert world.run("run").returncode == 0, world.lines("stderr")
+    assert "+work" in cli_in_process("tasks", "diff", "1", env=world.env).stdout
+
+
 @pytest.mark.parametrize("name", ["written", pytest.param("named", marks=pytest.mark.matrix)])
 def test_its_scope_and_its_pairs_are_continued(name, released):
     site = installation("tickets", released, table=TABLES[name])

@@ -62,9 +62,13 @@ def look(git: Git, trusted: list[str]) -> Given:
     }
 
 
+def note_unknown(private: str) -> None:
+    stored.write(os.path.join(private, _NAME))
+
+
 def note_first(place: Worktree) -> None:
     path = os.path.join(private := place.private(), _NAME)
-    stored.write(path)  # first, so that no later start can pass for this one
+    note_unknown(private)  # first, so that no later start can pass for this one
     git = Git(private, place.path)
     others = (given["trusted"] for given in map(read, place.all_private()) if "trusted" in given)
     began, query = time.time_ns(), ("--others", "--ignored", "--directory", "--exclude-standard")
