@@ -38,7 +38,8 @@ _FIELDS |= {"event": int | str, "request_url": str, "pull": int, "head": str, "i
 def register(app: Curupira, cls: type[Tracker], alias: str) -> None:
     named = {name: cls.prompt_names.get(name, name) for name in _FIELDS}
     make = make_dataclass(
-        "Item", [(named[n], kind, field(default=None)) for n, kind in _FIELDS.items()]
+        "Item",
+        [(named[n], kind, field(default=0 if kind is int else "")) for n, kind in _FIELDS.items()],
     )
 
     def poll(tracker: Tracker, poll: Poll, forge: _Forge = None) -> Iterator[Any]:
