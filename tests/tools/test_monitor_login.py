@@ -189,4 +189,4 @@ def test_a_change_needs_the_cookie_its_proof_and_the_pages_own_origin(team, view
         assert stranger.post(skip, headers=headers).status_code == status
     assert viewer.client.post(skip).status_code == 403 and viewer.get(skip).status_code == 405
     assert states(team.host) == {"a": "failed"}
-    assert stranger.post(skip, headers=own | proof).text == "Skipped 1 task."
+    assert stranger.post(skip, headers=own | proof).text == "a: Skipped 1 task."
