@@ -9,6 +9,8 @@ import pytest
 SKIPPED = {
     "the launcher needs POSIX": [
         "agents/test_logs.py::*",
+        "agents/test_readers_cost.py::*",
+        "agents/test_readers_endings.py::*",
         "agents/test_watchers.py::*",
         "tools/test_launcher.py::*",
         "tools/test_stand_in.py::*",

@@ -123,7 +123,7 @@ def test_sqlites_file_is_copied_first_with_what_is_only_in_its_log(tmp_path):
     with closing(sqlite3.connect(copy)) as db:
         assert [*db.iterdump()] == before
         assert db.execute("PRAGMA user_version").fetchall() == [(1,)]
-    assert stat.S_IMODE(copy.stat().st_mode) == 0o600
+    assert sys.platform == "win32" or stat.S_IMODE(copy.stat().st_mode) == 0o600
 
 
 def test_with_no_room_for_the_copy_nothing_is_changed(tmp_path):
@@ -166,8 +166,9 @@ sys.exit(main(["ledger", "upgrade"]))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130)])
-def test_one_that_is_interrupted_leaves_format_1_whole(number, status, state):
+@pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGTERM", 130)])
+def test_one_that_is_interrupted_leaves_format_1_whole(name, status, state):
+    number = getattr(signal, name)
     restore(SAMPLE)
     before = everything(state)
     assert subprocess.run([sys.executable, "-c", KILLED, str(number)]).returncode == status
