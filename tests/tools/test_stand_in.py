@@ -53,7 +53,7 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(launch, "_try", lambda script: None)
     launch.launch(["run", "--config", str(settings)])
     for name in ("PATH", "_CURUPIRA_SDK_NOTES", "_CURUPIRA_SDK_RUN"):
-        monkeypatch.setenv(name, given[name.encode()].decode())
+        monkeypatch.setenv(name, given[name])
     code = Path(runs.current(), "bin", "claude").read_text()
     script = tmp_path / "source" / "claude"
     script.parent.mkdir()
