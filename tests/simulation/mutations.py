@@ -247,7 +247,7 @@ MUTATIONS = {
     ),
     # An operator's commands.
     "a retry that waits its turn": Mutation(
-        rows, "urgent", gives([]), "next", 140, ("tasks retry",)
+        rows, "urgent", gives([]), "next", 290, ("tasks retry",)
     ),
     "a skip of undelivered work": Mutation(
         naming, "_is_meant", gives(True), "all", 703, ("tasks skip all", *_HOOK)
