@@ -1,10 +1,9 @@
 """How an idle round grows with the automations that it polls."""
 
-import json
 import statistics
 from pathlib import Path
 
-from serving import Entrant
+from serving import Entrant, write_frames
 
 COUNTS = (6, 24, 100)
 
@@ -12,18 +11,10 @@ COUNTS = (6, 24, 100)
 def write_round(folder: Path, count: int) -> Path:
     """Each automation is polled once, and has nothing to give."""
     tables = ({"trigger_type": "teams", "prompt": "${id}", "team": n} for n in range(count))
-    calls = [
-        ("initialize", {"protocol_version": 2, "client_info": {"name": "bench", "version": "0"}}),
-        *(("trigger/poll", {"trigger_type": "teams", "automation": x, "limit": 9}) for x in tables),
-        ("shutdown", None),
+    polls = [
+        ("trigger/poll", {"trigger_type": "teams", "automation": x, "limit": 9}) for x in tables
     ]
-    bodies = (
-        json.dumps({"jsonrpc": "2.0", "id": n, "method": method, "params": params}).encode()
-        for n, (method, params) in enumerate(calls, 1)
-    )
-    file = folder / f"teams-{count}.frames"
-    file.write_bytes(b"".join(b"%08x%b" % (len(body), body) for body in bodies))
-    return file
+    return write_frames(folder / f"teams-{count}.frames", polls)
 
 
 def measure(ours: Path, folder: Path, laps: int) -> dict[int, float]:

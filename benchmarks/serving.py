@@ -40,17 +40,22 @@ class Entrant:
 def write_round(folder: Path, polls: int, limit: int = 1) -> Path:
     table = {"trigger_type": "tickets", "prompt": "${title}", "project": "api", "labels": ["bug"]}
     poll = {"trigger_type": "tickets", "automation": table, "preview": False, "limit": limit}
-    calls = [
+    validate = ("trigger/validate", {"trigger_type": "tickets", "configuration": table})
+    calls = [validate, *[("trigger/poll", poll)] * polls]
+    return write_frames(folder / f"{polls}-{limit}.frames", calls)
+
+
+def write_frames(file: Path, calls: list[tuple[str, dict]]) -> Path:
+    """One process's requests: these, between its greeting and its end."""
+    every = [
         ("initialize", {"protocol_version": 2, "client_info": {"name": "bench", "version": "0"}}),
-        ("trigger/validate", {"trigger_type": "tickets", "configuration": table}),
-        *[("trigger/poll", poll)] * polls,
+        *calls,
         ("shutdown", None),
     ]
     bodies = (
         json.dumps({"jsonrpc": "2.0", "id": n, "method": method, "params": params}).encode()
-        for n, (method, params) in enumerate(calls, 1)
+        for n, (method, params) in enumerate(every, 1)
     )
-    file = folder / f"{polls}-{limit}.frames"
     file.write_bytes(b"".join(b"%08x%b" % (len(body), body) for body in bodies))
     return file
 
