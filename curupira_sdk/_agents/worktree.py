@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
+from .notes import branch_of
 from .runs import names_in
 
 
@@ -26,8 +27,7 @@ class Worktree:
 
     def __init__(self, path: str) -> None:
         self.path = os.path.abspath(path)
-        automation, name = os.path.split(self.path)
-        self.branch = f"refs/heads/curupira/{os.path.basename(automation)}/{name}"
+        self.branch = f"refs/heads/{branch_of(self.path)}"
         self.common = git_folder(checkout_of(self.path) or self.path)
         with suppress(FileNotFoundError):  # or it is a linked worktree's folder
             self.common = _named_in(os.path.join(self.common, "commondir"))
