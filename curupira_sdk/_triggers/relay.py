@@ -53,11 +53,6 @@ def read_attempt(text: str, attempt: Attempt | None = None) -> Attempt:
     return attempt
 
 
-def as_result(link: str | None) -> dict[str, Any]:
-    """What the result of `onFinished` gains. The host ignores it."""
-    return {"link": link} if link else {}
-
-
 def link_in(result: object) -> str | None:
     link = result.get("link") if type(result) is dict else None
     return link if type(link) is str else None
